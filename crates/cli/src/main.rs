@@ -1,0 +1,2 @@
+//! nodecast
+fn main() {}

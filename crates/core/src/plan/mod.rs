@@ -1,0 +1,99 @@
+//! The planner's answer.
+
+mod pods;
+mod status;
+mod steps;
+
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+pub use self::pods::{Ignored, Outcome, PodPlan};
+pub use self::status::{Backoff, ClusterStatus, GroupStatus, NodeCounts, Notice};
+pub use self::steps::{Cancel, Eviction, GrowthCause, RemovalCause, ScaleDown, ScaleUp, Termination};
+use crate::finding::Finding;
+use crate::memory::Memory;
+use crate::scale_down::KeepReason;
+
+/// All that the planner would do and declines to do. It serializes to the JSON of `nodecast plan`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub(crate) scale_up: Vec<ScaleUp>,
+    pub(crate) scale_down: Vec<ScaleDown>,
+    pub(crate) cancel: Vec<Cancel>,
+    pub(crate) terminate: Vec<Termination>,
+    pub(crate) pods: Vec<PodPlan>,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) notices: Vec<Notice>,
+    pub(crate) cluster: ClusterStatus,
+    pub(crate) groups: Vec<GroupStatus>,
+    #[serde(skip)]
+    pub(crate) kept: Vec<(String, KeepReason)>,
+    #[serde(skip)]
+    pub(crate) retry_at: Option<SystemTime>,
+    #[serde(skip)]
+    pub(crate) memory: Memory,
+}
+
+impl Plan {
+    /// The groups to grow, by name.
+    pub fn scale_ups(&self) -> &[ScaleUp] {
+        &self.scale_up
+    }
+
+    /// The unneeded nodes, in the order in which they should go. Nodes that are already going are not among them.
+    pub fn scale_downs(&self) -> &[ScaleDown] {
+        &self.scale_down
+    }
+
+    /// The failed launches to take back.
+    pub fn cancels(&self) -> &[Cancel] {
+        &self.cancel
+    }
+
+    /// The instances to end because they never registered.
+    pub fn terminations(&self) -> &[Termination] {
+        &self.terminate
+    }
+
+    /// Every pod without a node: the placed ones in the order of their placement, then the rest by name.
+    pub fn pods(&self) -> &[PodPlan] {
+        &self.pods
+    }
+
+    /// The provider's findings and the planner's, errors first, less those that are waived.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// What was found to have just happened.
+    pub fn notices(&self) -> &[Notice] {
+        &self.notices
+    }
+
+    /// The state of the whole cluster.
+    pub fn cluster(&self) -> &ClusterStatus {
+        &self.cluster
+    }
+
+    /// The state of each group, by name.
+    pub fn groups(&self) -> &[GroupStatus] {
+        &self.groups
+    }
+
+    /// Each managed node that stays, with the first reason found, by name.
+    pub fn kept(&self) -> impl Iterator<Item = (&str, &KeepReason)> {
+        self.kept.iter().map(|(node, reason)| (node.as_str(), reason))
+    }
+
+    /// When a pod that is too new will be old enough, so that planning again is worthwhile.
+    pub fn retry_at(&self) -> Option<SystemTime> {
+        self.retry_at
+    }
+
+    /// The memory for the next plan. Record each step's outcome in it.
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+}

@@ -1,0 +1,66 @@
+//! What a cloud must do for the controller.
+
+use async_trait::async_trait;
+
+use crate::finding::FixWording;
+use crate::inventory::Inventory;
+use crate::plan::{Cancel, ScaleUp, Termination};
+
+/// A cloud whose groups can be listed and resized. Methods that are added later have defaults.
+#[async_trait]
+pub trait CloudProvider: Send + Sync {
+    /// Reads the managed groups afresh. A fault in one group is a finding, not an error.
+    async fn inventory(&self) -> Result<Inventory, ProviderError>;
+
+    /// Raises a group's desired size to `step.to`.
+    ///
+    /// It must never lower it: if the size is already that or more, it succeeds and does nothing.
+    async fn grow(&self, step: &ScaleUp) -> Result<(), ProviderError>;
+
+    /// Ends one instance, and lowers its group's desired size by one.
+    ///
+    /// It must do so at most once: if the instance is already leaving or gone, it succeeds and does nothing.
+    async fn terminate(&self, step: &Termination) -> Result<(), ProviderError>;
+
+    /// Takes back launches that the cloud could not make, by lowering the desired size to `step.to`.
+    ///
+    /// It must refuse if the desired size is no longer `step.from`, or the group has more instances than `step.to`.
+    async fn cancel(&self, step: &Cancel) -> Result<(), ProviderError>;
+
+    /// How this cloud's commands make the changes that the planner recommends.
+    fn fix_wording(&self) -> FixWording {
+        |_, _| None
+    }
+}
+
+/// What a failed call leaves behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProviderErrorKind {
+    /// The cloud said no, and nothing changed.
+    Refused,
+    /// The cloud asked for fewer calls. Trying later will work.
+    Throttled,
+    /// There was no clear answer, so a write may have taken effect.
+    Uncertain,
+}
+
+/// A failed call to the cloud.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ProviderError {
+    kind: ProviderErrorKind,
+    message: String,
+}
+
+impl ProviderError {
+    /// An error whose message names the call, the object and the cause.
+    pub fn new(kind: ProviderErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// What it leaves behind.
+    pub fn kind(&self) -> ProviderErrorKind {
+        self.kind
+    }
+}
