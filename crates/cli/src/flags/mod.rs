@@ -1,0 +1,141 @@
+//! The Cluster Autoscaler's flags, and the few of our own that work on every command.
+//!
+//! `table` declares each flag once. Parsing, `Settings`, `--help`, completions and `docs/flags.md` all come from it.
+
+mod manual;
+mod syntax;
+mod table;
+mod words;
+
+use nodecast_aws::Selection;
+use nodecast_core::{Options, Planner};
+
+pub(crate) use self::manual::{arguments, markdown};
+use self::syntax::Form;
+#[cfg(feature = "live")]
+pub(crate) use self::syntax::LogFormat;
+pub(crate) use self::table::Settings;
+use self::table::{HONOURED, IGNORED_SWITCHES, IGNORED_VALUES, REFUSED};
+pub(crate) use self::words::{Given, split};
+use crate::failure::Failure;
+
+/// A flag that has an effect.
+pub(crate) struct Flag {
+    /// Its name, then its older names.
+    names: &'static [&'static str],
+    section: &'static str,
+    form: Form,
+    default: &'static str,
+    help: &'static str,
+    store: fn(&mut Settings, &str) -> Result<(), String>,
+    /// Set if the planner reads it.
+    plan: Option<fn(&Settings, Options) -> Options>,
+}
+
+/// What nodecast does with a flag.
+#[derive(Clone, Copy)]
+pub(crate) enum Treatment {
+    Honoured(&'static Flag),
+    Ignored,
+    /// Refused unless it has this value.
+    Only(&'static str),
+}
+
+/// Finds a flag by any of its names, and gives its main one.
+fn look_up(name: &str) -> Option<(&'static str, Treatment, Form)> {
+    let ignored =
+        |names: &[&'static str], form| Some((*names.iter().find(|known| **known == name)?, Treatment::Ignored, form));
+    let honoured = HONOURED.iter().find(|flag| flag.names.contains(&name));
+    honoured
+        .map(|flag| (flag.names[0], Treatment::Honoured(flag), flag.form))
+        .or_else(|| ignored(IGNORED_SWITCHES, Form::Switch))
+        .or_else(|| ignored(IGNORED_VALUES, Form::One("VALUE")))
+        .or_else(|| {
+            let (name, only) = *REFUSED.iter().find(|(known, _)| *known == name)?;
+            Some((name, Treatment::Only(only), if only == "false" { Form::Switch } else { Form::One("VALUE") }))
+        })
+}
+
+impl Given {
+    /// Why the flag cannot be taken with this value, if it cannot.
+    pub(crate) fn objection(&self) -> Option<String> {
+        self.store(&mut Settings::default()).err()
+    }
+
+    fn store(&self, settings: &mut Settings) -> Result<(), String> {
+        let stored = match self.treatment {
+            Treatment::Honoured(flag) => (flag.store)(settings, &self.value),
+            Treatment::Ignored => Ok(()),
+            Treatment::Only("false") if syntax::boolean(&self.value) == Ok(false) => Ok(()),
+            Treatment::Only(only) if self.value == only => Ok(()),
+            Treatment::Only("" | "false") => Err("nodecast does not support it".to_owned()),
+            Treatment::Only(only) => Err(format!("nodecast supports only {only}")),
+        };
+        stored.map_err(|cause| format!("{self}: {cause}"))
+    }
+}
+
+impl Settings {
+    /// The defaults, with these flags applied in order.
+    pub(crate) fn new(flags: &[Given]) -> Result<Self, Failure> {
+        let mut settings = Self::default();
+        for flag in HONOURED.iter().filter(|flag| !flag.default.is_empty()) {
+            (flag.store)(&mut settings, flag.default).map_err(Failure::input)?;
+        }
+        for flag in flags {
+            flag.store(&mut settings).map_err(Failure::input)?;
+            settings.given.insert(flag.name);
+        }
+        if let Some(count) = settings.max_empty_bulk_delete
+            && settings.given.insert("max-scale-down-parallelism")
+        {
+            settings.max_scale_down_parallelism = count;
+        }
+        let named = settings.nodes.iter().try_fold(Selection::default(), |chosen, group| chosen.nodes(group));
+        let mut tags = settings.node_group_auto_discovery.iter();
+        let selection = named.and_then(|named| tags.try_fold(named, |chosen, tags| chosen.discovery(tags)));
+        settings.selection =
+            selection.map_err(|error| Failure::input(format!("--nodes or --node-group-auto-discovery: {error}")))?;
+        settings.check().map_err(Failure::input)?;
+        Ok(settings)
+    }
+
+    /// The rules that span several flags.
+    fn check(&self) -> Result<(), &'static str> {
+        if !self.drain_priority_config.is_empty() && self.given.contains("max-graceful-termination-sec") {
+            return Err("--drain-priority-config and --max-graceful-termination-sec exclude each other");
+        }
+        if self.leader_elect && self.leader_elect_lease_duration <= self.leader_elect_renew_deadline {
+            return Err("--leader-elect-lease-duration must be longer than --leader-elect-renew-deadline");
+        }
+        if self.leader_elect && self.leader_elect_renew_deadline <= self.leader_elect_retry_period {
+            return Err("--leader-elect-renew-deadline must be longer than --leader-elect-retry-period");
+        }
+        Ok(())
+    }
+
+    /// `base`, overridden by the flags that were given.
+    pub(crate) fn planner_options(&self, base: Options) -> Options {
+        let given = HONOURED.iter().filter(|flag| self.given.contains(flag.names[0]));
+        given.filter_map(|flag| flag.plan).fold(base, |options, plan| plan(self, options))
+    }
+
+    /// The options for a live cluster.
+    #[cfg(feature = "live")]
+    pub(crate) fn live_options(&self) -> Options {
+        self.planner_options(Options::default().wait_for_scheduler(true))
+    }
+
+    /// A planner with those options, which words its fixes as AWS commands.
+    pub(crate) fn planner(&self, base: Options) -> Planner {
+        Planner::new(self.planner_options(base)).with_fix_wording(nodecast_aws::fix_wording)
+    }
+
+    /// The groups that `--nodes` and `--node-group-auto-discovery` choose. With neither, that is every group.
+    pub(crate) fn selection(&self) -> Selection {
+        self.selection.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,33 @@
+//! The inputs of a plan, wherever they came from.
+
+use std::time::SystemTime;
+
+use nodecast_core::{Cluster, Inventory, Memory, Options, Plan, Planner, Template};
+
+/// All that the planner reads, but for the flags.
+pub(crate) struct Loaded {
+    pub(crate) cluster: Cluster,
+    /// The groups, with the findings of the provider and of loading.
+    pub(crate) inventory: Inventory,
+    pub(crate) memory: Memory,
+    /// The base that the given flags override.
+    pub(crate) options: Options,
+    pub(crate) now: SystemTime,
+}
+
+impl Loaded {
+    /// A cluster that was read just now, whose scheduler marks the pods that it cannot place.
+    #[cfg(feature = "live")]
+    pub(crate) fn live(cluster: Cluster, inventory: Inventory, memory: Memory) -> Self {
+        let options = Options::default().wait_for_scheduler(true);
+        Self { cluster, inventory, memory, options, now: SystemTime::now() }
+    }
+
+    pub(crate) fn plan(&self, planner: &Planner) -> Plan {
+        planner.plan(&self.cluster, &self.inventory, &self.memory, self.now)
+    }
+
+    pub(crate) fn templates(&self, planner: &Planner) -> Vec<Template> {
+        planner.templates(&self.cluster, &self.inventory, &self.memory, self.now)
+    }
+}
