@@ -6,8 +6,8 @@ groups:
   - {name: other}
 steps:
   - pods: {name: app, spec: {nodeSelector: {pool: app}}}
-  - expect: {sizes: {app: 0, idle: 1}, health: ^200, metrics: dry_run, log: app, hold: 10}
+  - expect: {sizes: {app: 0, idle: 1}, health: ^200, metrics: dry_run, log: would grow app 0->1, hold: 10}
   - group: {name: other, size: 2}
-  - expect: {log: other.*2, hold: 0}
+  - expect: {log: dry run differs.*other, metrics: dry_run_differences_total.*other, hold: 0}
   - restart: gracefully
   - await: {requests: {"^(?!get|list|watch)": 0, leases: 0}, calls: {"^(?!Describe|Get)": 0}, hold: 0}

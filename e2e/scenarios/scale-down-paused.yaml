@@ -11,7 +11,7 @@ running:
 steps:
   - expect: {status: {status: Running}, metrics: scale_down_paused 0, hold: 0}
   - kubectl: [annotate, configmap/cluster-autoscaler-status, --namespace=kube-system, nodecast.io/scale-down-paused=true]
-  - expect: {metrics: scale_down_paused 1, status: {status: (?i)paused}, hold: 0}
+  - expect: {metrics: scale_down_paused 1, status: {status: "(?i)paused"}, hold: 0}
   - kubectl: [delete, deployment, app]
   - pods: {name: big, cpu: "6"}
   - expect:

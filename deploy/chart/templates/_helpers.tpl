@@ -1,0 +1,35 @@
+{{- define "nodecast.name" -}}
+{{- ternary .Release.Name (printf "%s-nodecast" .Release.Name) (contains "nodecast" .Release.Name) | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "nodecast.serviceAccount" -}}
+{{- .Values.serviceAccount.name | default (include "nodecast.name" .) -}}
+{{- end -}}
+
+{{- define "nodecast.selector" -}}
+app.kubernetes.io/name: nodecast
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "nodecast.labels" -}}
+{{ include "nodecast.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "nodecast.metadata" -}}
+name: {{ include "nodecast.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "nodecast.labels" . | nindent 2 }}
+{{- end -}}
+
+{{/* The namespace of the Lease and the ConfigMaps. */}}
+{{- define "nodecast.stateNamespace" -}}
+{{- get .Values.extraArgs "namespace" | default .Release.Namespace -}}
+{{- end -}}
+
+{{/* A value as a flag takes it. Helm reads numbers as floats, and would print 6400000 as 6.4e+06. */}}
+{{- define "nodecast.flagValue" -}}
+{{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
+{{- end -}}

@@ -1,0 +1,119 @@
+{{- if not (or .Values.clusterName .Values.autoscalingGroups (hasKey .Values.extraArgs "node-group-auto-discovery") (hasKey .Values.extraArgs "nodes")) }}
+{{- fail "set clusterName or autoscalingGroups: without them nodecast manages no group" }}
+{{- end }}
+{{- if hasKey .Values.extraArgs "address" }}
+{{- fail "set port instead of extraArgs.address, so that the probes follow it" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "nodecast.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ ternary 1 .Values.replicas .Values.dryRun }}
+  selector:
+    matchLabels:
+      {{- include "nodecast.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "nodecast.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "nodecast.serviceAccount" . }}
+      priorityClassName: {{ .Values.priorityClassName | quote }}
+      # AWS is reached through the node's resolver, as the cluster's DNS pods may be the ones that wait for a node.
+      dnsPolicy: Default
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534
+        runAsGroup: 65534
+        fsGroup: 65534
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: nodecast
+          image: "{{ required "set image.repository to where you pushed the image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --namespace={{ .Release.Namespace }}
+            - --address=:{{ .Values.port }}
+            {{- with .Values.clusterName }}
+            - {{ printf "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/%s" (toString .) | quote }}
+            {{- end }}
+            {{- range .Values.autoscalingGroups }}
+            - {{ printf "--nodes=%d:%d:%s" (int .minSize) (required "each of autoscalingGroups needs a maxSize" .maxSize | int) .name | quote }}
+            {{- end }}
+            {{- if .Values.dryRun }}
+            - --dry-run
+            {{- end }}
+            {{- range $flag, $given := .Values.extraArgs }}
+            {{- range $value := ternary $given (list $given) (kindIs "slice" $given) }}
+            {{- if kindIs "invalid" $value }}
+            - {{ printf "--%s" $flag | quote }}
+            {{- else }}
+            - {{ printf "--%s=%s" $flag (include "nodecast.flagValue" $value) | quote }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
+          env:
+            - name: AWS_REGION
+              value: {{ required "set awsRegion" .Values.awsRegion | quote }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: {{ .Values.port }}}
+          livenessProbe:
+            httpGet: {path: /health-check, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          # Not the health check: a replica that fails it must still be scraped.
+          readinessProbe:
+            tcpSocket: {port: http}
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ . | quote }}
+        {{- end }}
+      {{- end }}
+      nodeSelector:
+        {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 8 }}
+      {{- with .Values.tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      affinity:
+        {{- with .Values.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "nodecast.selector" . | nindent 20 }}
+        {{- end }}
+{{- if and (not .Values.dryRun) (gt (int .Values.replicas) 1) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "nodecast.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "nodecast.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,14 @@
+{{- with .Values.priorities }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: cluster-autoscaler-priority-expander
+  namespace: {{ include "nodecast.stateNamespace" $ | quote }}
+  labels:
+    {{- include "nodecast.labels" $ | nindent 4 }}
+data:
+  priorities: |
+    {{- range $priority, $patterns := . }}
+    {{ $priority }}: {{ toJson $patterns }}
+    {{- end }}
+{{- end }}
