@@ -39,9 +39,11 @@ class Pods:
 
     def nominated(self, name: str) -> Iterator[Object]:
         """It holds room on its node against pods of its own priority or less."""
-        pod, *storage = self._pod(name, None)
+        pod = self._pod(name, None)[0]
+        # A broken claim can make the scheduler fail on the pod, and so drop its nomination.
+        del pod["spec"]["volumes"]
         pod["status"] = {"nominatedNodeName": self.dice.choice(self.nodes)}
-        yield from (pod, *storage)
+        yield pod
 
     def _pod(self, name: str, node: str | None) -> list[Object]:
         dice = self.dice
