@@ -11,8 +11,11 @@ metadata:
     {{- include "nodecast.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [namespaces, nodes, pods, replicationcontrollers, persistentvolumeclaims, persistentvolumes]
+    resources: [nodes, pods]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces, replicationcontrollers, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, replicasets, statefulsets]
     verbs: [list, watch]
@@ -34,7 +37,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
