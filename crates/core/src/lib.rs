@@ -1,1 +1,77 @@
-//! nodecast
+//! Decides which Kubernetes node groups to grow and which nodes to retire, and says why.
+//!
+//! Planning is a pure, synchronous function of a [`Cluster`], a provider's [`Inventory`], the last [`Memory`] and the
+//! time. The crate has no client, no runtime and no clock.
+//!
+//! ```
+//! use std::time::SystemTime;
+//!
+//! use nodecast_core::{Cluster, Group, Inventory, Memory, NodeSpec, Options, Planner, Size};
+//!
+//! let mut cluster = Cluster::new();
+//! cluster.apply_json(
+//!     r#"{"kind": "Pod", "metadata": {"name": "web"},
+//!         "spec": {"containers": [{"resources": {"requests": {"cpu": "1500m"}}}]}}"#,
+//!     None,
+//! )?;
+//! let small = Group::new("small", 0, 10).launching(NodeSpec::new(Size::new(1000, 4 << 30)));
+//! let large = Group::new("large", 0, 10).launching(NodeSpec::new(Size::new(2000, 8 << 30)));
+//! let inventory = Inventory::new([small, large]);
+//!
+//! let planner = Planner::new(Options::default().balance_similar_groups(true));
+//! let plan = planner.plan(&cluster, &inventory, &Memory::default(), SystemTime::now());
+//! assert_eq!(plan.scale_ups()[0].to_string(), "large 0->1 (max: 10)");
+//! # Ok::<(), nodecast_core::ObjectError>(())
+//! ```
+//!
+//! To act on a plan, take its [`memory`](Plan::memory), hand each step to a [`CloudProvider`], and
+//! [`record`](Memory::record) the outcome. [`Fit`], [`waste`] and [`difference`] can be called alone.
+//!
+//! [`Cluster::apply`] takes `k8s-openapi` objects. This crate chooses no Kubernetes version, so the final binary must
+//! enable one of that crate's version features, such as `latest`.
+
+mod cluster;
+mod explain;
+mod finding;
+mod fit;
+mod in_memory;
+mod inventory;
+mod lint;
+mod memory;
+mod node_spec;
+mod options;
+mod plan;
+mod planner;
+mod provider;
+mod quantity;
+mod reason;
+mod scale_down;
+mod scale_up;
+mod survey;
+mod template;
+mod text;
+mod time;
+mod well_known;
+
+pub use cluster::{Applied, Cluster, Kind, NodeView, Object, ObjectError};
+pub use explain::{GroupDoubt, NodeExplanation, NodeRefusal, PodExplanation, StrandedPod};
+pub use finding::{Change, Finding, Fix, FixWording, Severity, Tag};
+pub use fit::{Fit, NotFound};
+pub use in_memory::InMemoryProvider;
+pub use inventory::{Evidence, Group, Instance, InstanceState, Inventory, LaunchFailure, Machine, Overrides, Zone};
+pub use memory::{Disproved, GroupSummary, Memory, MemoryError, RememberedNode, Step};
+pub use node_spec::{Amounts, Effect, EffectError, Field, NodeSpec, Size, Source, Taint};
+pub use options::Options;
+pub use plan::{
+    Backoff, Cancel, ClusterStatus, Eviction, GroupStatus, GrowthCause, Ignored, NodeCounts, Notice, Outcome, Plan,
+    PodPlan, RemovalCause, ScaleDown, ScaleUp, Termination,
+};
+pub use planner::Planner;
+pub use provider::{CloudProvider, ProviderError, ProviderErrorKind};
+pub use quantity::{QuantityError, describe_amount, format_amount, parse_amount};
+pub use reason::{Cap, LabelMismatch, Reason, Refusal};
+pub use scale_down::{Blocker, Hindrance, KeepReason};
+pub use scale_up::{Candidate, Difference, Expander, Strategy, StrategyError, difference, waste};
+pub use template::{Doubt, DoubtCause, Sourced, Template};
+pub use text::printable;
+pub use time::{DurationError, parse_duration};

@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 /// Control characters, and those that reorder or break a line.
 fn acts_on_a_terminal(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// The text with its control characters written as escapes, so that it cannot move a terminal's cursor.

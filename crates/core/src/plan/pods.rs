@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::reason::Refusal;
 use crate::text::counted;
@@ -26,7 +26,7 @@ pub enum Outcome {
 }
 
 /// Why a pod without a node causes no growth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Ignored {
@@ -114,6 +114,7 @@ fn summary(refusals: &[Refusal]) -> String {
         }
     }
     let tally: Vec<String> = tally.iter().map(|(words, count)| format!("{count} {words}")).collect();
-    let among = if refusals.len() > 1 { format!("Nearest of {}, ", counted(refusals.len(), "group")) } else { String::new() };
+    let among =
+        if refusals.len() > 1 { format!("Nearest of {}, ", counted(refusals.len(), "group")) } else { String::new() };
     format!("{}. {among}{group}: {}{fix}", tally.join(", "), nearest.message())
 }

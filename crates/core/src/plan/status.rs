@@ -139,7 +139,7 @@ impl fmt::Display for Notice {
             Self::LaunchTimedOut { group, nodes } => {
                 write!(f, "{} of {group} did not join in time", counted(*nodes, "node"))
             }
-            Self::CapReached { cap } => cap.fmt(f),
+            Self::CapReached { cap } => write!(f, "another node would pass {cap}"),
         }
     }
 }

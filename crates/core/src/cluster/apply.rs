@@ -1,0 +1,138 @@
+//! The door through which objects enter.
+
+use super::convert::{Converted, time};
+use super::error::{Named, ObjectError};
+use super::intern::Sym;
+use super::model::{CsiDriver, PodState, Workload};
+use super::store::{Key, Shelf};
+use super::wire::{self, Header, given, parse};
+use super::{Applied, Cluster, Kind, Object, Stamp};
+use crate::well_known::PRIORITY_CONFIG_MAP;
+
+impl Cluster {
+    /// Adds or replaces an object.
+    pub fn apply(&mut self, object: &impl Object) -> Result<Applied, ObjectError> {
+        let json = serde_json::to_string(object).map_err(|error| ObjectError::of_unknown_kind(error.to_string()))?;
+        self.apply_json(&json, None)
+    }
+
+    /// Adds or replaces an object that is given as JSON. `kind` is for one that does not state its own.
+    pub fn apply_json(&mut self, json: &str, kind: Option<Kind>) -> Result<Applied, ObjectError> {
+        self.admit(json, kind, false)
+    }
+
+    /// Like [`apply_json`](Self::apply_json), for files: of two copies of an object the newer wins, whichever
+    /// comes first. One with no `resourceVersion` is a manifest, and counts as the newer.
+    pub fn merge_json(&mut self, json: &str, kind: Option<Kind>) -> Result<Applied, ObjectError> {
+        self.admit(json, kind, true)
+    }
+
+    fn admit(&mut self, json: &str, implied: Option<Kind>, polite: bool) -> Result<Applied, ObjectError> {
+        if implied.is_none() && !json.trim_start().starts_with('{') {
+            return Ok(Applied::Skipped);
+        }
+        let header =
+            Header::peek(json).map_err(|error| ObjectError::of_unknown_kind(wire::without_position(&error)))?;
+        let kind = given(&header.kind).map_or(implied, Kind::from_name);
+        let Some(kind) =
+            kind.filter(|kind| given(&header.api_version).is_none_or(|version| kind.is_served_by(version)))
+        else {
+            return Ok(Applied::Skipped);
+        };
+        let stamp = Stamp { listing: self.listing(kind), polite, ..Stamp::default() };
+        self.put(kind, json, stamp).map_err(|cause| self.keep_unreadable(kind, json, stamp, cause))
+    }
+
+    fn put(&mut self, kind: Kind, json: &str, stamp: Stamp) -> Converted<Applied> {
+        /// Parses the object as `$wire`, and puts `$value` into `$store`.
+        macro_rules! put {
+            ($store:expr, $wire:ident, |$object:ident, $meta:pat_param, $key:pat_param| $value:expr) => {{
+                let $object: wire::$wire<'_> = parse(json)?;
+                let (meta, namespace, name, stamp) = self.identify(kind, &$object.metadata, stamp)?;
+                let key: Key = (namespace, self.converter.sym(name));
+                let ($meta, $key) = (meta, &key);
+                let value = $value;
+                self.unreadable.entry(kind).and_modify(|errors| errors.remove(&key));
+                $store.put(key, stamp, value)
+            }};
+        }
+        Ok(match kind {
+            Kind::Pod => {
+                let pod: wire::Pod<'_> = parse(json)?;
+                let (_, namespace, name, stamp) = self.identify(kind, &pod.metadata, stamp)?;
+                self.pods.put(stamp, self.converter.pod(&pod, (&namespace, name), None)?)
+            }
+            Kind::Node => put!(self.nodes, Node, |node, meta, _| self.converter.node(&node, meta)?),
+            Kind::Namespace => put!(self.namespaces, Plain, |namespace, meta, _| self.converter.labels(&meta.labels)),
+            Kind::PersistentVolume => {
+                put!(self.volumes, Volume, |volume, meta, _| self.converter.volume(&volume, meta)?)
+            }
+            Kind::PersistentVolumeClaim => put!(self.claims, Claim, |claim, _, _| self.converter.claim(&claim)?),
+            Kind::StorageClass => {
+                put!(self.storage_classes, StorageClass, |class, meta, _| self.converter.storage_class(&class, meta))
+            }
+            Kind::CsiNode => put!(self.csi_nodes, CsiNode, |node, meta, _| self.converter.csi_node(&node, meta)),
+            Kind::CsiDriver => put!(self.csi_drivers, CsiDriver, |driver, _, _| CsiDriver {
+                tracks_capacity: driver.spec.as_ref().is_some_and(|spec| spec.storage_capacity == Some(true)),
+            }),
+            Kind::VolumeAttachment => {
+                put!(self.attachments, VolumeAttachment, |attachment, _, _| self
+                    .converter
+                    .volume_attachment(&attachment))
+            }
+            Kind::ReplicaSet | Kind::ReplicationController => {
+                put!(self.workloads.entry(kind).or_default(), Replicated, |owner, _, _| Workload::replicated(&owner))
+            }
+            Kind::DaemonSet | Kind::StatefulSet | Kind::Job | Kind::Deployment => {
+                put!(self.workloads.entry(kind).or_default(), Workload, |owner, meta, key| {
+                    self.converter.workload(kind, &owner, meta, key)?
+                })
+            }
+            Kind::PodDisruptionBudget => {
+                put!(self.budgets, Budget, |budget, meta, _| self.converter.budget(&budget, meta)?)
+            }
+            Kind::ConfigMap => put!(self.priorities, ConfigMap, |map, _, (_, name)| match name.as_str() {
+                PRIORITY_CONFIG_MAP =>
+                    map.data.as_ref().and_then(|data| given(&data.priorities)).unwrap_or_default().to_owned(),
+                _ => return Ok(Applied::Unchanged),
+            }),
+            Kind::RuntimeClass => {
+                put!(self.runtime_classes, RuntimeClass, |class, _, _| self.converter.runtime_class(&class)?)
+            }
+            Kind::PriorityClass => {
+                put!(self.priority_classes, PriorityClass, |class, _, _| class.value.unwrap_or_default())
+            }
+        })
+    }
+
+    fn identify<'m, 'a>(
+        &mut self,
+        kind: Kind,
+        meta: &'m Option<wire::Meta<'a>>,
+        stamp: Stamp,
+    ) -> Converted<(&'m wire::Meta<'a>, Sym, &'m str, Stamp)> {
+        let named = meta.as_ref().and_then(|meta| Some((meta, given(&meta.name).or(given(&meta.generate_name))?)));
+        let (meta, name) = named.ok_or("metadata.name is missing")?;
+        let namespace = if kind.is_namespaced() { given(&meta.namespace).unwrap_or("default") } else { "" };
+        let created = time("metadata.creationTimestamp", &meta.creation_timestamp)?;
+        let version = given(&meta.resource_version).and_then(|version| version.parse().ok());
+        Ok((meta, self.converter.sym(namespace), name, Stamp { created, version, ..stamp }))
+    }
+
+    /// Records the fault, so that plans report it and take no risk on the object.
+    fn keep_unreadable(&mut self, kind: Kind, json: &str, stamp: Stamp, cause: String) -> ObjectError {
+        let named = Named::salvage(kind, json);
+        let error = ObjectError::new(kind, named.as_ref(), cause);
+        let Some(Named { namespace, name, node }) = named else { return error };
+        let namespace = self.converter.sym(&namespace);
+        if kind != Kind::Pod {
+            self.unreadable.entry(kind).or_default().put((namespace, Sym::of(&name)), stamp, error.to_string());
+            return error;
+        }
+        let Ok(mut pod) = self.converter.pod(&wire::Pod::default(), (&namespace, &name), None) else { return error };
+        pod.node = node.map(|node| self.converter.sym(&node));
+        pod.state = Some(Box::new(PodState { unreadable: Some(error.to_string()), ..PodState::default() }));
+        self.pods.put(stamp, pod);
+        error.contained()
+    }
+}

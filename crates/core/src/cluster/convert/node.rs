@@ -1,0 +1,52 @@
+//! Nodes, and what CSI drivers say of them.
+
+use super::{Converted, Converter, condition, is_stored, is_true, time, uid};
+use crate::cluster::model::{CsiNode, CsiNodeDriver, Face, Node, NodeTaint};
+use crate::cluster::wire::{self, entries, entry, given, items};
+use crate::well_known::{AUTOSCALER_ENABLED, DELAY_DELETION_PREFIX, MIGRATED_PLUGINS, SCALE_DOWN_DISABLED};
+
+impl Converter {
+    pub(in crate::cluster) fn node(&mut self, node: &wire::Node<'_>, meta: &wire::Meta<'_>) -> Converted<Node> {
+        let (no_spec, no_status) = (wire::NodeSpec::default(), wire::NodeStatus::default());
+        let (spec, status) = (node.spec.as_ref().unwrap_or(&no_spec), node.status.as_ref().unwrap_or(&no_status));
+        let mut taints = Vec::new();
+        for taint in items(&spec.taints) {
+            let effect =
+                given(&taint.effect).unwrap_or_default().parse().map_err(|error| format!("spec.taints: {error}"))?;
+            taints.push(NodeTaint { key: self.text(&taint.key), value: self.text(&taint.value), effect });
+        }
+        taints.sort();
+        let has = |kind| condition(&status.conditions, kind).map(is_true);
+        // A node that someone wrote by hand has no conditions, and may give only one of the two lists.
+        let ready = has("Ready").unwrap_or(!is_stored(meta));
+        let either = |first: &'static str, map, second: &'static str, other| {
+            if Option::is_some(map) { (first, map) } else { (second, other) }
+        };
+        let capacity = either("status.capacity", &status.capacity, "status.allocatable", &status.allocatable);
+        let allocatable = either("status.allocatable", &status.allocatable, "status.capacity", &status.capacity);
+        Ok(Node {
+            uid: uid(&meta.uid),
+            provider_id: given(&spec.provider_id).unwrap_or_default().into(),
+            created: time("metadata.creationTimestamp", &meta.creation_timestamp)?,
+            face: Face { labels: self.labels(&meta.labels), taints, cordoned: spec.unschedulable == Some(true) },
+            capacity: self.resources(capacity.0, capacity.1)?,
+            allocatable: self.resources(allocatable.0, allocatable.1)?,
+            ready: ready && has("DiskPressure") != Some(true) && has("NetworkUnavailable") != Some(true),
+            deleting: given(&meta.deletion_timestamp).is_some(),
+            scale_down_disabled: entry(&meta.annotations, SCALE_DOWN_DISABLED) == Some("true"),
+            holds_termination: entries(&meta.annotations).any(|(key, _)| key.starts_with(DELAY_DELETION_PREFIX)),
+            uncounted: entry(&meta.annotations, AUTOSCALER_ENABLED) == Some("false"),
+        })
+    }
+
+    pub(in crate::cluster) fn csi_node(&mut self, node: &wire::CsiNode<'_>, meta: &wire::Meta<'_>) -> CsiNode {
+        let convert = |driver: &wire::CsiNodeDriver<'_>| CsiNodeDriver {
+            name: self.text(&driver.name),
+            limit: driver.allocatable.as_ref().and_then(|allocatable| allocatable.count),
+            keys: self.syms(&driver.topology_keys),
+        };
+        let drivers = node.spec.iter().flat_map(|spec| items(&spec.drivers)).map(convert).collect();
+        let migrated = entry(&meta.annotations, MIGRATED_PLUGINS).into_iter().flat_map(|plugins| plugins.split(','));
+        CsiNode { drivers, migrated: migrated.map(|plugin| self.sym(plugin)).collect() }
+    }
+}

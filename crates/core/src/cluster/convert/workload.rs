@@ -1,0 +1,82 @@
+//! Pods' owners, their disruption budgets, and runtime classes.
+
+use std::sync::Arc;
+
+use super::{Converted, Converter, condition, is_true};
+use crate::cluster::Kind;
+use crate::cluster::intern::Sym;
+use crate::cluster::model::{Budget, Mount, NodeRules, Owner, RuntimeClass, Workload};
+use crate::cluster::wire::{self, given, items};
+
+impl Workload {
+    pub(in crate::cluster) fn replicated(owner: &wire::Replicated<'_>) -> Self {
+        let replicas = owner.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
+        Self { replicas, rolled_out: false, selector: None, template: None }
+    }
+}
+
+impl Converter {
+    pub(in crate::cluster) fn workload(
+        &mut self,
+        kind: Kind,
+        workload: &wire::Workload<'_>,
+        meta: &wire::Meta<'_>,
+        (namespace, name): &(Sym, Sym),
+    ) -> Converted<Workload> {
+        let (no_spec, no_status) = (wire::WorkloadSpec::default(), wire::WorkloadStatus::default());
+        let (spec, status) =
+            (workload.spec.as_ref().unwrap_or(&no_spec), workload.status.as_ref().unwrap_or(&no_status));
+        let mut template = None;
+        if let Some(pod) = &spec.template {
+            let owner = Owner { kind: self.sym(kind.name()), name: name.clone(), known: Some(kind) };
+            let mut pod =
+                self.pod(pod, (namespace, ""), Some(owner)).map_err(|cause| format!("spec.template: {cause}"))?;
+            let mut mounts = pod.mounts.into_vec();
+            // A StatefulSet's claim is named `PREFIX-POD`. The template keeps the prefix.
+            for claim in items(&spec.volume_claim_templates) {
+                let prefix = self.sym(claim.metadata.as_ref().and_then(|meta| given(&meta.name)).unwrap_or_default());
+                mounts.push(Mount::Claim {
+                    name: prefix,
+                    ephemeral: false,
+                    template: Some(Arc::new(self.claim(claim)?)),
+                });
+            }
+            (pod.mounts, pod.created) = (mounts.into(), None);
+            template = Some(Box::new(pod));
+        }
+        let ended = ["Complete", "Failed"].iter().any(|end| condition(&status.conditions, end).is_some_and(is_true));
+        let left = spec.completions.map_or(u32::MAX, |all| all.saturating_sub(status.succeeded.unwrap_or(0)));
+        Ok(Workload {
+            replicas: match kind {
+                _ if given(&meta.deletion_timestamp).is_some() => 0,
+                Kind::Job if ended || spec.suspend == Some(true) => 0,
+                Kind::Job => spec.parallelism.unwrap_or(1).min(left),
+                _ => spec.replicas.unwrap_or(1),
+            },
+            rolled_out: status.observed_generation.is_some()
+                && status.observed_generation >= meta.generation
+                && status.desired_number_scheduled == status.current_number_scheduled,
+            selector: self.selector(&spec.selector)?,
+            template,
+        })
+    }
+
+    /// A budget whose status is missing or out of date allows nothing, as in the Eviction API.
+    pub(in crate::cluster) fn budget(&mut self, budget: &wire::Budget<'_>, meta: &wire::Meta<'_>) -> Converted<Budget> {
+        let current = budget.status.as_ref().filter(|status| status.observed_generation >= meta.generation);
+        Ok(Budget {
+            selector: self.selector(budget.spec.as_ref().map_or(&None, |spec| &spec.selector))?,
+            allowed: current.and_then(|status| status.disruptions_allowed?.try_into().ok()).unwrap_or(0),
+        })
+    }
+
+    pub(in crate::cluster) fn runtime_class(&mut self, class: &wire::RuntimeClass<'_>) -> Converted<RuntimeClass> {
+        let mut rules = NodeRules::default();
+        if let Some(scheduling) = &class.scheduling {
+            rules.selector = self.equalities(&scheduling.node_selector);
+            rules.tolerations = self.tolerations(&scheduling.tolerations)?;
+        }
+        let overhead = class.overhead.as_ref().map_or(&None, |overhead| &overhead.pod_fixed);
+        Ok(RuntimeClass { overhead: self.resources("overhead.podFixed", overhead)?, rules })
+    }
+}

@@ -1,0 +1,257 @@
+//! The cluster in compact form. Objects are converted once, on arrival; references resolve when planning.
+
+mod apply;
+mod convert;
+mod error;
+pub(crate) mod intern;
+mod kind;
+mod manifests;
+pub(crate) mod model;
+pub(crate) mod pods;
+pub(crate) mod resources;
+pub(crate) mod selector;
+pub(crate) mod store;
+mod wire;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use self::convert::Converter;
+pub(crate) use self::convert::migrated_plugins;
+pub use self::error::ObjectError;
+use self::intern::{Interned, Sym};
+pub use self::kind::{Kind, Object};
+use self::model::{
+    Budget, Claim, CsiDriver, CsiNode, Node, RuntimeClass, StorageClass, Volume, VolumeAttachment, Workload,
+};
+use self::pods::Pods;
+use self::selector::{Identity, Labels, PodTerm};
+use self::store::{Shelf, Store};
+use crate::time::Time;
+use crate::well_known::NAMESPACE_NAME;
+
+/// The Kubernetes objects that planning reads. Apply objects, or watch events, in any order.
+#[derive(Default)]
+pub struct Cluster {
+    converter: Converter,
+    pub(crate) pods: Pods,
+    pub(crate) nodes: Store<Node>,
+    pub(crate) namespaces: Store<Labels>,
+    pub(crate) volumes: Store<Volume>,
+    pub(crate) claims: Store<Claim>,
+    pub(crate) storage_classes: Store<StorageClass>,
+    pub(crate) csi_nodes: Store<CsiNode>,
+    pub(crate) csi_drivers: Store<CsiDriver>,
+    pub(crate) attachments: Store<VolumeAttachment>,
+    pub(crate) workloads: BTreeMap<Kind, Store<Workload>>,
+    pub(crate) budgets: Store<Budget>,
+    /// The text of each namespace's priority ConfigMap.
+    pub(crate) priorities: Store<String>,
+    runtime_classes: Store<RuntimeClass>,
+    priority_classes: Store<i32>,
+    /// Why objects other than pods could not be read. Any earlier copy stays in use.
+    pub(crate) unreadable: BTreeMap<Kind, Store<String>>,
+    listings: BTreeMap<Kind, u32>,
+    listed: BTreeSet<Kind>,
+}
+
+/// What applying an object did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Applied {
+    /// It is of no kind that planning reads.
+    Skipped,
+    /// Nothing that planning reads has changed, or a newer copy is held.
+    Unchanged,
+    /// The cluster has changed.
+    Changed,
+    /// A pod without a node is new, or newly marked unschedulable: it is worth planning now.
+    Unschedulable,
+}
+
+/// Which copy of an object is held, and since which listing.
+#[derive(Clone, Copy, Debug, Default)]
+struct Stamp {
+    created: Option<Time>,
+    version: Option<u64>,
+    listing: u32,
+    /// Whether this copy gives way to a newer one, as in files. Watch events come in order, and never do.
+    polite: bool,
+}
+
+impl Stamp {
+    /// A copy with no version is a manifest, which describes a change still to come.
+    fn yields_to(&self, held: &Self) -> bool {
+        self.polite
+            && match (self.version, held.version, self.created.zip(held.created)) {
+                (_, _, Some((own, other))) if own != other => own < other,
+                (Some(own), Some(other), _) => own < other,
+                (own, other, _) => own.is_some() && other.is_none(),
+            }
+    }
+}
+
+/// The shelf of a kind, shared or mutable as `$get` and `$borrow` say.
+macro_rules! shelf_of {
+    ($cluster:ident, $kind:expr, $get:ident, $($borrow:tt)+) => {
+        match $kind {
+            Kind::Pod => Some($($borrow)+ $cluster.pods),
+            Kind::Node => Some($($borrow)+ $cluster.nodes),
+            Kind::Namespace => Some($($borrow)+ $cluster.namespaces),
+            Kind::PersistentVolume => Some($($borrow)+ $cluster.volumes),
+            Kind::PersistentVolumeClaim => Some($($borrow)+ $cluster.claims),
+            Kind::StorageClass => Some($($borrow)+ $cluster.storage_classes),
+            Kind::CsiNode => Some($($borrow)+ $cluster.csi_nodes),
+            Kind::CsiDriver => Some($($borrow)+ $cluster.csi_drivers),
+            Kind::VolumeAttachment => Some($($borrow)+ $cluster.attachments),
+            Kind::PodDisruptionBudget => Some($($borrow)+ $cluster.budgets),
+            Kind::ConfigMap => Some($($borrow)+ $cluster.priorities),
+            Kind::RuntimeClass => Some($($borrow)+ $cluster.runtime_classes),
+            Kind::PriorityClass => Some($($borrow)+ $cluster.priority_classes),
+            workload => $cluster.workloads.$get(&workload).map(|store| store as _),
+        }
+    };
+}
+
+impl Cluster {
+    /// An empty cluster.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn shelf(&self, kind: Kind) -> Option<&dyn Shelf> {
+        shelf_of!(self, kind, get, &)
+    }
+
+    /// Acts on the objects of a kind, and on the record of those that could not be read.
+    fn on_shelves(&mut self, kind: Kind, act: impl Fn(&mut dyn Shelf)) {
+        let shelf: Option<&mut dyn Shelf> = shelf_of!(self, kind, get_mut, &mut);
+        shelf.into_iter().chain(self.unreadable.get_mut(&kind).map(|store| store as _)).for_each(act);
+    }
+
+    /// Removes an object. The namespace of a cluster-scoped kind is passed over.
+    pub fn delete(&mut self, kind: Kind, namespace: &str, name: &str) {
+        let key = (Sym::of(if kind.is_namespaced() { namespace } else { "" }), Sym::of(name));
+        self.on_shelves(kind, |shelf| shelf.remove(&key));
+    }
+
+    /// Starts a fresh list of a kind. What is held stays in use until the list is finished.
+    pub fn begin_relist(&mut self, kind: Kind) {
+        let listing = self.listings.entry(kind).or_default();
+        *listing = listing.wrapping_add(1);
+    }
+
+    /// Drops the objects that were not applied since [`begin_relist`](Self::begin_relist), and marks the kind as listed.
+    pub fn finish_relist(&mut self, kind: Kind) {
+        let listing = self.listing(kind);
+        self.on_shelves(kind, |shelf| shelf.drop_before(listing));
+        self.listed.insert(kind);
+    }
+
+    fn listing(&self, kind: Kind) -> u32 {
+        self.listings.get(&kind).copied().unwrap_or_default()
+    }
+
+    /// Whether a list of this kind was finished, so that an object that is absent is known not to exist.
+    pub fn is_listed(&self, kind: Kind) -> bool {
+        self.listed.contains(&kind)
+    }
+
+    /// How many objects of this kind are held.
+    pub fn count(&self, kind: Kind) -> usize {
+        self.shelf(kind).map_or(0, Shelf::count)
+    }
+
+    /// The node of this name.
+    pub fn node(&self, name: &str) -> Option<NodeView<'_>> {
+        self.nodes.entry(&Sym::of(name)).map(|(name, node)| NodeView { name, node })
+    }
+
+    /// All nodes, in any order.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
+        self.nodes.iter().map(|((_, name), node)| NodeView { name, node })
+    }
+
+    /// Whether the input speaks of this kind at all.
+    pub(crate) fn knows(&self, kind: Kind) -> bool {
+        self.is_listed(kind) || self.count(kind) > 0
+    }
+
+    fn term_covers(&self, term: &PodTerm, namespace: &Sym) -> bool {
+        term.namespaces.contains(namespace)
+            || term.namespace_selector.as_ref().is_some_and(|selector| {
+                let labels = self.namespaces.named(namespace);
+                selector.0.iter().all(|requirement| match requirement.key.as_str() {
+                    NAMESPACE_NAME => requirement.admits(Some(namespace)),
+                    _ => requirement.admits(labels.and_then(|labels| labels.get(&requirement.key))),
+                })
+            })
+    }
+
+    pub(crate) fn term_matches(&self, term: &PodTerm, identity: &Identity) -> bool {
+        term.selector.as_ref().is_some_and(|selector| selector.matches(&identity.labels))
+            && self.term_covers(term, &identity.namespace)
+    }
+
+    /// The identities that a term matches, in no order that a plan may depend on.
+    pub(crate) fn matching(&self, term: &PodTerm) -> Vec<&Interned<Identity>> {
+        let Some(selector) = &term.selector else { return Vec::new() };
+        match (&term.namespaces[..], &term.namespace_selector) {
+            ([only], None) => self.pods.identities(only, selector),
+            _ => {
+                let covered = self.pods.by_namespace.keys().filter(|namespace| self.term_covers(term, namespace));
+                covered.flat_map(|namespace| self.pods.identities(namespace, selector)).collect()
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(Kind::ALL.iter().map(|kind| (kind, self.count(*kind)))).finish()
+    }
+}
+
+/// What a controller needs to know of a node that the cluster holds.
+#[derive(Clone, Copy, Debug)]
+pub struct NodeView<'c> {
+    name: &'c Sym,
+    node: &'c Node,
+}
+
+impl<'c> NodeView<'c> {
+    /// Its name.
+    pub fn name(&self) -> &'c str {
+        self.name.as_str()
+    }
+
+    /// Its uid.
+    pub fn uid(&self) -> Option<&'c str> {
+        self.node.uid.as_deref()
+    }
+
+    /// Its `spec.providerID`, which may be empty.
+    pub fn provider_id(&self) -> &'c str {
+        &self.node.provider_id
+    }
+
+    /// The value of one of its labels.
+    pub fn label(&self, key: &str) -> Option<&'c str> {
+        self.node.face.labels.value(key)
+    }
+
+    /// Whether it has a taint with this key.
+    pub fn has_taint(&self, key: &str) -> bool {
+        self.node.face.taint(key).is_some()
+    }
+
+    /// Whether it is marked unschedulable.
+    pub fn is_cordoned(&self) -> bool {
+        self.node.face.cordoned
+    }
+
+    /// Whether a `delay-deletion` annotation asks for its termination to wait.
+    pub fn holds_termination(&self) -> bool {
+        self.node.holds_termination
+    }
+}

@@ -1,0 +1,339 @@
+//! The compact form of each object: only what decisions read.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::intern::{Interned, Sym};
+use super::resources::Resources;
+use super::selector::{Identity, Labels, NodeAffinity, Requirement, Selector, Term};
+use crate::node_spec::{Effect, Taint};
+use crate::time::Time;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct NodeTaint {
+    pub(crate) key: Sym,
+    pub(crate) value: Sym,
+    pub(crate) effect: Effect,
+}
+
+impl NodeTaint {
+    pub(crate) fn of(taint: &Taint) -> Self {
+        Self { key: Sym::of(&taint.key), value: Sym::of(&taint.value), effect: taint.effect }
+    }
+
+    pub(crate) fn public(&self) -> Taint {
+        Taint::new(self.key.as_str(), self.value.as_str(), self.effect)
+    }
+}
+
+/// What selectors and tolerations can see of a node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Face {
+    pub(crate) labels: Labels,
+    pub(crate) taints: Vec<NodeTaint>,
+    pub(crate) cordoned: bool,
+}
+
+impl Face {
+    pub(crate) fn taint(&self, key: &str) -> Option<&NodeTaint> {
+        self.taints.iter().find(|taint| taint.key.as_str() == key)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Node {
+    pub(crate) uid: Option<Box<str>>,
+    pub(crate) provider_id: Box<str>,
+    pub(crate) created: Option<Time>,
+    pub(crate) face: Face,
+    pub(crate) capacity: Resources,
+    pub(crate) allocatable: Resources,
+    /// Ready, with a network and no disk pressure.
+    pub(crate) ready: bool,
+    pub(crate) deleting: bool,
+    pub(crate) scale_down_disabled: bool,
+    pub(crate) holds_termination: bool,
+    /// Left out of the ready and unready counts.
+    pub(crate) uncounted: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct CsiNode {
+    pub(crate) drivers: Vec<CsiNodeDriver>,
+    /// In-tree plugins whose volumes a CSI driver serves here.
+    pub(crate) migrated: Vec<Sym>,
+}
+
+impl CsiNode {
+    pub(crate) fn driver(&self, name: &str) -> Option<&CsiNodeDriver> {
+        self.drivers.iter().find(|driver| driver.name.as_str() == name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CsiNodeDriver {
+    pub(crate) name: Sym,
+    pub(crate) limit: Option<u32>,
+    pub(crate) keys: Vec<Sym>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pod {
+    pub(crate) name: Box<str>,
+    pub(crate) uid: Option<Box<str>>,
+    pub(crate) identity: Interned<Identity>,
+    pub(crate) needs: Interned<Needs>,
+    pub(crate) conduct: Interned<Conduct>,
+    pub(crate) mounts: Box<[Mount]>,
+    pub(crate) node: Option<Sym>,
+    pub(crate) created: Option<Time>,
+    pub(crate) finished: bool,
+    /// Present only while something is so, which for most pods is never.
+    pub(crate) state: Option<Box<PodState>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct PodState {
+    /// When its grace period ends.
+    pub(crate) deleted: Option<Time>,
+    pub(crate) gated: bool,
+    pub(crate) nominated: Option<Sym>,
+    /// The scheduler's words, once it has marked the pod unschedulable.
+    pub(crate) marked: Option<Sym>,
+    pub(crate) marked_at: Option<Time>,
+    pub(crate) unreadable: Option<String>,
+}
+
+static UNREMARKABLE: PodState =
+    PodState { deleted: None, gated: false, nominated: None, marked: None, marked_at: None, unreadable: None };
+
+impl Pod {
+    pub(crate) fn namespace(&self) -> &Sym {
+        &self.identity.namespace
+    }
+
+    pub(crate) fn full_name(&self) -> String {
+        [self.namespace().as_str(), "/", &self.name].concat()
+    }
+
+    pub(crate) fn sort_key(&self) -> (&Sym, &str) {
+        (self.namespace(), &self.name)
+    }
+
+    pub(crate) fn state(&self) -> &PodState {
+        self.state.as_deref().unwrap_or(&UNREMARKABLE)
+    }
+
+    pub(crate) fn priority(&self) -> i32 {
+        self.conduct.priority.unwrap_or(0)
+    }
+
+    /// Whether it would have to run elsewhere if its node went.
+    pub(crate) fn is_workload(&self) -> bool {
+        !self.conduct.daemon && !self.conduct.mirror
+    }
+}
+
+/// What a pod asks of a node, volumes aside.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Needs {
+    pub(crate) requests: Resources,
+    pub(crate) rules: Interned<NodeRules>,
+    pub(crate) ports: Vec<Port>,
+    pub(crate) affinity: Vec<Term>,
+    pub(crate) anti_affinity: Vec<Term>,
+    pub(crate) spread: Vec<Spread>,
+    pub(crate) resource_claims: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct NodeRules {
+    pub(crate) selector: Selector,
+    pub(crate) affinity: Option<NodeAffinity>,
+    pub(crate) tolerations: Vec<Toleration>,
+}
+
+impl NodeRules {
+    pub(crate) fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.selector.0.iter().chain(self.affinity.iter().flat_map(NodeAffinity::requirements))
+    }
+
+    /// What every matching node has to meet.
+    pub(crate) fn musts(&self) -> impl Iterator<Item = &Requirement> {
+        self.selector.0.iter().chain(self.affinity.iter().flat_map(NodeAffinity::musts))
+    }
+}
+
+/// A part that is `None` matches any.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Toleration {
+    pub(crate) key: Option<Sym>,
+    pub(crate) value: Option<Sym>,
+    pub(crate) effect: Option<Effect>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Port {
+    pub(crate) number: u16,
+    pub(crate) protocol: Sym,
+    /// `None` is every address.
+    pub(crate) address: Option<Sym>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Spread {
+    pub(crate) term: Term,
+    pub(crate) max_skew: u32,
+    pub(crate) min_domains: u32,
+    pub(crate) honors_affinity: bool,
+    pub(crate) honors_taints: bool,
+}
+
+/// What decides whether a pod causes growth, and how it may be evicted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Conduct {
+    pub(crate) owner: Option<Owner>,
+    pub(crate) daemon: bool,
+    pub(crate) mirror: bool,
+    pub(crate) priority: Option<i32>,
+    /// Named only where the API server has not yet turned it into a priority.
+    pub(crate) priority_class: Option<Sym>,
+    /// Named only where the API server has not yet applied it.
+    pub(crate) runtime_class: Option<Sym>,
+    pub(crate) scheduler: Option<Sym>,
+    pub(crate) grace_seconds: u32,
+    pub(crate) safe_to_evict: Option<SafeToEvict>,
+    pub(crate) daemon_eviction: Option<bool>,
+    /// The first volume whose data would be lost with the node.
+    pub(crate) local_volume: Option<Sym>,
+    pub(crate) scale_up_delay: Duration,
+    /// The CSI drivers that it registers with the kubelet, each with any attach limit that its flags set.
+    pub(crate) csi_drivers: Vec<(Sym, Option<u32>)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Owner {
+    pub(crate) kind: Sym,
+    pub(crate) name: Sym,
+    /// `None` for a custom controller, whatever it calls its kind.
+    pub(crate) known: Option<super::Kind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum SafeToEvict {
+    Yes,
+    No,
+    OnCompletion,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Mount {
+    /// `template` stands in for a claim that a controller has yet to make from a manifest.
+    Claim { name: Sym, ephemeral: bool, template: Option<Arc<Claim>> },
+    /// A disk that the pod names itself. Two pods of one node may name the same `id` only if both can share it.
+    Disk { attachment: Attachment, id: Sym, shareable: bool },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Attachment {
+    pub(crate) driver: Sym,
+    pub(crate) handle: Sym,
+}
+
+/// What a claim asks of a pre-made volume, and what a volume offers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StorageTerms {
+    pub(crate) bytes: i64,
+    pub(crate) modes: Vec<Sym>,
+    pub(crate) block: bool,
+    pub(crate) attributes_class: Option<Sym>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Claim {
+    pub(crate) uid: Option<Box<str>>,
+    pub(crate) owner_uid: Option<Box<str>>,
+    pub(crate) volume: Option<Sym>,
+    pub(crate) bound: bool,
+    /// `None` is the default class.
+    pub(crate) class: Option<Sym>,
+    pub(crate) terms: Interned<StorageTerms>,
+    pub(crate) selector: Option<Selector>,
+    pub(crate) selected_node: Option<Sym>,
+    pub(crate) deleting: bool,
+    pub(crate) lost: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Volume {
+    pub(crate) reach: Interned<Reach>,
+    pub(crate) attachment: Option<Attachment>,
+    pub(crate) in_tree: bool,
+    pub(crate) class: Sym,
+    pub(crate) terms: Interned<StorageTerms>,
+    pub(crate) labels: Labels,
+    pub(crate) claim: Option<ClaimRef>,
+    pub(crate) available: bool,
+    pub(crate) deleting: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct ClaimRef {
+    pub(crate) namespace: Sym,
+    pub(crate) name: Sym,
+    pub(crate) uid: Option<Box<str>>,
+}
+
+/// The nodes from which a volume can be used.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reach {
+    pub(crate) driver: Option<Sym>,
+    pub(crate) affinity: Option<NodeAffinity>,
+    /// The affinity that holds instead on a node that has migrated this in-tree plugin.
+    pub(crate) migrated: Option<(Sym, NodeAffinity)>,
+    /// From the volume's own zone and region labels.
+    pub(crate) zones: Vec<Requirement>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct StorageClass {
+    /// The CSI driver that provisions for it, if anything does.
+    pub(crate) driver: Option<Sym>,
+    pub(crate) waits_for_pod: bool,
+    pub(crate) topologies: Option<NodeAffinity>,
+    pub(crate) is_default: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct CsiDriver {
+    pub(crate) tracks_capacity: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct VolumeAttachment {
+    pub(crate) node: Sym,
+    pub(crate) driver: Sym,
+    pub(crate) volume: Option<Sym>,
+}
+
+/// A pod's owner.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Workload {
+    pub(crate) replicas: u32,
+    /// A DaemonSet that has a pod on every node where it wants one.
+    pub(crate) rolled_out: bool,
+    pub(crate) selector: Option<Selector>,
+    pub(crate) template: Option<Box<Pod>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Budget {
+    pub(crate) selector: Option<Selector>,
+    pub(crate) allowed: u32,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct RuntimeClass {
+    pub(crate) overhead: Resources,
+    pub(crate) rules: NodeRules,
+}

@@ -1,0 +1,284 @@
+//! All pods, with the indexes that let planning find some without scanning the rest.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use foldhash::{HashMap, HashSet};
+use hashbrown::HashTable;
+
+use super::intern::{Interned, Sym, hash_of};
+use super::model::{Mount, NodeRules, Pod};
+use super::resources::Resources;
+use super::selector::{Identity, Operator, Selector, Term};
+use super::store::{Key, Shelf};
+use super::{Applied, Kind, Stamp};
+
+/// A slot, which is reused. Its order means nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PodId(u32);
+
+/// The unfinished pods that are bound to one node name.
+#[derive(Default)]
+pub(crate) struct Load {
+    pub(crate) pods: Vec<PodId>,
+    pub(crate) requested: Resources,
+    pub(crate) by_daemons: Resources,
+    pub(crate) by_mirrors: Resources,
+    /// Pods that are neither DaemonSets' nor mirrors.
+    pub(crate) workloads: i64,
+    pub(crate) terminating: i64,
+}
+
+/// Sets by key. A key goes with its last member, so that nothing outlives the pods that brought it.
+pub(crate) struct Sets<K, V>(HashMap<K, HashSet<V>>);
+
+impl<K, V> Default for Sets<K, V> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<K: Hash + Eq, V: Hash + Eq> Sets<K, V> {
+    /// Says whether the key came or went.
+    fn toggle(&mut self, key: K, member: V, present: bool) -> bool {
+        if present {
+            let set = self.0.entry(key).or_default();
+            return set.insert(member) && set.len() == 1;
+        }
+        let emptied = self.0.get_mut(&key).is_some_and(|set| set.remove(&member) && set.is_empty());
+        emptied && self.0.remove(&key).is_some()
+    }
+
+    /// In no order that a plan may depend on.
+    pub(crate) fn get(&self, key: &K) -> impl Iterator<Item = &V> + use<'_, K, V> {
+        self.0.get(key).into_iter().flatten()
+    }
+
+    pub(crate) fn count(&self, key: &K) -> usize {
+        self.0.get(key).map_or(0, HashSet::len)
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &K> {
+        self.0.keys()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Pods {
+    slots: Vec<Option<(Stamp, Pod)>>,
+    vacant: Vec<PodId>,
+    by_name: HashTable<PodId>,
+    loads: HashMap<Sym, Load>,
+    pub(crate) unbound: HashSet<PodId>,
+    pub(crate) unreadable: HashSet<PodId>,
+    pub(crate) with_resource_claims: HashSet<PodId>,
+    pub(crate) by_identity: Sets<Interned<Identity>, PodId>,
+    pub(crate) by_namespace: Sets<Sym, Interned<Identity>>,
+    by_label: Sets<(Sym, Sym, Sym), Interned<Identity>>,
+    pub(crate) by_anti_affinity: Sets<Term, PodId>,
+    pub(crate) by_claim: Sets<Key, PodId>,
+    /// How many workload pods have each set of node rules.
+    pub(crate) rules: HashMap<Interned<NodeRules>, i64>,
+    /// How many pods have each priority.
+    priorities: BTreeMap<i32, i64>,
+    /// How many pods have an owner of each kind.
+    owners: BTreeMap<Kind, i64>,
+}
+
+impl std::ops::Index<PodId> for Pods {
+    type Output = Pod;
+
+    fn index(&self, id: PodId) -> &Pod {
+        pod_in(&self.slots, id)
+    }
+}
+
+fn pod_in(slots: &[Option<(Stamp, Pod)>], id: PodId) -> &Pod {
+    &slots[id.0 as usize].as_ref().expect("an id is indexed only while its pod is stored").1
+}
+
+fn name_hash(pod: &Pod) -> u64 {
+    hash_of(&(pod.namespace().as_str(), &*pod.name))
+}
+
+impl Pods {
+    pub(crate) fn find(&self, namespace: &str, name: &str) -> Option<PodId> {
+        let is_it = |id: &PodId| &*self[*id].name == name && self[*id].namespace().as_str() == namespace;
+        self.by_name.find(hash_of(&(namespace, name)), is_it).copied()
+    }
+
+    /// Finished ones too, in no order that a plan may depend on.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (PodId, &Pod)> {
+        self.slots.iter().zip(0..).filter_map(|(slot, id)| Some((PodId(id), &slot.as_ref()?.1)))
+    }
+
+    pub(crate) fn by_name(&self, ids: impl IntoIterator<Item = PodId>) -> Vec<PodId> {
+        let mut named: Vec<_> = ids.into_iter().map(|id| (self[id].sort_key(), id)).collect();
+        named.sort_unstable_by_key(|(name, _)| *name);
+        named.into_iter().map(|(_, id)| id).collect()
+    }
+
+    pub(crate) fn load(&self, node: &Sym) -> Option<&Load> {
+        self.loads.get(node)
+    }
+
+    pub(crate) fn owner_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.owners.iter().filter(|(_, count)| **count > 0).map(|(kind, _)| *kind)
+    }
+
+    pub(crate) fn lowest_priority(&self) -> Option<i32> {
+        self.priorities.keys().next().copied()
+    }
+
+    /// The identities of one namespace that a selector matches, found through its rarest label.
+    pub(crate) fn identities(&self, namespace: &Sym, selector: &Selector) -> Vec<&Interned<Identity>> {
+        let postings =
+            selector.0.iter().filter(|requirement| requirement.operator == Operator::In).map(|requirement| {
+                let distinct = requirement
+                    .values
+                    .iter()
+                    .enumerate()
+                    .filter(|(at, value)| !requirement.values[..*at].contains(value));
+                distinct
+                    .map(|(_, value)| (namespace.clone(), requirement.key.clone(), value.clone()))
+                    .collect::<Vec<_>>()
+            });
+        let mut found: Vec<_> =
+            match postings.min_by_key(|keys| keys.iter().map(|key| self.by_label.count(key)).sum::<usize>()) {
+                Some(keys) => keys.iter().flat_map(|key| self.by_label.get(key)).collect(),
+                None => self.by_namespace.get(namespace).collect(),
+            };
+        found.retain(|identity| selector.matches(&identity.labels));
+        found
+    }
+
+    pub(super) fn put(&mut self, stamp: Stamp, pod: Pod) -> Applied {
+        let mut newly_waiting = pod.node.is_none() && !pod.finished;
+        if let Some(id) = self.find(pod.namespace(), &pod.name) {
+            match &mut self.slots[id.0 as usize] {
+                Some((held, _)) if stamp.yields_to(held) => return Applied::Unchanged,
+                // Most updates are of a status that planning does not read.
+                Some((held, old)) if *old == pod => {
+                    *held = stamp;
+                    return Applied::Unchanged;
+                }
+                Some((_, old)) => {
+                    newly_waiting &=
+                        old.uid != pod.uid || (old.state().marked.is_none() && pod.state().marked.is_some())
+                }
+                None => {}
+            }
+            self.take(id);
+        }
+        self.insert(stamp, pod);
+        if newly_waiting { Applied::Unschedulable } else { Applied::Changed }
+    }
+
+    pub(super) fn insert(&mut self, stamp: Stamp, pod: Pod) {
+        let id = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            PodId(self.slots.len() as u32 - 1)
+        });
+        self.reindex(id, &pod, true);
+        let hash = name_hash(&pod);
+        self.slots[id.0 as usize] = Some((stamp, pod));
+        self.by_name.insert_unique(hash, id, |id| name_hash(pod_in(&self.slots, *id)));
+    }
+
+    pub(super) fn take(&mut self, id: PodId) -> Option<(Stamp, Pod)> {
+        let (stamp, pod) = self.slots[id.0 as usize].take()?;
+        if let Ok(entry) = self.by_name.find_entry(name_hash(&pod), |known| *known == id) {
+            entry.remove();
+        }
+        self.reindex(id, &pod, false);
+        self.vacant.push(id);
+        Some((stamp, pod))
+    }
+
+    /// Adds a pod to every index, or takes it out. The scheduler does not see a finished pod.
+    fn reindex(&mut self, id: PodId, pod: &Pod, present: bool) {
+        if pod.finished {
+            return;
+        }
+        let sign = if present { 1 } else { -1 };
+        let toggle = |set: &mut HashSet<PodId>| if present { set.insert(id) } else { set.remove(&id) };
+        match &pod.node {
+            Some(node) => self.reload(node, id, pod, sign),
+            None => drop(toggle(&mut self.unbound)),
+        }
+        if pod.state().unreadable.is_some() {
+            toggle(&mut self.unreadable);
+        }
+        if pod.needs.resource_claims {
+            toggle(&mut self.with_resource_claims);
+        }
+        if let Some(kind) = pod.conduct.owner.as_ref().and_then(|owner| owner.known) {
+            *self.owners.entry(kind).or_default() += sign;
+        }
+        let (identity, namespace) = (&pod.identity, pod.namespace());
+        if self.by_identity.toggle(identity.clone(), id, present) {
+            self.by_namespace.toggle(namespace.clone(), identity.clone(), present);
+            for (key, value) in identity.labels.iter() {
+                self.by_label.toggle((namespace.clone(), key.clone(), value.clone()), identity.clone(), present);
+            }
+        }
+        for term in &pod.needs.anti_affinity {
+            self.by_anti_affinity.toggle(term.clone(), id, present);
+        }
+        for mount in &pod.mounts {
+            if let Mount::Claim { name, .. } = mount {
+                self.by_claim.toggle((namespace.clone(), name.clone()), id, present);
+            }
+        }
+        let emptied = |count: &mut i64| {
+            *count += sign;
+            *count == 0
+        };
+        if pod.is_workload() && emptied(self.rules.entry(pod.needs.rules.clone()).or_default()) {
+            self.rules.remove(&pod.needs.rules);
+        }
+        let priority = pod.priority();
+        if emptied(self.priorities.entry(priority).or_default()) {
+            self.priorities.remove(&priority);
+        }
+    }
+
+    fn reload(&mut self, node: &Sym, id: PodId, pod: &Pod, sign: i64) {
+        let load = self.loads.entry(node.clone()).or_default();
+        load.requested.add(&pod.needs.requests, sign);
+        load.terminating += sign * i64::from(pod.state().deleted.is_some());
+        match (pod.conduct.daemon, pod.conduct.mirror) {
+            (true, _) => load.by_daemons.add(&pod.needs.requests, sign),
+            (_, true) => load.by_mirrors.add(&pod.needs.requests, sign),
+            _ => load.workloads += sign,
+        }
+        if sign > 0 {
+            load.pods.push(id)
+        } else {
+            load.pods.retain(|other| *other != id)
+        }
+        if load.pods.is_empty() {
+            self.loads.remove(node);
+        }
+    }
+}
+
+impl Shelf for Pods {
+    fn count(&self) -> usize {
+        self.by_name.len()
+    }
+
+    fn remove(&mut self, (namespace, name): &Key) {
+        if let Some(id) = self.find(namespace, name) {
+            self.take(id);
+        }
+    }
+
+    fn drop_before(&mut self, listing: u32) {
+        for id in 0..self.slots.len() {
+            if self.slots[id].as_ref().is_some_and(|(stamp, _)| stamp.listing != listing) {
+                self.take(PodId(id as u32));
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Cuts an object down to what planning reads, for snapshots.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::cluster::convert::csi_flags;
+use crate::cluster::error::{Named, ObjectError};
+use crate::cluster::{Kind, wire};
+use crate::well_known::{PRIORITY_CONFIG_MAP, is_read_annotation};
+
+impl Kind {
+    /// The object, as JSON, with only the fields that planning reads. It plans as the whole object does.
+    ///
+    /// No environment value, command line or foreign annotation is kept, but for a CSI driver's name and limit.
+    /// Of a pod that cannot be read, its name and node are kept, so that it stays unreadable.
+    pub fn essentials(self, json: &str) -> Result<String, ObjectError> {
+        let mut object = match (self.known_fields(json), Named::salvage(self, json)) {
+            (Ok(object), _) => object,
+            (Err(_), Some(Named { namespace, name, node })) if self == Self::Pod => json!({
+                "metadata": { "namespace": namespace, "name": name },
+                "spec": { "nodeName": node, "containers": "unreadable" },
+            }),
+            (Err(cause), named) => return Err(ObjectError::new(self, named.as_ref(), cause)),
+        };
+        scrub(&mut object);
+        if let Some(fields) = object.as_object_mut() {
+            if fields.get("metadata").is_none_or(|meta| meta["name"] != PRIORITY_CONFIG_MAP) {
+                fields.remove("data");
+            }
+            fields.insert("apiVersion".into(), self.api_version().into());
+            fields.insert("kind".into(), self.name().into());
+        }
+        Ok(object.to_string())
+    }
+
+    fn known_fields(self, json: &str) -> Result<Value, String> {
+        fn via<'a, T: Deserialize<'a> + Serialize>(json: &'a str) -> Result<Value, String> {
+            serde_json::to_value(wire::parse::<T>(json)?).map_err(|error| error.to_string())
+        }
+        match self {
+            Self::Namespace => via::<wire::Plain>(json),
+            Self::Node => via::<wire::Node>(json),
+            Self::Pod => via::<wire::Pod>(json),
+            Self::PersistentVolume => via::<wire::Volume>(json),
+            Self::PersistentVolumeClaim => via::<wire::Claim>(json),
+            Self::StorageClass => via::<wire::StorageClass>(json),
+            Self::CsiNode => via::<wire::CsiNode>(json),
+            Self::CsiDriver => via::<wire::CsiDriver>(json),
+            Self::VolumeAttachment => via::<wire::VolumeAttachment>(json),
+            Self::ReplicaSet | Self::ReplicationController => via::<wire::Replicated>(json),
+            Self::DaemonSet | Self::StatefulSet | Self::Job | Self::Deployment => via::<wire::Workload>(json),
+            Self::PodDisruptionBudget => via::<wire::Budget>(json),
+            Self::ConfigMap => via::<wire::ConfigMap>(json),
+            Self::RuntimeClass => via::<wire::RuntimeClass>(json),
+            Self::PriorityClass => via::<wire::PriorityClass>(json),
+        }
+    }
+}
+
+fn scrub(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(scrub),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                match (key.as_str(), field) {
+                    ("annotations", Value::Object(annotations)) => annotations.retain(|key, _| is_read_annotation(key)),
+                    ("containers" | "initContainers", Value::Array(all)) => all.iter_mut().for_each(scrub_container),
+                    ("conditions", Value::Array(all)) => all.iter_mut().for_each(scrub_condition),
+                    (_, field) => scrub(field),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn scrub_container(container: &mut Value) {
+    let text = container.to_string();
+    let flags = serde_json::from_str(&text).map(|container| csi_flags(&container).arguments()).unwrap_or_default();
+    if let Some(fields) = container.as_object_mut() {
+        fields.retain(|key, _| !["command", "args", "env"].contains(&key.as_str()));
+        if !flags.is_empty() {
+            fields.insert("args".into(), flags.into());
+        }
+    }
+}
+
+/// Only the scheduler's words are read, and others' may hold anything.
+fn scrub_condition(condition: &mut Value) {
+    if let Some(fields) = condition.as_object_mut()
+        && fields.get("type").is_none_or(|kind| kind != "PodScheduled")
+    {
+        fields.retain(|key, _| key != "message" && key != "lastTransitionTime");
+    }
+}

@@ -1,0 +1,128 @@
+//! The one place where the predicates are put together. Planning, explaining and scale-down all ask here.
+
+use std::borrow::Cow;
+
+use fixedbitset::FixedBitSet;
+
+use super::class::Class;
+use super::index::Domain;
+use super::site::Outlook;
+use super::trial::{SiteId, SlotId, Trial};
+use crate::cluster::intern::Sym;
+use crate::cluster::model::Port;
+use crate::cluster::pods::PodId;
+use crate::cluster::resources::Resources;
+
+/// A node, or with no slot, the node that a template would launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub(crate) site: SiteId,
+    pub(crate) slot: Option<SlotId>,
+}
+
+impl Target {
+    pub(crate) fn template(site: SiteId) -> Self {
+        Self { site, slot: None }
+    }
+}
+
+/// Which predicate refused. It is cheap to make, and is worded as a [`Reason`](crate::Reason) only on demand.
+#[derive(Clone, Debug)]
+pub(crate) enum Miss<'c> {
+    Blocked,
+    Barred,
+    Resources,
+    Port(u16),
+    ClaimInUse(&'c Sym),
+    DiskConflict,
+    AttachLimit(Sym, u32),
+    Binding,
+    SpreadKey(&'c Sym),
+    Skew(Skew),
+    Affinity(&'c Sym),
+    AntiAffinity(&'c Sym),
+}
+
+/// A domain that is too full until the emptiest one has `needed` pods.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Skew {
+    pub(super) constraint: usize,
+    pub(super) domain: Domain,
+    pub(super) needed: u32,
+}
+
+/// The sites that one filter has been tried on, and those that passed.
+#[derive(Clone, Default)]
+pub(super) struct Verdicts {
+    tried: FixedBitSet,
+    passed: FixedBitSet,
+}
+
+impl Port {
+    fn clashes_with(&self, other: &Self) -> bool {
+        let overlap = self.address.is_none() || other.address.is_none() || self.address == other.address;
+        self.number == other.number && self.protocol == other.protocol && overlap
+    }
+}
+
+impl<'c> Trial<'c> {
+    pub(crate) fn check(
+        &mut self,
+        class: &Class<'c>,
+        pod: PodId,
+        target: Target,
+        outlook: Outlook,
+    ) -> Result<(), Miss<'c>> {
+        self.check_alone(class, pod, target, outlook)?;
+        self.check_neighbours(class, target)
+    }
+
+    /// All but spread and affinity. For a template, the answer does not change as pods are placed, claims aside.
+    pub(crate) fn check_alone(
+        &mut self,
+        class: &Class<'c>,
+        pod: PodId,
+        target: Target,
+        outlook: Outlook,
+    ) -> Result<(), Miss<'c>> {
+        if class.blocked.is_some() {
+            return Err(Miss::Blocked);
+        }
+        if !self.admits(class, target.site, outlook) {
+            return Err(Miss::Barred);
+        }
+        if class.needs.requests.short_in(&self.free(target, outlook)).is_some() {
+            return Err(Miss::Resources);
+        }
+        for port in &class.needs.ports {
+            if self.residents(target).flat_map(|other| &other.needs.ports).any(|taken| taken.clashes_with(port)) {
+                return Err(Miss::Port(port.number));
+            }
+        }
+        self.check_volumes(class, pod, target)
+    }
+
+    fn admits(&mut self, class: &Class<'c>, site: SiteId, outlook: Outlook) -> bool {
+        if outlook == Outlook::Hopeful {
+            return class.filter.check(&self.sites[site], outlook).is_ok();
+        }
+        self.verdicts.resize(self.verdicts.len().max(class.filter_id + 1), Verdicts::default());
+        let verdicts = &mut self.verdicts[class.filter_id];
+        if !verdicts.tried.contains(site) {
+            verdicts.tried.grow(self.sites.len());
+            verdicts.passed.grow(self.sites.len());
+            verdicts.tried.insert(site);
+            verdicts.passed.set(site, class.filter.check(&self.sites[site], outlook).is_ok());
+        }
+        verdicts.passed.contains(site)
+    }
+
+    pub(super) fn free(&self, target: Target, outlook: Outlook) -> Cow<'_, Resources> {
+        let site = &self.sites[target.site];
+        let mut free = Cow::Borrowed(target.slot.map_or(&site.room, |slot| &self.slots[slot].free));
+        if let Some(forecast) = site.forecast.as_ref().filter(|_| outlook == Outlook::Hopeful) {
+            free.to_mut().add(&forecast.doubted_room, 1);
+        }
+        free
+    }
+}

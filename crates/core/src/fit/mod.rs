@@ -1,0 +1,125 @@
+//! kube-scheduler's filters, over a scratch layer in which pods can be placed.
+
+mod check;
+mod claims;
+mod class;
+mod index;
+mod neighbours;
+mod room;
+mod rules;
+mod scope;
+mod search;
+mod site;
+mod tally;
+mod trial;
+mod volumes;
+mod wording;
+
+pub(crate) use self::check::Target;
+pub(crate) use self::class::Class;
+pub(crate) use self::room::{Room, RoomTree};
+pub(crate) use self::search::Search;
+pub(crate) use self::site::{Forecast, Outlook, Site};
+pub(crate) use self::trial::{SiteId, SlotId, Trial};
+use crate::cluster::Cluster;
+use crate::cluster::intern::Sym;
+use crate::cluster::pods::PodId;
+use crate::reason::Reason;
+use crate::template::{Daemons, Template};
+
+/// A pod or node that was asked about is not in the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("there is no {kind} {name}")]
+pub struct NotFound {
+    kind: &'static str,
+    name: String,
+}
+
+impl NotFound {
+    pub(crate) fn node(name: &str) -> Self {
+        Self { kind: "node", name: name.to_owned() }
+    }
+}
+
+/// The pod `namespace/name`, or `name` in the default namespace.
+pub(crate) fn find_pod(cluster: &Cluster, pod: &str) -> Result<PodId, NotFound> {
+    let (namespace, name) = pod.split_once('/').unwrap_or(("default", pod));
+    cluster.pods.find(namespace, name).ok_or_else(|| NotFound { kind: "pod", name: format!("{namespace}/{name}") })
+}
+
+/// Judges pods, each alone, against the cluster as it stands. Keep one for many questions: it builds its indexes once.
+pub struct Fit<'c> {
+    trial: Trial<'c>,
+    nominees: Vec<(PodId, SlotId)>,
+    templates: Vec<(Template, SiteId)>,
+}
+
+impl<'c> Fit<'c> {
+    /// A judge for this cluster, which must hold the pods to be judged.
+    pub fn new(cluster: &'c Cluster) -> Self {
+        let nodes = cluster.nodes.iter().map(|((_, name), node)| Site::real(cluster, name, node));
+        let trial = Trial::new(cluster, nodes.collect());
+        Self { nominees: trial.nominees(), trial, templates: Vec::new() }
+    }
+
+    /// Why kube-scheduler would not put the pod `namespace/name` on this node. `None` if it fits.
+    pub fn on_node(&mut self, pod: &str, node: &str) -> Result<Option<Reason>, NotFound> {
+        let slot = self.trial.slot_named(&Sym::of(node)).ok_or_else(|| NotFound::node(node))?;
+        self.judge(pod, self.trial.target(slot))
+    }
+
+    /// Why the pod would not fit a node launched from this template, however its doubts turn out. `None` if it fits.
+    pub fn on_template(&mut self, pod: &str, template: &Template) -> Result<Option<Reason>, NotFound> {
+        let site = match self.templates.iter().find(|(known, _)| known == template) {
+            Some((_, site)) => *site,
+            None => {
+                let site = self.trial.add_site(template.site(&Daemons::of(self.trial.cluster)));
+                self.trial.reset();
+                self.templates.push((template.clone(), site));
+                site
+            }
+        };
+        self.judge(pod, Target::template(site))
+    }
+
+    fn judge(&mut self, pod: &str, target: Target) -> Result<Option<Reason>, NotFound> {
+        let id = find_pod(self.trial.cluster, pod)?;
+        Ok(self.trial.alone(id, &self.nominees, |trial, class| trial.refusal(class, id, target, Outlook::Sure)))
+    }
+}
+
+impl std::fmt::Debug for Fit<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Fit").finish_non_exhaustive()
+    }
+}
+
+impl<'c> Trial<'c> {
+    /// The pods for which the scheduler is making room, and where.
+    pub(crate) fn nominees(&self) -> Vec<(PodId, SlotId)> {
+        let pods = &self.cluster.pods;
+        let nominated = pods.by_name(pods.unbound.iter().copied().filter(|id| pods[*id].state().nominated.is_some()));
+        nominated
+            .into_iter()
+            .filter_map(|id| Some((id, self.slot_named(pods[id].state().nominated.as_ref()?)?)))
+            .collect()
+    }
+
+    /// Asks about a pod as if it had no node, and then puts it back. Nominees that rank no lower keep their room.
+    pub(crate) fn alone<T>(
+        &mut self,
+        id: PodId,
+        nominees: &[(PodId, SlotId)],
+        ask: impl FnOnce(&mut Self, &Class<'c>) -> T,
+    ) -> T {
+        let pods = &self.cluster.pods;
+        let (class, place) = (self.classes.of(&pods[id]), self.slot_of(id).filter(|_| !pods[id].finished));
+        let ahead = nominees.iter().filter(|(other, _)| *other != id && pods[*other].priority() >= pods[id].priority());
+        let moves: Vec<_> =
+            ahead.map(|(other, slot)| (*other, None, Some(*slot))).chain(place.map(|_| (id, place, None))).collect();
+        moves.iter().for_each(|(pod, _, to)| self.shift(*pod, *to));
+        let answer = ask(self, &class);
+        moves.iter().for_each(|(pod, from, _)| self.shift(*pod, *from));
+        answer
+    }
+}

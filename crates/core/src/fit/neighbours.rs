@@ -1,0 +1,99 @@
+//! The predicates that depend on other pods' places: topology spread, affinity and anti-affinity.
+
+use std::rc::Rc;
+use std::slice;
+
+use super::check::{Miss, Skew, Target};
+use super::class::Class;
+use super::index::Domain;
+use super::tally::{TallyId, Who};
+use super::trial::Trial;
+use crate::cluster::intern::Sym;
+
+/// The tallies that one class reads.
+pub(super) struct Watch<'c> {
+    spread: Vec<TallyId>,
+    near: Vec<(TallyId, &'c Sym)>,
+    apart: Vec<(TallyId, &'c Sym)>,
+}
+
+impl<'c> Trial<'c> {
+    fn watch(&mut self, class: &Class<'c>) -> Rc<Watch<'c>> {
+        if let Some(Some(watch)) = self.tallies.watches.get(class.id) {
+            return Rc::clone(watch);
+        }
+        let needs = class.needs;
+        let mut watch = Watch { spread: Vec::new(), near: Vec::new(), apart: Vec::new() };
+        for spread in &needs.spread {
+            // To the scheduler an empty selector matches the pod itself, but counts no other.
+            let counts_none = spread.term.selector.as_ref().is_some_and(|selector| selector.0.is_empty());
+            let who = Who::Matching(if counts_none { &[] } else { slice::from_ref(&spread.term) });
+            let scope = self.scope(needs, spread);
+            watch.spread.push(self.tally(who, &spread.term.key, Some(scope)));
+        }
+        for term in &needs.affinity {
+            watch.near.push((self.tally(Who::Matching(&needs.affinity), &term.key, None), &term.key));
+        }
+        let avoided = needs.anti_affinity.iter().map(|term| (Who::Matching(slice::from_ref(term)), term));
+        for (who, term) in avoided.chain(class.standing.repelled_by.iter().map(|term| (Who::Holding(term), *term))) {
+            watch.apart.push((self.tally(who, &term.key, None), &term.key));
+        }
+        let watches = &mut self.tallies.watches;
+        watches.resize(watches.len().max(class.id + 1), None);
+        Rc::clone(watches[class.id].insert(Rc::new(watch)))
+    }
+
+    /// The target's domain and its count. A template is counted as if it had been launched.
+    fn count_at(&self, id: TallyId, target: Target) -> Option<(Domain, u32)> {
+        let tally = &self.tallies.all[id];
+        let domain = self.columns.domain(tally.column, target.site, target.slot.unwrap_or(self.slots.len()))?;
+        let brought = if target.slot.is_none() { self.daemons_in(id, target.site) } else { 0 };
+        Some((domain, tally.count(domain) + brought))
+    }
+
+    pub(super) fn check_neighbours(&mut self, class: &Class<'c>, target: Target) -> Result<(), Miss<'c>> {
+        if !class.depends_on_others() && class.needs.anti_affinity.is_empty() && class.standing.repelled_by.is_empty() {
+            return Ok(());
+        }
+        let watch = self.watch(class);
+        let count = |id: &TallyId| self.count_at(*id, target).map(|(_, count)| count);
+        if let Some((_, key)) = watch.apart.iter().find(|(id, _)| count(id) > Some(0)) {
+            return Err(Miss::AntiAffinity(key));
+        }
+        // The first of a set of pods that must be together may go anywhere that has the keys.
+        let is_first = class.standing.attracts_itself
+            && watch.near.iter().all(|(id, _)| self.tallies.all[*id].occupied_domains() == 0);
+        if let Some((_, key)) = watch.near.iter().find(|(id, _)| count(id).is_none_or(|count| count == 0 && !is_first))
+        {
+            return Err(Miss::Affinity(key));
+        }
+        for (constraint, (spread, &id)) in class.needs.spread.iter().zip(&watch.spread).enumerate() {
+            let (domain, count) = self.count_at(id, target).ok_or(Miss::SpreadKey(&spread.term.key))?;
+            let needed = (count + u32::from(class.standing.counts_itself[constraint])).saturating_sub(spread.max_skew);
+            let joining = self.tallies.all[id]
+                .scope
+                .filter(|scope| target.slot.is_none() && self.site_in_scope(*scope, target.site));
+            let new_domain = joining.is_some_and(|scope| !self.domains(scope).contains_key(&domain));
+            if needed > self.floor_with(class, constraint, id, new_domain.then_some(count)) {
+                return Err(Miss::Skew(Skew { constraint, domain, needed }));
+            }
+        }
+        Ok(())
+    }
+
+    /// The count of the emptiest domain of one of a class's spread constraints.
+    pub(super) fn floor(&mut self, class: &Class<'c>, constraint: usize) -> u32 {
+        let id = self.watch(class).spread[constraint];
+        self.floor_with(class, constraint, id, None)
+    }
+
+    fn floor_with(&mut self, class: &Class<'c>, constraint: usize, id: TallyId, new_domain: Option<u32>) -> u32 {
+        let domains = self.tallies.all[id].scope.map_or(0, |scope| self.domains(scope).len());
+        let too_few = domains + usize::from(new_domain.is_some()) < class.needs.spread[constraint].min_domains as usize;
+        let tally = &self.tallies.all[id];
+        if too_few || tally.occupied_domains() < domains {
+            return 0;
+        }
+        tally.lowest_count().into_iter().chain(new_domain).min().unwrap_or(0)
+    }
+}

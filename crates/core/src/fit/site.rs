@@ -1,0 +1,61 @@
+//! What the predicates see of a node, real or forecast, before any pod is placed on it.
+
+use std::borrow::Cow;
+
+use crate::cluster::Cluster;
+use crate::cluster::intern::Sym;
+use crate::cluster::model::{CsiNode, Face, Node, NodeTaint, Pod};
+use crate::cluster::resources::Resources;
+use crate::cluster::selector::Labels;
+
+/// All new nodes of one template share a site.
+pub(crate) struct Site<'c> {
+    pub(crate) name: Sym,
+    pub(crate) face: Cow<'c, Face>,
+    pub(crate) csi: Option<Cow<'c, CsiNode>>,
+    /// Allocatable, less the DaemonSets in the forecast.
+    pub(crate) room: Resources,
+    pub(crate) forecast: Option<Box<Forecast<'c>>>,
+}
+
+/// What is expected of a node that has not settled yet.
+#[derive(Clone, Default)]
+pub(crate) struct Forecast<'c> {
+    /// The DaemonSet pods that are still to come.
+    pub(crate) daemons: Vec<&'c Pod>,
+    /// CSI drivers whose DaemonSets are known not to run here.
+    pub(crate) lacks_drivers: Vec<Sym>,
+    /// CSI drivers that may not register.
+    pub(crate) doubted_drivers: Vec<Sym>,
+    /// The labels, should those in doubt not appear.
+    pub(crate) fewest_labels: Option<Labels>,
+    /// The taints, should those in doubt not appear.
+    pub(crate) fewest_taints: Option<Vec<NodeTaint>>,
+    /// Room that may be there besides.
+    pub(crate) doubted_room: Resources,
+}
+
+/// How to take what is in doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outlook {
+    /// The pod must fit however the doubts turn out.
+    Sure,
+    /// It is enough that it may fit.
+    Hopeful,
+}
+
+impl<'c> Site<'c> {
+    pub(crate) fn real(cluster: &'c Cluster, name: &Sym, node: &'c Node) -> Self {
+        Self {
+            name: name.clone(),
+            face: Cow::Borrowed(&node.face),
+            csi: cluster.csi_nodes.named(name).map(Cow::Borrowed),
+            room: node.allocatable.clone(),
+            forecast: None,
+        }
+    }
+
+    pub(crate) fn daemons(&self) -> &[&'c Pod] {
+        self.forecast.as_ref().map_or(&[], |forecast| &forecast.daemons)
+    }
+}

@@ -1,0 +1,269 @@
+//! Why a node stays, and what would let it go.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use serde::{Serialize, Serializer};
+
+use crate::finding::{Change, Fix, FixWording};
+use crate::inventory::Group;
+use crate::reason::{Reason, serialize_cause};
+use crate::time::Time;
+use crate::well_known::{SAFE_LOCAL_VOLUMES, SAFE_TO_EVICT, SCALE_DOWN_DISABLED};
+
+/// Why a node is not unneeded.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum KeepReason {
+    /// It is in no managed group.
+    Unmanaged,
+    /// `--scale-down-enabled` is off.
+    Disabled,
+    /// An operator has paused removals.
+    Paused,
+    /// All scaling has stopped, or its group is left alone, for this cause.
+    Held(String),
+    /// It has the `scale-down-disabled` annotation.
+    Annotated,
+    /// It has not settled yet.
+    Upcoming,
+    /// It is being removed already.
+    Going,
+    /// It is on standby or in a warm pool.
+    Parked,
+    /// It is unready, and `--scale-down-unready-enabled` is off.
+    Unready,
+    /// It is a fresh node of a rolling update.
+    RollingUpdate,
+    /// Its removal failed, and is not tried again until this time.
+    RecentlyFailed(SystemTime),
+    /// Too much of it is requested.
+    #[non_exhaustive]
+    Busy {
+        /// The share that is requested.
+        utilization: f64,
+        /// The share at which it could go.
+        threshold: f64,
+    },
+    /// Its group would fall under this minimum size.
+    AtMinimum(u32),
+    /// The cluster would fall under the lower bound of this flag.
+    Floor(&'static str),
+    /// This pod, which has no node yet, is expected on it.
+    Awaited(String),
+    /// It has to take pods from this node, which goes.
+    Destination(String),
+    /// This pod may not be evicted.
+    Pod(String, Hindrance),
+    /// This pod fits no node that stays.
+    NoRoomFor(String),
+}
+
+/// Why a pod may not be evicted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hindrance {
+    /// It is annotated `safe-to-evict: "false"`.
+    NotSafeToEvict,
+    /// It is annotated `safe-to-evict: on-completion`, and is still running.
+    UntilCompletion,
+    /// Nothing would make it again.
+    NoController,
+    /// Its controller is of this unfamiliar kind.
+    CustomController(String),
+    /// Its controller, of this kind and name, is gone.
+    MissingOwner(String),
+    /// Its controller has only so many replicas.
+    FewReplicas(u32),
+    /// It is a young `kube-system` pod without a disruption budget.
+    System,
+    /// The data in this volume would be lost.
+    LocalStorage(String),
+    /// This disruption budget allows no more.
+    Budget(String),
+    /// Several disruption budgets cover it, which the Eviction API refuses.
+    SeveralBudgets,
+    /// It tolerates the taint and the cordon of a drain, so its successor would land on the same node.
+    ToleratesDrain,
+    /// It cannot be judged.
+    Unjudged(Reason),
+}
+
+impl KeepReason {
+    /// A stable code, such as `at-minimum`.
+    pub fn code(&self) -> &'static str {
+        self.names().0
+    }
+
+    /// The number that the Cluster Autoscaler's `unremovable_nodes_count` has for it.
+    pub fn ca_number(&self) -> u32 {
+        self.names().1
+    }
+
+    fn names(&self) -> (&'static str, u32) {
+        match self {
+            Self::Annotated => ("scale-down-disabled", 1),
+            Self::Unready => ("unready", 2),
+            Self::Unmanaged => ("unmanaged", 3),
+            Self::Disabled => ("disabled", 3),
+            Self::Held(_) => ("held", 3),
+            Self::Parked => ("parked", 3),
+            Self::Paused => ("paused", 4),
+            Self::Upcoming => ("upcoming", 4),
+            Self::RollingUpdate => ("rolling-update", 4),
+            Self::AtMinimum(_) => ("at-minimum", 6),
+            Self::Floor(_) => ("cluster-floor", 8),
+            Self::Going => ("being-removed", 9),
+            Self::Busy { .. } => ("busy", 11),
+            Self::Awaited(_) => ("awaited", 11),
+            Self::Destination(_) => ("destination", 11),
+            Self::RecentlyFailed(_) => ("recently-failed", 13),
+            Self::NoRoomFor(_) => ("no-room", 14),
+            Self::Pod(_, hindrance) => (hindrance.code(), 15),
+        }
+    }
+
+    pub(super) fn fix(&self, node: &str, group: Option<&Group>, wording: FixWording) -> Fix {
+        Fix::advice(match self {
+            Self::Annotated => {
+                return Fix::command(["kubectl", "annotate", "node", "--", node, &format!("{SCALE_DOWN_DISABLED}-")]);
+            }
+            Self::Pod(pod, hindrance) => return hindrance.fix(pod),
+            Self::AtMinimum(size) => match group.filter(|_| *size > 0) {
+                Some(group) => return Change::SetMinimum(size - 1).worded(group, wording),
+                None => "wait for the group's other removals to end",
+            },
+            Self::Floor(flag) => return Fix::advice(format!("lower the minimum in {flag}")),
+            Self::Unmanaged => "add its group to --node-group-auto-discovery or --nodes",
+            Self::Disabled => "pass --scale-down-enabled",
+            Self::Paused => "remove the pause annotation from the status ConfigMap",
+            Self::Held(_) => "mend that first",
+            Self::Unready => "pass --scale-down-unready-enabled",
+            Self::Parked => "return its instance to service",
+            Self::Upcoming | Self::Going | Self::RollingUpdate | Self::RecentlyFailed(_) | Self::Awaited(_) => "wait",
+            Self::Busy { .. } => "lower its pods' requests, or raise --scale-down-utilization-threshold",
+            Self::Destination(_) => "none is needed: the other node goes instead",
+            Self::NoRoomFor(_) => "make room on another node, or relax the pod's constraints",
+        })
+    }
+}
+
+impl Hindrance {
+    fn code(&self) -> &'static str {
+        match self {
+            Self::NotSafeToEvict | Self::UntilCompletion => "safe-to-evict",
+            Self::NoController => "no-controller",
+            Self::CustomController(_) => "custom-controller",
+            Self::MissingOwner(_) => "missing-owner",
+            Self::FewReplicas(_) => "min-replica-count",
+            Self::System => "system-pod",
+            Self::ToleratesDrain => "tolerates-drain",
+            Self::LocalStorage(_) => "local-storage",
+            Self::Budget(_) | Self::SeveralBudgets => "disruption-budget",
+            Self::Unjudged(reason) => reason.code(),
+        }
+    }
+
+    fn fix(&self, pod: &str) -> Fix {
+        let (namespace, name) = pod.split_once('/').unwrap_or(("default", pod));
+        let annotate = |annotation: String| {
+            Fix::command([
+                "kubectl",
+                "annotate",
+                "pod",
+                &format!("--namespace={namespace}"),
+                "--overwrite",
+                "--",
+                name,
+                &annotation,
+            ])
+        };
+        match self {
+            Self::NotSafeToEvict => annotate(format!("{SAFE_TO_EVICT}-")),
+            Self::NoController | Self::CustomController(_) => annotate(format!("{SAFE_TO_EVICT}=true")),
+            Self::LocalStorage(volume) => Fix::advice(format!(
+                "if its data can be lost, list {volume} in the pod's annotation {SAFE_LOCAL_VOLUMES}"
+            )),
+            Self::ToleratesDrain => Fix::advice("give each of its tolerations a key"),
+            Self::UntilCompletion => Fix::advice("wait for the pod to end"),
+            Self::MissingOwner(_) => Fix::advice("delete the pod, or restore its controller"),
+            Self::FewReplicas(_) => Fix::advice("add replicas, or lower --min-replica-count"),
+            Self::System => {
+                Fix::advice("give the pod a disruption budget, or pass --skip-nodes-with-system-pods=false")
+            }
+            Self::Budget(_) => Fix::advice("add healthy replicas, or loosen the budget"),
+            Self::SeveralBudgets => Fix::advice("narrow the budgets' selectors so that one covers the pod"),
+            Self::Unjudged(_) => Fix::advice("move the pod by hand"),
+        }
+    }
+}
+
+impl fmt::Display for KeepReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unmanaged => f.write_str("it is in no managed group"),
+            Self::Disabled => f.write_str("scale-down is turned off"),
+            Self::Paused => f.write_str("scale-down is paused"),
+            Self::Held(cause) => f.write_str(cause),
+            Self::Annotated => write!(f, "it is annotated {SCALE_DOWN_DISABLED}"),
+            Self::Upcoming => f.write_str("it is still starting"),
+            Self::Going => f.write_str("it is being removed"),
+            Self::Parked => f.write_str("its instance is on standby or in a warm pool"),
+            Self::Unready => f.write_str("it is unready, and unready nodes are kept"),
+            Self::RollingUpdate => f.write_str("it is a fresh node of a rolling update"),
+            Self::RecentlyFailed(until) => write!(f, "its removal failed, and waits until {}", Time::from(*until)),
+            Self::Busy { utilization, threshold } => write!(
+                f,
+                "{:.0}% of it is requested, over the threshold of {:.0}%",
+                100.0 * utilization,
+                100.0 * threshold
+            ),
+            Self::AtMinimum(size) => write!(f, "its group would fall under its minimum size of {size}"),
+            Self::Floor(flag) => write!(f, "the cluster would fall under the minimum in {flag}"),
+            Self::Awaited(pod) => write!(f, "the pending pod {pod} is expected on it"),
+            Self::Destination(node) => write!(f, "it has to take pods from {node}"),
+            Self::Pod(pod, hindrance) => write!(f, "the pod {pod} {hindrance}"),
+            Self::NoRoomFor(pod) => write!(f, "the pod {pod} fits no other node"),
+        }
+    }
+}
+
+impl fmt::Display for Hindrance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotSafeToEvict => f.write_str("is annotated safe-to-evict=false"),
+            Self::UntilCompletion => f.write_str("is annotated safe-to-evict=on-completion, and still runs"),
+            Self::ToleratesDrain => f.write_str("tolerates every taint, so it would be scheduled back"),
+            Self::NoController => f.write_str("has no controller to make it again"),
+            Self::CustomController(kind) => write!(f, "belongs to a {kind}, which may not make it again"),
+            Self::MissingOwner(owner) => write!(f, "belongs to {owner}, which is gone"),
+            Self::FewReplicas(count) => write!(f, "is one of {count}, fewer than --min-replica-count"),
+            Self::System => f.write_str("is a young kube-system pod without a disruption budget"),
+            Self::LocalStorage(volume) => write!(f, "keeps data on the node, in the volume {volume}"),
+            Self::Budget(budget) => write!(f, "is under the disruption budget {budget}, which allows no more"),
+            Self::SeveralBudgets => f.write_str("is under several disruption budgets, so it cannot be evicted"),
+            Self::Unjudged(reason) => write!(f, "cannot be judged: {reason}"),
+        }
+    }
+}
+
+/// One thing that keeps a node, with its fix.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Blocker {
+    /// What keeps it.
+    pub reason: KeepReason,
+    /// What would change that.
+    pub fix: Option<Fix>,
+}
+
+impl Serialize for Blocker {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serialize_cause(
+            serializer.serialize_map(None)?,
+            self.reason.code(),
+            &self.reason.to_string(),
+            self.fix.as_ref(),
+        )
+    }
+}

@@ -1,0 +1,143 @@
+//! The pods that want a node, in batches of one class, in the order in which they are placed.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::stage::Stage;
+use crate::cluster::model::Pod;
+use crate::cluster::pods::PodId;
+use crate::fit::{Class, Outlook, Search, Target};
+use crate::plan::Ignored;
+use crate::survey::Setting;
+use crate::time::Time;
+use crate::well_known::{HOSTNAME, is_accelerator};
+
+/// How long a burst of pods gets to gather. Accelerators cost more to get wrong.
+const GATHER: Duration = Duration::from_secs(2);
+const GATHER_FOR_ACCELERATORS: Duration = Duration::from_secs(30);
+/// Bytes that weigh as much as a millicore, as on a general-purpose machine.
+const BYTES_PER_MILLICORE: i64 = 4 << 20;
+
+pub(super) struct Batch<'s> {
+    pub(super) class: Rc<Class<'s>>,
+    pub(super) pods: Vec<PodId>,
+    /// The groups that surely fit it, in whichever zone they launch; spread and affinity aside.
+    pub(super) sure: Vec<usize>,
+    /// The groups that may.
+    pub(super) doubtful: Vec<usize>,
+    /// The most that one node can take, whatever its size.
+    pub(super) per_node: u32,
+}
+
+/// The pods without a node.
+pub(crate) struct Demand {
+    pub(crate) pending: Vec<PodId>,
+    pub(crate) ignored: Vec<(PodId, Ignored)>,
+    pub(crate) retry_at: Option<Time>,
+}
+
+impl Setting<'_> {
+    pub(crate) fn ignores(&self, pod: &Pod) -> Option<Ignored> {
+        let (state, options) = (pod.state(), self.options);
+        let scheduler = pod.conduct.scheduler.as_ref().map_or("default-scheduler", |name| name.as_str());
+        let is_among = |names: &[String]| names.iter().any(|name| name == scheduler);
+        let causes = [
+            (state.deleted.is_some(), Ignored::Terminating),
+            (pod.conduct.daemon, Ignored::DaemonSet),
+            (state.gated, Ignored::Gated),
+            (state.nominated.is_some(), Ignored::Nominated),
+            (pod.priority() < options.expendable_priority_cutoff, Ignored::Expendable),
+            (!options.allowed_schedulers.is_empty() && !is_among(&options.allowed_schedulers), Ignored::OtherScheduler),
+            (
+                options.wait_for_scheduler && state.marked.is_none() && !is_among(&options.bypassed_schedulers),
+                Ignored::Unmarked,
+            ),
+            (self.old_enough_at(pod).is_some(), Ignored::TooNew),
+        ];
+        causes.into_iter().find(|(holds, _)| *holds && state.unreadable.is_none()).map(|(_, cause)| cause)
+    }
+
+    fn old_enough_at(&self, pod: &Pod) -> Option<Time> {
+        let delay = self.options.new_pod_delay.max(pod.conduct.scale_up_delay);
+        pod.created.filter(|_| !delay.is_zero()).map(|created| created + delay).filter(|at| self.now < *at)
+    }
+}
+
+impl Demand {
+    pub(crate) fn new(setting: &Setting<'_>) -> Self {
+        let pods = &setting.cluster.pods;
+        let mut demand = Self { pending: Vec::new(), ignored: Vec::new(), retry_at: None };
+        for id in pods.by_name(pods.unbound.iter().copied()) {
+            match setting.ignores(&pods[id]) {
+                Some(cause) => demand.ignored.push((id, cause)),
+                None => demand.pending.push(id),
+            }
+        }
+        let too_new = demand.ignored.iter().filter(|(_, cause)| *cause == Ignored::TooNew);
+        demand.retry_at = too_new.filter_map(|(id, _)| setting.old_enough_at(&pods[*id])).min();
+        if setting.options.wait_for_scheduler {
+            demand.gather(setting, GATHER, |_| true);
+            demand.gather(setting, GATHER_FOR_ACCELERATORS, |pod| {
+                pod.needs.requests.extended().iter().any(|(name, _)| is_accelerator(name))
+            });
+        }
+        demand
+    }
+
+    /// Holds some pods back while even the oldest of them is new.
+    fn gather(&mut self, setting: &Setting<'_>, wait: Duration, concerns: impl Fn(&Pod) -> bool) {
+        let pods = &setting.cluster.pods;
+        let oldest =
+            self.pending.iter().map(|id| &pods[*id]).filter(|pod| concerns(pod)).map(|pod| pod.created).min().flatten();
+        if let Some(until) = oldest.map(|created| created + wait).filter(|until| setting.now < *until) {
+            self.ignored.extend(self.pending.extract_if(.., |id| concerns(&pods[*id])).map(|id| (id, Ignored::TooNew)));
+            self.retry_at = self.retry_at.into_iter().chain([until]).min();
+        }
+    }
+}
+
+/// Higher priority goes first, then the pods with the fewest choices, then the largest.
+pub(super) fn batches<'s>(stage: &mut Stage<'s>, pending: &[PodId]) -> Vec<Batch<'s>> {
+    let (trial, mut batches, mut known) = (&mut stage.trial, Vec::<Batch<'s>>::new(), HashMap::default());
+    let pods = &trial.cluster.pods;
+    for &id in pending {
+        let class = trial.classes.of(&pods[id]);
+        let position = *known.entry((class.id, pods[id].priority())).or_insert(batches.len());
+        if position == batches.len() {
+            let per_node = if class.avoids_itself(HOSTNAME) || !class.needs.ports.is_empty() { 1 } else { u32::MAX };
+            batches.push(Batch { class, pods: Vec::new(), sure: Vec::new(), doubtful: Vec::new(), per_node });
+        }
+        batches[position].pods.push(id);
+    }
+    for batch in &mut batches {
+        let search = Search::new(trial, &batch.class);
+        for (group, sites) in stage.sites.iter().enumerate().filter(|(_, sites)| !sites.is_empty()) {
+            let mut fits = |site: usize, outlook| {
+                let may_be_relabelled =
+                    || trial.sites[site].forecast.as_ref().is_some_and(|forecast| forecast.fewest_labels.is_some());
+                (search.may_use(trial, site) || may_be_relabelled())
+                    && trial.check_alone(&batch.class, batch.pods[0], Target::template(site), outlook).is_ok()
+            };
+            if sites.clone().all(|site| fits(site, Outlook::Sure)) {
+                batch.sure.push(group);
+            } else if sites.clone().any(|site| fits(site, Outlook::Hopeful)) {
+                batch.doubtful.push(group);
+            }
+        }
+    }
+    batches.sort_by_key(|batch| {
+        let requests = &batch.class.needs.requests;
+        let weight = requests.cpu().saturating_add(requests.memory() / BYTES_PER_MILLICORE);
+        (
+            Reverse(pods[batch.pods[0]].priority()),
+            requests.extended().is_empty(),
+            batch.sure.len(),
+            batch.per_node,
+            Reverse(weight),
+        )
+    });
+    batches
+}

@@ -1,0 +1,146 @@
+//! What each group would do for the pods that are left, on resources alone; and which group each batch gets.
+
+use foldhash::HashMap;
+
+use super::demand::Batch;
+use super::expander::{Candidate, Expander, choose, waste};
+use super::ledger::Ledger;
+use crate::cluster::resources::Resources;
+use crate::fit::{Room, RoomTree};
+use crate::node_spec::Size;
+
+/// Batches by position, each with how many of its pods want a node.
+pub(super) type Wants = Vec<(usize, u32)>;
+
+#[derive(Clone, Default)]
+struct Estimate {
+    nodes: u32,
+    pods: u32,
+    requested: Size,
+    /// How many of the nodes have a pod that asks for an extended resource.
+    extended: u32,
+    /// The batches of which it takes any pod.
+    taken: Vec<usize>,
+}
+
+/// First fit, in the order given, on at most so many nodes with this much room.
+fn estimate(batches: &[Batch<'_>], wants: &[(usize, u32)], room: &Resources, most_nodes: u32) -> Estimate {
+    let (mut result, mut free, mut rooms) = (Estimate::default(), Vec::<Resources>::new(), RoomTree::default());
+    for &(position, count) in wants {
+        let (batch, mut left, mut start) = (&batches[position], count, 0);
+        let requests = &batch.class.needs.requests;
+        while left > 0 {
+            let node = rooms.first(start, requests).unwrap_or(free.len());
+            if node == free.len() {
+                if result.nodes == most_nodes || requests.times_in(room) == 0 {
+                    break;
+                }
+                free.push(room.clone());
+                rooms.push(Room::NONE);
+                result.nodes += 1;
+            }
+            let times = requests.times_in(&free[node]).min(batch.per_node).min(left);
+            result.extended +=
+                u32::from(times > 0 && !requests.extended().is_empty() && free[node].extended() == room.extended());
+            free[node].add(requests, -i64::from(times));
+            rooms.set(node, Room::of(&free[node]));
+            (left, start) = (left - times, node + 1);
+        }
+        let placed = i64::from(count - left);
+        result.pods += count - left;
+        result.requested.cpu_millis = result.requested.cpu_millis.saturating_add(requests.cpu().saturating_mul(placed));
+        result.requested.memory_bytes =
+            result.requested.memory_bytes.saturating_add(requests.memory().saturating_mul(placed));
+        result.taken.extend((placed > 0).then_some(position));
+    }
+    result
+}
+
+pub(super) struct Chooser<'a, 's> {
+    pub(super) batches: &'a [Batch<'s>],
+    pub(super) chain: &'a [&'a dyn Expander],
+    /// For each group, the room on its node.
+    pub(super) rooms: Vec<Resources>,
+}
+
+/// Groups of one shape have one estimate for the same pods.
+type Memo<'a> = HashMap<(&'a Resources, u32, Wants), Estimate>;
+
+impl<'s> Chooser<'_, 's> {
+    fn estimate<'a>(&'a self, group: usize, wants: Wants, ledger: &Ledger<'s>, memo: &mut Memo<'a>) -> Estimate {
+        let most_nodes = ledger.headroom(group).min(wants.iter().map(|(_, count)| count).sum());
+        let entry = memo.entry((&self.rooms[group], most_nodes, wants));
+        entry.or_insert_with_key(|(room, most_nodes, wants)| estimate(self.batches, wants, room, *most_nodes)).clone()
+    }
+
+    /// A group that has not failed goes before one that has, whatever the expanders would say.
+    fn best<'e>(&self, estimates: impl Iterator<Item = (usize, &'e Estimate)>, ledger: &Ledger<'s>) -> Option<usize> {
+        let (fleets, seed) = (&ledger.survey.fleets, ledger.survey.setting.options.seed);
+        let candidate = |(id, estimate): (usize, &Estimate)| {
+            let (fleet, template) = (&fleets[id], fleets[id].templates.first()?);
+            Some(Candidate {
+                id,
+                group: fleet.group,
+                template,
+                nodes: estimate.nodes,
+                pods: estimate.pods,
+                waste: waste(estimate.requested, template.nominal(), estimate.nodes),
+                idle_accelerators: estimate.extended < estimate.nodes && template.gpus() > 0,
+                priority: fleet.priority,
+                size: ledger.size(id),
+                lot: fastrand::Rng::with_seed(seed ^ (id as u64) << 32 ^ u64::from(ledger.size(id)) << 16).u64(..),
+            })
+        };
+        let mut candidates: Vec<_> = estimates.filter_map(candidate).collect();
+        if candidates.iter().any(|each| fleets[each.id].memory.backoff.is_none()) {
+            candidates.retain(|each| fleets[each.id].memory.backoff.is_none());
+        }
+        choose(self.chain, candidates)
+    }
+
+    /// The best of some groups for some pods.
+    pub(super) fn among(&self, groups: &[usize], wants: impl Fn(usize) -> Wants, ledger: &Ledger<'s>) -> Option<usize> {
+        if let [only] = groups {
+            return Some(*only);
+        }
+        let mut memo = Memo::default();
+        let estimates: Vec<_> =
+            groups.iter().map(|group| (*group, self.estimate(*group, wants(*group), ledger, &mut memo))).collect();
+        self.best(estimates.iter().map(|(group, estimate)| (*group, estimate)), ledger)
+    }
+
+    /// One trial node for one pod.
+    pub(super) fn for_trial(&self, groups: &[usize], batch: usize, ledger: &Ledger<'s>) -> Option<usize> {
+        let requests = &self.batches[batch].class.needs.requests;
+        let extended = (!requests.extended().is_empty()).into();
+        let estimate = Estimate { nodes: 1, pods: 1, requested: requests.size(), extended, taken: Vec::new() };
+        self.best(groups.iter().map(|group| (*group, &estimate)), ledger)
+    }
+
+    /// The best group of all takes every batch that it can, then the best of the rest, and so on.
+    pub(super) fn assign(&self, wants: &[(usize, u32)], ledger: &Ledger<'s>) -> Vec<Option<usize>> {
+        let mut by_group = vec![Wants::new(); self.rooms.len()];
+        for &(position, count) in wants {
+            self.batches[position].sure.iter().for_each(|group| by_group[*group].push((position, count)));
+        }
+        let mut open: Vec<usize> = (0..by_group.len()).filter(|group| ledger.headroom(*group) > 0).collect();
+        let (mut assigned, mut estimates) = (vec![None; self.batches.len()], vec![None; by_group.len()]);
+        loop {
+            let mut memo = Memo::default();
+            open.retain(|&group| {
+                let estimate = estimates[group].get_or_insert_with(|| {
+                    by_group[group].retain(|(position, _)| assigned[*position].is_none());
+                    self.estimate(group, by_group[group].clone(), ledger, &mut memo)
+                });
+                estimate.pods > 0
+            });
+            let known = open.iter().filter_map(|group| Some((*group, estimates[*group].as_ref()?)));
+            let Some(chosen) = self.best(known, ledger) else { return assigned };
+            open.retain(|group| *group != chosen);
+            for position in estimates[chosen].take().into_iter().flat_map(|estimate| estimate.taken) {
+                assigned[position] = Some(chosen);
+                self.batches[position].sure.iter().for_each(|group| estimates[*group] = None);
+            }
+        }
+    }
+}

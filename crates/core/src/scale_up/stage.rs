@@ -1,0 +1,92 @@
+//! The trial that a plan works in: every node as it will be, and a site for every template.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use crate::cluster::pods::PodId;
+use crate::fit::{Site, SiteId, SlotId, Trial};
+use crate::survey::{Member, Phase, Survey};
+
+pub(crate) struct Stage<'s> {
+    pub(crate) survey: &'s Survey<'s>,
+    pub(crate) trial: Trial<'s>,
+    /// The registered nodes, by slot.
+    pub(crate) members: Vec<&'s Member<'s>>,
+    /// For each group, the site of each zone.
+    pub(crate) sites: Vec<Range<SiteId>>,
+    /// Pods that are not where the cluster has them: expendable ones take no room, and nominated ones do.
+    displaced: Vec<(PodId, Option<SlotId>)>,
+}
+
+impl<'s> Stage<'s> {
+    /// Pods try busy nodes first, then vacant ones, then upcoming ones. Vacant nodes come in the order that they had
+    /// while they were launches, so that a plan still holds once they have arrived.
+    pub(crate) fn new(survey: &'s Survey<'s>, by_tier: bool) -> Self {
+        let (setting, daemons) = (&survey.setting, &survey.forecaster.daemons);
+        let is_fresh =
+            |member: &Member<'_>| member.managed.is_some() && (member.is_upcoming() || !member.has_workloads());
+        let mut members: Vec<_> = survey.members.iter().filter(|member| !is_fresh(member)).collect();
+        let mut fresh = Vec::new();
+        for (id, fleet) in survey.fleets.iter().enumerate() {
+            let mut own: Vec<_> = fleet.members(&survey.members).filter(|member| is_fresh(member)).collect();
+            own.sort_by_key(|member| member.is_upcoming());
+            let ranks = fleet.member_ids.len() - own.len()..;
+            fresh.extend(own.into_iter().zip(ranks).map(|(member, rank)| {
+                ((member.is_upcoming(), Reverse(fleet.priority.filter(|_| by_tier)), rank, id), member)
+            }));
+        }
+        fresh.sort_by_key(|(place, _)| *place);
+        members.extend(fresh.into_iter().map(|(_, member)| member));
+
+        let site = |member: &&'s Member<'s>| {
+            let fleet = member.group().filter(|_| member.is_upcoming()).map(|group| &survey.fleets[group]);
+            match fleet.and_then(|fleet| fleet.templates.get(fleet.zone_of(member.zone).unwrap_or(0))) {
+                Some(template) => template.site_of_upcoming(member, daemons, setting),
+                None => Site::real(setting.cluster, member.name, member.node),
+            }
+        };
+        let mut trial = Trial::new(setting.cluster, members.iter().map(site).collect());
+        for (slot, member) in members.iter().enumerate() {
+            let is_usable = member.phase == Phase::Settled || trial.sites[slot].forecast.is_some();
+            trial.set_open(slot, is_usable && member.going.is_none());
+        }
+        let sites = add_templates(survey, &mut trial);
+        let pods = &setting.cluster.pods;
+        let cutoff = setting.options.expendable_priority_cutoff;
+        let mut displaced = Vec::new();
+        if pods.lowest_priority().is_some_and(|lowest| lowest < cutoff) {
+            displaced.extend(
+                pods.iter()
+                    .filter(|(_, pod)| pod.priority() < cutoff && pod.node.is_some() && !pod.finished)
+                    .map(|(id, _)| (id, None)),
+            );
+        }
+        displaced.extend(
+            trial
+                .nominees()
+                .into_iter()
+                .filter(|(id, _)| pods[*id].priority() >= cutoff)
+                .map(|(id, slot)| (id, Some(slot))),
+        );
+        let mut stage = Self { survey, trial, members, sites, displaced };
+        stage.reset();
+        stage
+    }
+
+    pub(crate) fn reset(&mut self) {
+        self.trial.reset();
+        self.displaced.iter().for_each(|(pod, slot)| self.trial.shift(*pod, *slot));
+    }
+}
+
+pub(crate) fn add_templates<'s>(survey: &'s Survey<'s>, trial: &mut Trial<'s>) -> Vec<Range<SiteId>> {
+    let mut sites = Vec::new();
+    for fleet in &survey.fleets {
+        let start = trial.sites.len();
+        for template in &fleet.templates {
+            trial.add_site(template.site(&survey.forecaster.daemons));
+        }
+        sites.push(start..trial.sites.len());
+    }
+    sites
+}

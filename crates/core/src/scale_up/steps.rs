@@ -1,0 +1,175 @@
+//! Turns a packing into the plan's steps and each pod's outcome.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Growth;
+use super::demand::{Batch, Demand};
+use super::expander::waste;
+use super::ledger::Ledger;
+use super::pack::Packing;
+use super::refusals::{Adviser, Verdict, verdict};
+use super::stage::Stage;
+use crate::cluster::pods::PodId;
+use crate::cluster::resources::Resources;
+use crate::plan::{GrowthCause, Outcome, PodPlan, ScaleUp};
+use crate::reason::Reason;
+
+pub(super) fn conclude<'s>(
+    stage: &mut Stage<'s>,
+    (batches, demand): (&[Batch<'s>], &Demand),
+    packing: &Packing<'s>,
+    (before, used): (&Ledger<'s>, &[u32]),
+) -> Growth {
+    let mut after = before.clone();
+    used.iter().enumerate().for_each(|(group, nodes)| after.order(group, *nodes));
+    let mut zones: Vec<Vec<(u32, u32)>> = Vec::new();
+    for (group, fleet) in stage.survey.fleets.iter().enumerate() {
+        zones.push(before.accounts[group].zones.iter().map(|count| (*count, 0)).collect());
+        for launch in 0..fleet.awaited.saturating_add(used[group]).min(if fleet.templates.is_empty() {
+            0
+        } else {
+            super::pack::MOST_LAUNCHES
+        }) {
+            let emptiest = after.emptiest(group);
+            let behind = emptiest
+                .iter()
+                .find(|zone| after.accounts[group].zones[**zone] < packing.ledger.accounts[group].zones[**zone]);
+            let zone = behind.or(emptiest.first()).copied().unwrap_or(0);
+            after.accounts[group].zones[zone] += 1;
+            let (expected, added) = &mut zones[group][zone];
+            *(if launch < fleet.awaited { expected } else { added }) += 1;
+        }
+    }
+    let mut growth = Growth {
+        steps: steps(stage, packing, used),
+        pods: placed(stage, packing),
+        fitting: Vec::new(),
+        caps: BTreeSet::new(),
+        zones,
+    };
+    let on_settled =
+        packing.placements.iter().zip(&growth.pods).filter(|(_, plan)| plan.outcome == Outcome::FitsExisting);
+    growth.fitting = on_settled.map(|((pod, _), _)| *pod).collect();
+
+    let (adviser, mut rest) = (Adviser::new(stage.survey), Vec::new());
+    for (batch, placed) in batches.iter().zip(&packing.placed) {
+        let Some(&first) = batch.pods.get(*placed) else { continue };
+        let refusals = adviser.blanket(&batch.class).unwrap_or_else(|| {
+            adviser.refusals(stage.sites.iter().cloned().enumerate().filter_map(|group| {
+                let id = group.0;
+                match verdict(&mut stage.trial, &after, group, &batch.class, first) {
+                    Verdict::Refused(reason) => Some((id, reason)),
+                    Verdict::Fits | Verdict::Doubt(_) => None,
+                }
+            }))
+        });
+        growth.caps.extend(
+            refusals
+                .iter()
+                .filter_map(|refusal| if let Reason::Cap(cap) = &refusal.reason { Some(cap.clone()) } else { None }),
+        );
+        for &pod in &batch.pods[*placed..] {
+            rest.push(PodPlan { refusals: Arc::clone(&refusals), ..pod_plan(stage, pod, Outcome::Unschedulable) });
+        }
+    }
+    rest.extend(
+        demand
+            .ignored
+            .iter()
+            .map(|(pod, cause)| PodPlan { ignored: Some(*cause), ..pod_plan(stage, *pod, Outcome::Ignored) }),
+    );
+    rest.sort_by(|a, b| a.pod.cmp(&b.pod));
+    growth.pods.append(&mut rest);
+    growth
+}
+
+fn pod_plan(stage: &mut Stage<'_>, id: PodId, outcome: Outcome) -> PodPlan {
+    let pod = &stage.trial.cluster.pods[id];
+    let (uid, class) = (pod.uid.as_deref().map(str::to_owned), stage.trial.classes.of(pod).id as u32);
+    PodPlan {
+        pod: pod.full_name(),
+        uid,
+        outcome,
+        group: None,
+        node: None,
+        class,
+        ignored: None,
+        refusals: Arc::default(),
+    }
+}
+
+fn placed<'s>(stage: &mut Stage<'s>, packing: &Packing<'s>) -> Vec<PodPlan> {
+    let (fleets, registered) = (&stage.survey.fleets, stage.members.len());
+    let mut numbers = vec![[0; 2]; fleets.len()];
+    let mut names = Vec::new();
+    for (launch, slot) in packing.launches.iter().zip(&stage.trial.slots[registered..]) {
+        let number = &mut numbers[launch.group][usize::from(launch.is_new)];
+        *number += usize::from(!slot.added.is_empty());
+        names.push(format!(
+            "{}-{}-{number}",
+            fleets[launch.group].group.name,
+            if launch.is_new { "new" } else { "upcoming" }
+        ));
+    }
+    let plan = |&(pod, slot): &(PodId, usize)| {
+        let (outcome, group, node) = match stage.members.get(slot) {
+            Some(member) => (
+                if member.is_upcoming() { Outcome::FitsUpcoming } else { Outcome::FitsExisting },
+                member.group(),
+                member.name.to_string(),
+            ),
+            None => {
+                let launch = packing.launches[slot - registered];
+                (
+                    if launch.is_new { Outcome::ScaleUp } else { Outcome::FitsUpcoming },
+                    Some(launch.group),
+                    names[slot - registered].clone(),
+                )
+            }
+        };
+        PodPlan {
+            group: group.map(|group| fleets[group].group.name.clone()),
+            node: Some(node),
+            ..pod_plan(stage, pod, outcome)
+        }
+    };
+    packing.placements.iter().map(plan).collect()
+}
+
+fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp> {
+    let launch_of = |slot: usize| {
+        slot.checked_sub(stage.members.len()).map(|at| packing.launches[at]).filter(|launch| launch.is_new)
+    };
+    let mut requested = vec![Resources::default(); used.len()];
+    for (pod, launch) in packing.placements.iter().filter_map(|(pod, slot)| Some((pod, launch_of(*slot)?))) {
+        requested[launch.group].add(&stage.trial.cluster.pods[*pod].needs.requests, 1);
+    }
+    let mut steps = Vec::new();
+    for (group, fleet) in stage.survey.fleets.iter().enumerate() {
+        let trial = packing.trials[group]
+            .and_then(|(slot, one_zone)| Some((launch_of(slot)?, one_zone)))
+            .filter(|_| used[group] == 1);
+        let (from, cause) = match fleet.retry_from {
+            None if used[group] == 0 => continue,
+            Some(read) if used[group] == 0 => (read, GrowthCause::Retry),
+            _ if trial.is_some() => (fleet.desired, GrowthCause::Trial),
+            _ if requested[group].pods() == 0 => (fleet.desired, GrowthCause::Minimum),
+            _ => (fleet.desired, GrowthCause::Pods),
+        };
+        let score = |template: &crate::Template| {
+            (10.0 * waste(requested[group].size(), template.nominal(), used[group])).round() / 10.0
+        };
+        let step = ScaleUp {
+            max: fleet.group.max,
+            cause,
+            waste: fleet.templates.first().filter(|_| requested[group].pods() > 0).map(score),
+            expected_zone: trial
+                .filter(|(_, one_zone)| *one_zone)
+                .and_then(|(launch, _)| fleet.templates[launch.zone].zone().map(str::to_owned)),
+            ..ScaleUp::new(&fleet.group.name, from, fleet.desired + used[group])
+        };
+        steps.extend((step.to <= step.max).then_some(step));
+    }
+    steps
+}

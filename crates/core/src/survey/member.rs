@@ -1,0 +1,139 @@
+//! A registered node, and where it is in its life.
+
+use std::sync::LazyLock;
+
+use crate::cluster::Cluster;
+use crate::cluster::intern::Sym;
+use crate::cluster::model::{CsiNode, Node};
+use crate::cluster::pods::Load;
+use crate::inventory::Instance;
+use crate::options::Options;
+use crate::plan::NodeCounts;
+use crate::time::Time;
+use crate::well_known::{self, TO_BE_DELETED, is_accelerator};
+
+static KEYS: LazyLock<[Sym; 6]> = LazyLock::new(|| {
+    use well_known::{ACCELERATOR, BETA_INSTANCE_TYPE, BETA_ZONE, INSTANCE_TYPE, OS, ZONE};
+    [ZONE, BETA_ZONE, INSTANCE_TYPE, BETA_INSTANCE_TYPE, OS, ACCELERATOR].map(Sym::of)
+});
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Settled,
+    /// Ready and young. Its group's forecast decides whether it is settled or upcoming.
+    Arriving,
+    Upcoming,
+    Unready,
+    /// On standby, or in a warm pool.
+    Parked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Going {
+    /// Still counted in its group's desired size.
+    Draining,
+    Ending,
+}
+
+pub(crate) struct Member<'c> {
+    pub(crate) name: &'c Sym,
+    pub(crate) node: &'c Node,
+    pub(crate) csi: Option<&'c CsiNode>,
+    pub(crate) load: Option<&'c Load>,
+    pub(crate) zone: &'c str,
+    pub(crate) instance_type: &'c str,
+    pub(crate) os: &'c str,
+    pub(crate) gpu_type: Option<&'c str>,
+    /// The position of its group, and its instance.
+    pub(crate) managed: Option<(usize, &'c Instance)>,
+    pub(crate) phase: Phase,
+    pub(crate) going: Option<Going>,
+    lacks_gpu: bool,
+}
+
+impl<'c> Member<'c> {
+    pub(super) fn new(cluster: &'c Cluster, (name, node): (&'c Sym, &'c Node), options: &Options, now: Time) -> Self {
+        let [zone, beta_zone, instance_type, beta_type, os, accelerator] = &*KEYS;
+        let label = |key| node.face.labels.get(key).map(Sym::as_str);
+        let gpu_type = label(accelerator);
+        let lacks_gpu = gpu_type.is_some() && node.allocatable.extended().iter().all(|(name, _)| !is_accelerator(name));
+        let starting = node.face.taints.iter().any(|taint| options.is_startup_taint(&taint.key));
+        let is_under = |age| node.created.is_some_and(|created| now < created + age);
+        let phase = match node.ready && !starting && !lacks_gpu {
+            true if is_under(options.max_node_provision_time) => Phase::Arriving,
+            true => Phase::Settled,
+            false if is_under(options.startup_time()) => Phase::Upcoming,
+            false => Phase::Unready,
+        };
+        Self {
+            name,
+            node,
+            csi: cluster.csi_nodes.named(name),
+            load: cluster.pods.load(name),
+            zone: label(zone).or_else(|| label(beta_zone)).unwrap_or_default(),
+            instance_type: label(instance_type).or_else(|| label(beta_type)).unwrap_or_default(),
+            os: label(os).unwrap_or_default(),
+            gpu_type,
+            managed: None,
+            phase,
+            going: (node.deleting || node.face.taint(TO_BE_DELETED).is_some()).then_some(Going::Draining),
+            lacks_gpu: lacks_gpu && node.ready && !starting,
+        }
+    }
+
+    pub(crate) fn group(&self) -> Option<usize> {
+        self.managed.map(|(group, _)| group)
+    }
+
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.managed.is_some_and(|(_, instance)| instance.outdated)
+    }
+
+    pub(crate) fn is_upcoming(&self) -> bool {
+        self.phase == Phase::Upcoming && self.going.is_none()
+    }
+
+    /// Whether it counts towards its group's size.
+    pub(crate) fn is_counted(&self) -> bool {
+        self.phase != Phase::Parked && self.going != Some(Going::Ending)
+    }
+
+    pub(crate) fn has_workloads(&self) -> bool {
+        self.load.is_some_and(|load| load.workloads > 0)
+    }
+
+    /// Its accelerators, of whichever sort it has most.
+    pub(crate) fn gpus(&self) -> Option<(&'c Sym, i64)> {
+        let all = self.node.allocatable.extended().iter().filter(|(name, _)| is_accelerator(name));
+        all.map(|(name, amount)| (name, *amount)).max_by_key(|(_, amount)| *amount)
+    }
+
+    /// Whether a label's value is this node's name or instance id, or a name's first part.
+    pub(crate) fn is_own(&self, value: &str) -> bool {
+        let id = self.node.provider_id.rsplit('/').next().unwrap_or_default();
+        !value.is_empty()
+            && (value == id
+                || value == self.name.as_str()
+                || self.name.split_once('.').is_some_and(|(host, _)| host == value))
+    }
+
+    /// Later is newer.
+    pub(crate) fn birth(&self) -> (Option<Time>, &'c str) {
+        (self.node.created, self.name.as_str())
+    }
+
+    pub(super) fn count_in(&self, counts: &mut NodeCounts) {
+        if self.node.uncounted {
+            return;
+        }
+        counts.registered += 1;
+        *match self.phase {
+            _ if self.going.is_some() => &mut counts.being_deleted,
+            Phase::Settled | Phase::Arriving => &mut counts.ready,
+            Phase::Upcoming => &mut counts.not_started,
+            Phase::Unready => &mut counts.unready,
+            Phase::Parked => &mut counts.suspended,
+        } += 1;
+        counts.resource_unready += u32::from(self.phase == Phase::Unready && self.lacks_gpu && self.going.is_none());
+    }
+}

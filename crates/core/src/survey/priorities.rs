@@ -1,0 +1,72 @@
+//! The priority expander's ConfigMap.
+
+use std::collections::BTreeMap;
+
+use regex::RegexBuilder;
+
+use super::Fleet;
+use crate::cluster::Cluster;
+use crate::cluster::intern::Sym;
+use crate::finding::{Finding, Fix};
+use crate::options::Options;
+use crate::scale_up::Strategy;
+use crate::well_known::PRIORITY_CONFIG_MAP;
+
+const CODE: &str = "priority-unmatched";
+/// Far more than a pattern for names needs, and quick to refuse.
+const PATTERN_BYTES: usize = 1 << 20;
+
+/// Gives each group the highest priority whose patterns match one of its names.
+pub(super) fn rank(cluster: &Cluster, options: &Options, fleets: &mut [Fleet<'_>], findings: &mut Vec<Finding>) {
+    let in_use = options.expanders.contains(&Strategy::Priority);
+    let edit =
+        || Fix::command(["kubectl", "--namespace", &options.namespace, "edit", "configmap", PRIORITY_CONFIG_MAP]);
+    let Some(text) = cluster.priorities.get(&Sym::of(&options.namespace), &Sym::of(PRIORITY_CONFIG_MAP)) else {
+        let message =
+            format!("there is no ConfigMap {}/{PRIORITY_CONFIG_MAP}, so all groups rank alike", options.namespace);
+        let fix = Fix::advice("create it, or take priority out of --expander");
+        findings.extend(in_use.then(|| Finding::warning(CODE, message).fixed_by(fix)));
+        return;
+    };
+    let tiers = match parse(text) {
+        Ok(tiers) => tiers,
+        Err(cause) => {
+            let message = format!("the priority ConfigMap does not parse, so all groups rank alike: {cause}");
+            findings.push(
+                if in_use { Finding::error(CODE, message) } else { Finding::warning(CODE, message) }.fixed_by(edit()),
+            );
+            return;
+        }
+    };
+    for (priority, pattern) in tiers {
+        let mut matched = fleets.is_empty();
+        for fleet in fleets
+            .iter_mut()
+            .filter(|fleet| fleet.group.aliases.iter().chain([&fleet.group.name]).any(|name| pattern.is_match(name)))
+        {
+            matched = true;
+            fleet.priority = fleet.priority.max(Some(priority).filter(|priority| *priority >= -1));
+        }
+        if !matched {
+            let message = format!("the pattern {:?} of priority {priority} matches no group", pattern.as_str());
+            findings.push(Finding::warning(CODE, message).fixed_by(edit()));
+        }
+    }
+}
+
+fn parse(text: &str) -> Result<Vec<(i64, regex::Regex)>, String> {
+    if text.trim().is_empty() {
+        return Err("the key priorities is missing or empty".to_owned());
+    }
+    let first_line = |error: &dyn std::error::Error| error.to_string().lines().next().unwrap_or_default().to_owned();
+    let tiers: BTreeMap<i64, Option<Vec<String>>> = serde_saphyr::from_str(text).map_err(|error| first_line(&error))?;
+    let patterns = tiers
+        .iter()
+        .flat_map(|(priority, patterns)| patterns.iter().flatten().map(move |pattern| (*priority, pattern)));
+    patterns
+        .map(|(priority, pattern)| match RegexBuilder::new(pattern).size_limit(PATTERN_BYTES).build() {
+            Ok(compiled) => Ok((priority, compiled)),
+            Err(_) => Err(format!("{pattern:?} is not a regular expression")),
+        })
+        .collect()
+}

@@ -1,0 +1,101 @@
+//! The DaemonSets, and which of them would run on a node.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use crate::cluster::intern::Sym;
+use crate::cluster::model::{NodeTaint, Pod};
+use crate::cluster::selector::{Labels, UNKNOWN_VALUE};
+use crate::cluster::{Cluster, Kind};
+use crate::survey::Member;
+
+pub(super) struct Daemon<'c> {
+    /// Its template, or one of its pods.
+    pub(super) pod: &'c Pod,
+    /// Whether a node that lacks its pod is known not to want one.
+    rolled_out: bool,
+}
+
+/// By `namespace/name`.
+pub(crate) struct Daemons<'c> {
+    pub(super) all: BTreeMap<String, Daemon<'c>>,
+}
+
+/// The namespace and name of a pod's DaemonSet.
+fn daemon_set_of(pod: &Pod) -> Option<(&Sym, &Sym)> {
+    pod.conduct
+        .owner
+        .as_ref()
+        .filter(|owner| owner.known == Some(Kind::DaemonSet))
+        .map(|owner| (pod.namespace(), &owner.name))
+}
+
+impl Daemon<'_> {
+    pub(super) fn runs_on(&self, labels: &Labels, taints: &[NodeTaint]) -> bool {
+        let rules = &self.pod.needs.rules;
+        rules.select(&UNKNOWN_VALUE, labels).is_ok() && rules.untolerated(taints).is_none()
+    }
+
+    pub(super) fn is_on(&self, cluster: &Cluster, member: &Member<'_>) -> bool {
+        member
+            .load
+            .is_some_and(|load| load.pods.iter().any(|id| daemon_set_of(&cluster.pods[*id]) == daemon_set_of(self.pod)))
+    }
+
+    /// Something that its template does not show, such as an admission plugin's selector, keeps it off these nodes.
+    pub(super) fn shuns(&self, cluster: &Cluster, members: &[&Member<'_>]) -> bool {
+        let was_offered = |member: &&Member<'_>| {
+            member.load.is_some()
+                && !member.is_outdated()
+                && self.runs_on(&member.node.face.labels, &member.node.face.taints)
+        };
+        self.rolled_out && !members.iter().any(|member| self.is_on(cluster, member)) && members.iter().any(was_offered)
+    }
+}
+
+impl<'c> Daemons<'c> {
+    /// If the input has no DaemonSets, they are inferred from their pods.
+    pub(crate) fn of(cluster: &'c Cluster) -> Self {
+        let mut found = BTreeMap::<(&Sym, &Sym), Daemon<'c>>::new();
+        if !cluster.knows(Kind::DaemonSet) {
+            let bound = cluster.pods.iter().map(|(_, pod)| pod).filter(|pod| pod.node.is_some() && !pod.finished);
+            for (key, pod) in bound.filter_map(|pod| Some((daemon_set_of(pod)?, pod))) {
+                let daemon = found.entry(key).or_insert(Daemon { pod, rolled_out: true });
+                if (pod.created, &pod.name) > (daemon.pod.created, &daemon.pod.name) {
+                    daemon.pod = pod;
+                }
+            }
+        }
+        for ((namespace, name), set) in
+            cluster.workloads.get(&Kind::DaemonSet).into_iter().flat_map(|store| store.iter())
+        {
+            if let Some(pod) = set.template.as_deref().filter(|_| set.replicas > 0) {
+                found.insert((namespace, name), Daemon { pod, rolled_out: set.rolled_out });
+            }
+        }
+        let waiting: HashSet<_> =
+            cluster.pods.unbound.iter().filter_map(|id| daemon_set_of(&cluster.pods[*id])).collect();
+        let named = found.into_iter().map(|(key, daemon)| {
+            (
+                format!("{}/{}", key.0, key.1),
+                Daemon { rolled_out: daemon.rolled_out && !waiting.contains(&key), ..daemon },
+            )
+        });
+        Self { all: named.collect() }
+    }
+
+    /// The CSI drivers that some DaemonSet registers.
+    pub(super) fn drivers(&self) -> BTreeSet<&'c str> {
+        self.all
+            .values()
+            .flat_map(|daemon| &daemon.pod.conduct.csi_drivers)
+            .map(|(driver, _)| driver.as_str())
+            .collect()
+    }
+
+    /// Whether a pod is one that every node of its group gets, although no DaemonSet says so.
+    pub(super) fn is_resident(pod: &Pod) -> bool {
+        !pod.is_workload() && daemon_set_of(pod).is_none()
+    }
+}

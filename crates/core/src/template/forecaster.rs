@@ -1,0 +1,261 @@
+//! Builds a group's templates from its settings, its nodes and its memory, and tells which young nodes have settled.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use foldhash::HashMap;
+
+use super::Template;
+use super::daemons::{Daemon, Daemons};
+use super::disproof::{Disproofs, digest};
+use super::draft::{View, by_strength};
+use super::peers::Peers;
+use super::sighting::sightings;
+use crate::cluster::Kind;
+use crate::cluster::intern::Sym;
+use crate::cluster::resources::Resources;
+use crate::cluster::selector::Requirement;
+use crate::finding::Finding;
+use crate::inventory::{Group, Zone};
+use crate::memory::records::{GroupMemory, Newest, Seen};
+use crate::node_spec::{Field, Source};
+use crate::survey::{Fleet, Member, Phase, Setting};
+
+pub(crate) struct Forecaster<'c> {
+    pub(super) setting: Setting<'c>,
+    pub(crate) daemons: Daemons<'c>,
+    daemon_digest: String,
+    pub(super) drivers_with_daemon_sets: BTreeSet<&'c str>,
+    pub(super) peers: Peers<'c>,
+    /// What pods require of each label key.
+    pub(super) selectors: HashMap<&'c str, Vec<&'c Requirement>>,
+}
+
+/// A group's templates, and its memory as they leave it.
+pub(super) struct Outcome {
+    /// What the settings alone give in each zone.
+    pub(super) declared: Vec<Template>,
+    pub(super) templates: Vec<Template>,
+    pub(super) disproofs: Disproofs,
+    pub(super) seen: Vec<Seen>,
+    pub(super) newest: Option<Newest>,
+}
+
+/// All that user data, tags and a node group declare, each field with its value.
+pub(super) fn declarations(group: &Group) -> BTreeMap<Field, String> {
+    let mut all = BTreeMap::<Field, String>::new();
+    for evidence in by_strength(group).into_iter().filter(|evidence| evidence.source >= Source::UserData) {
+        all.extend(evidence.labels.iter().map(|(key, value)| (Field::Label(key.clone()), value.clone())));
+        all.extend(evidence.resources.iter().map(|(name, amount)| (Field::Resource(name.clone()), amount.to_string())));
+        all.extend(evidence.taints.iter().map(|taint| (Field::Taint(taint.key.clone()), taint.to_string())));
+    }
+    all
+}
+
+impl Newest {
+    fn declared(&self, field: &Field) -> Option<&String> {
+        self.declared.iter().find(|(known, _)| known == field).map(|(_, value)| value)
+    }
+
+    /// What was declared then, and is no longer.
+    fn withdrawn<'n>(&'n self, now: &'n BTreeMap<Field, String>) -> impl Iterator<Item = &'n Field> {
+        self.declared.iter().map(|(field, _)| field).filter(|field| !now.contains_key(field))
+    }
+}
+
+impl<'c> Forecaster<'c> {
+    pub(crate) fn new(setting: Setting<'c>, members: &[Member<'c>], fleets: &[Fleet<'c>]) -> Self {
+        let daemons = Daemons::of(setting.cluster);
+        let mut described = String::new();
+        for (name, Daemon { pod, .. }) in &daemons.all {
+            let _ = write!(
+                described,
+                "{name} {:?} {:?} {:?};",
+                pod.needs.requests, pod.needs.rules, pod.conduct.csi_drivers
+            );
+        }
+        let mut selectors = HashMap::<_, Vec<_>>::default();
+        for requirement in setting.cluster.pods.rules.keys().flat_map(|rules| rules.requirements()) {
+            selectors.entry(requirement.key.as_str()).or_default().push(requirement);
+        }
+        let peers = Peers::new(setting.cluster, members, fleets);
+        Self {
+            setting,
+            drivers_with_daemon_sets: daemons.drivers(),
+            daemons,
+            daemon_digest: digest(&described),
+            peers,
+            selectors,
+        }
+    }
+
+    /// Young nodes are held to the forecast that the others give. Those that meet it then become evidence themselves.
+    pub(crate) fn forecast(&self, fleet: &mut Fleet<'c>, members: &mut [Member<'c>], findings: &mut Vec<Finding>) {
+        let young: Vec<usize> =
+            fleet.member_ids.iter().copied().filter(|id| members[*id].phase == Phase::Arriving).collect();
+        for &id in &young {
+            members[id].phase =
+                if fleet.memory.settled.contains(members[id].name.as_str()) { Phase::Settled } else { Phase::Upcoming };
+        }
+        let mut outcome = self.build(fleet, members);
+        let mut arrived = false;
+        for &id in &young {
+            let member = &mut members[id];
+            let template = outcome
+                .templates
+                .iter()
+                .find(|template| template.zone() == Some(member.zone))
+                .or(outcome.templates.first());
+            if member.phase == Phase::Upcoming
+                && template.is_none_or(|template| template.is_met_by(member, self.setting.cluster.knows(Kind::CsiNode)))
+            {
+                (member.phase, arrived) = (Phase::Settled, true);
+            }
+        }
+        if arrived {
+            outcome = self.build(fleet, members);
+        }
+        self.report(fleet.group, &outcome, findings);
+        let settled = young.iter().map(|id| &members[*id]).filter(|member| member.phase == Phase::Settled);
+        fleet.memory.settled = settled.map(|member| member.name.to_string()).collect();
+        (fleet.memory.seen, fleet.memory.newest, fleet.memory.disproofs) =
+            (outcome.seen, outcome.newest, outcome.disproofs.all);
+        fleet.templates = outcome.templates;
+    }
+
+    pub(super) fn disproofs(
+        &self,
+        group: &Group,
+        memory: &GroupMemory,
+        declared: &BTreeMap<Field, String>,
+    ) -> Disproofs {
+        let context = digest(&format!("{} {} {declared:?}", group.fingerprint, self.daemon_digest));
+        Disproofs::new(&memory.disproofs, context, self.setting.now)
+    }
+
+    fn build(&self, fleet: &Fleet<'c>, members: &[Member<'c>]) -> Outcome {
+        let Setting { options, now, .. } = self.setting;
+        let (group, blank) = (fleet.group, GroupMemory::default());
+        let memory = if options.forecast_from_settings { &blank } else { &fleet.memory };
+        let settled: Vec<_> = fleet
+            .members(members)
+            .filter(|member| member.phase == Phase::Settled && !options.forecast_from_settings)
+            .collect();
+        let declared_now = declarations(group);
+        let mut zones: Vec<Option<&Zone>> = group.zones.iter().map(Some).collect();
+        zones.sort_by_key(|zone| zone.map(|zone| &zone.name));
+        zones.dedup_by_key(|zone| zone.map(|zone| &zone.name));
+        zones.extend(zones.is_empty().then_some(None));
+        let mut outcome = Outcome {
+            declared: zones.into_iter().map(|zone| Template::declared(group, zone, &self.peers, options)).collect(),
+            templates: Vec::new(),
+            disproofs: self.disproofs(group, memory, &declared_now),
+            seen: memory.seen.clone(),
+            newest: memory.newest.clone(),
+        };
+        let mut live = sightings(&settled, &group.fingerprint, &self.setting);
+        let witness = settled.iter().copied().max_by_key(|member| member.birth());
+        let arrival = witness.filter(|witness| {
+            memory.newest.as_ref().is_none_or(|newest| witness.birth() > (newest.created, newest.node.as_str()))
+        });
+        if let Some(arrival) = arrival {
+            for field in memory.newest.iter().flat_map(|newest| newest.withdrawn(&declared_now)) {
+                outcome.seen.iter_mut().for_each(|seen| seen.forget(field));
+            }
+            let declared = declared_now.clone().into_iter().collect();
+            outcome.newest = Some(Newest {
+                node: arrival.name.to_string(),
+                created: arrival.node.created,
+                watched: memory.listed_at.is_some(),
+                declared,
+            });
+        }
+        self.remember(&mut outcome, &mut live, &settled, arrival, &group.fingerprint);
+        outcome.seen.retain(|seen| seen.last_live.is_some_and(|last| now <= last + options.remembered_node_lifetime));
+
+        let newest = outcome.newest.clone().unwrap_or_default();
+        let is_newer =
+            |field: &Field| declared_now.get(field).is_some_and(|value| newest.declared(field) != Some(value));
+        if let Some(witness) = witness.filter(|witness| witness.name.as_str() == newest.node && !witness.is_outdated())
+        {
+            self.judge(&mut outcome, group, witness, is_newer);
+            if arrival.is_some() && newest.watched {
+                self.judge_undeclared(&mut outcome.disproofs, witness, &settled);
+            }
+        }
+
+        let mut remembered = outcome.seen.clone();
+        remembered.retain(|seen| {
+            !live.iter().any(|live| live.is_of(seen) && (!live.outdated || !seen.is_current(&group.fingerprint)))
+        });
+        for field in newest.withdrawn(&declared_now) {
+            live.iter_mut().chain(&mut remembered).for_each(|seen| seen.forget(field));
+        }
+        let observed = live.iter().map(|seen| View { seen, source: Source::Observed, current: !seen.outdated });
+        let recalled = remembered.iter().map(|seen| View {
+            seen,
+            source: Source::Remembered,
+            current: seen.is_current(&group.fingerprint),
+        });
+        let views: Vec<_> = observed.chain(recalled).collect();
+        let complete = |declared: &Template| {
+            self.complete(declared.clone(), (group, &settled), &views, &outcome.disproofs, &is_newer)
+        };
+        outcome.templates = outcome.declared.iter().map(complete).collect::<Option<_>>().unwrap_or_default();
+        outcome
+    }
+
+    fn complete(
+        &self,
+        mut template: Template,
+        (group, settled): (&Group, &[&Member<'c>]),
+        views: &[View<'_>],
+        disproofs: &Disproofs,
+        is_newer: &dyn Fn(&Field) -> bool,
+    ) -> Option<Template> {
+        let Setting { cluster, options, .. } = self.setting;
+        // Labels come from the best evidence that there is: current before old, and in each zone live before remembered.
+        let current = views.iter().any(|view| view.current);
+        let is_live_in = |zone: &str| {
+            views
+                .iter()
+                .any(|view| view.current == current && view.source == Source::Observed && view.seen.zone == zone)
+        };
+        let best: Vec<_> = views
+            .iter()
+            .filter(|view| view.current == current && (view.source == Source::Observed || !is_live_in(&view.seen.zone)))
+            .copied()
+            .collect();
+        let varies = |key: &&String| {
+            group.machines.iter().any(|machine| machine.labels.get(*key) != group.machines[0].labels.get(*key))
+        };
+        let keys: BTreeSet<_> = group.machines.iter().flat_map(|machine| machine.labels.keys()).collect();
+        let by_type = keys.into_iter().filter(varies).map(String::as_str).collect();
+
+        template.heed(disproofs, false);
+        template.observe(&best, &by_type, &self.peers);
+        template.heed(disproofs, true);
+        let face = template.face();
+        let fewest_taints = template.fewest_taints(&face).unwrap_or_else(|| face.taints.clone());
+        let runs = |daemon: &Daemon<'_>| {
+            daemon.runs_on(&face.labels, &fewest_taints)
+                && (options.force_daemon_sets || !daemon.shuns(cluster, settled))
+        };
+        let (names, running): (Vec<_>, Vec<_>) = self
+            .daemons
+            .all
+            .iter()
+            .filter(|(_, daemon)| runs(daemon))
+            .map(|(name, daemon)| (name.clone(), daemon))
+            .unzip();
+        template.add_drivers(&running, &self.drivers_with_daemon_sets, &self.peers);
+        template.size(group, views, &self.peers, is_newer).then_some(())?;
+        template.heed(disproofs, true);
+
+        let residents = best.first().into_iter().flat_map(|view| &view.seen.residents);
+        let mut requests = Resources::of(residents.map(|(name, amount)| (name.as_str(), *amount)), Sym::of);
+        running.iter().for_each(|daemon| requests.add(&daemon.pod.needs.requests, 1));
+        (template.daemon_sets, template.daemon_requests) = (names, requests.amounts());
+        Some(template)
+    }
+}

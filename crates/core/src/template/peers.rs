@@ -1,0 +1,136 @@
+//! What any node, or any volume, can tell about a node that has yet to be launched.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::cluster::Cluster;
+use crate::cluster::intern::Sym;
+use crate::cluster::model::Node;
+use crate::cluster::selector::Operator;
+use crate::survey::{Fleet, Member};
+use crate::well_known::{MEMORY, OS};
+
+/// How a CSI driver's topology key gets its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum KeyValue<'c> {
+    ZoneName,
+    ZoneId,
+    Always(&'c str),
+    Unknown,
+}
+
+#[derive(Default)]
+pub(super) struct Driver<'c> {
+    pub(super) keys: BTreeMap<&'c str, KeyValue<'c>>,
+    /// The least attach limit on each instance type.
+    pub(super) limits: BTreeMap<&'c str, u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Peers<'c> {
+    pub(super) zone_ids: HashMap<&'c str, &'c str>,
+    /// By type and operating system, the node with the least memory.
+    pub(super) smallest: HashMap<(&'c str, &'c str), &'c Node>,
+    /// The same from memory, as a capacity.
+    remembered: HashMap<(String, String), i64>,
+    pub(super) drivers: BTreeMap<&'c str, Driver<'c>>,
+}
+
+impl<'c> Peers<'c> {
+    pub(super) fn new(cluster: &'c Cluster, members: &[Member<'c>], fleets: &[Fleet<'c>]) -> Self {
+        let mut peers = Self::default();
+        let zones = || fleets.iter().flat_map(|fleet| &fleet.group.zones);
+        peers.zone_ids.extend(zones().filter_map(|zone| Some((zone.name.as_str(), zone.id.as_deref()?))));
+        let id_label = fleets.iter().find_map(|fleet| fleet.group.zone_id_label.as_deref()).map(Sym::of);
+        for member in members {
+            if !peers.zone_ids.contains_key(member.zone)
+                && let Some(id) = id_label.as_ref().and_then(|key| member.node.face.labels.get(key))
+            {
+                peers.zone_ids.insert(member.zone, id.as_str());
+            }
+            if member.node.capacity.memory() > 0 && !member.instance_type.is_empty() {
+                let smallest = peers.smallest.entry((member.instance_type, member.os)).or_insert(member.node);
+                if member.node.capacity.memory() < smallest.capacity.memory() {
+                    *smallest = member.node;
+                }
+            }
+        }
+        for seen in fleets.iter().flat_map(|fleet| &fleet.memory.seen) {
+            if let Some(&bytes) = seen.capacity.get(MEMORY) {
+                let key = (seen.instance_type.clone(), seen.labels.get(OS).cloned().unwrap_or_default());
+                peers.remembered.entry(key).and_modify(|least| *least = bytes.min(*least)).or_insert(bytes);
+            }
+        }
+        members.iter().for_each(|member| peers.learn_from_node(member));
+        let zone_names =
+            zones().map(|zone| zone.name.as_str()).chain(members.iter().map(|member| member.zone)).collect();
+        peers.learn_from_volumes(cluster, &zone_names);
+        peers
+    }
+
+    /// The least memory capacity that a node of this type has shown.
+    pub(super) fn memory_of(&self, instance_type: &str, os: &str) -> Option<i64> {
+        let live = self.smallest.get(&(instance_type, os)).map(|node| node.capacity.memory());
+        live.or_else(|| self.remembered.get(&(instance_type.to_owned(), os.to_owned())).copied())
+    }
+
+    fn learn_from_node(&mut self, member: &Member<'c>) {
+        for reported in member.csi.iter().flat_map(|csi| &csi.drivers) {
+            let driver = self.drivers.entry(reported.name.as_str()).or_default();
+            if let Some(limit) = reported.limit {
+                driver
+                    .limits
+                    .entry(member.instance_type)
+                    .and_modify(|least| *least = limit.min(*least))
+                    .or_insert(limit);
+            }
+            for (key, value) in
+                reported.keys.iter().filter_map(|key| Some((key.as_str(), member.node.face.labels.get(key)?.as_str())))
+            {
+                let kind = match value {
+                    _ if value == member.zone => KeyValue::ZoneName,
+                    _ if self.zone_ids.get(member.zone) == Some(&value) => KeyValue::ZoneId,
+                    _ if member.is_own(value) => KeyValue::Unknown,
+                    _ => KeyValue::Always(value),
+                };
+                driver
+                    .keys
+                    .entry(key)
+                    .and_modify(|known| *known = if *known == kind { kind } else { KeyValue::Unknown })
+                    .or_insert(kind);
+            }
+        }
+    }
+
+    fn learn_from_volumes(&mut self, cluster: &'c Cluster, zone_names: &HashSet<&str>) {
+        let reaches: HashSet<_> = cluster.volumes.iter().map(|(_, volume)| &volume.reach).collect();
+        let of_volumes = reaches.into_iter().filter_map(|reach| {
+            Some((
+                reach.driver.as_ref()?,
+                reach.migrated.as_ref().map(|(_, affinity)| affinity).or(reach.affinity.as_ref())?,
+            ))
+        });
+        let of_classes = cluster
+            .storage_classes
+            .iter()
+            .filter_map(|(_, class)| Some((class.driver.as_ref()?, class.topologies.as_ref()?)));
+        let mut found = Vec::new();
+        for (driver, affinity) in of_volumes.chain(of_classes) {
+            for requirement in affinity.requirements().filter(|requirement| requirement.operator == Operator::In) {
+                let is_name = requirement.values.iter().any(|value| zone_names.contains(value.as_str()));
+                let is_id =
+                    requirement.values.iter().any(|value| self.zone_ids.values().any(|id| *id == value.as_str()));
+                found.extend((is_name || is_id).then_some((driver.as_str(), requirement.key.as_str(), is_id)));
+            }
+        }
+        found.sort_unstable();
+        for (driver, key, is_id) in found {
+            self.drivers.entry(driver).or_default().keys.entry(key).or_insert(if is_id {
+                KeyValue::ZoneId
+            } else {
+                KeyValue::ZoneName
+            });
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! What a group's settled nodes have in common.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashSet;
+
+use super::Daemons;
+use crate::cluster::intern::Sym;
+use crate::cluster::model::NodeTaint;
+use crate::cluster::resources::Resources;
+use crate::memory::records::Seen;
+use crate::node_spec::Field;
+use crate::survey::{Member, Setting};
+use crate::well_known::HOSTNAME;
+
+impl Seen {
+    pub(super) fn is_of(&self, other: &Self) -> bool {
+        self.zone == other.zone && self.instance_type == other.instance_type
+    }
+
+    /// An empty fingerprint is of settings that could not be read, which says nothing against a node.
+    pub(super) fn is_current(&self, fingerprint: &str) -> bool {
+        !self.outdated && (fingerprint.is_empty() || self.fingerprint == fingerprint)
+    }
+
+    pub(super) fn forget(&mut self, field: &Field) {
+        match field {
+            Field::Label(key) => drop((self.labels.remove(key), self.varying.remove(key))),
+            Field::Taint(key) => self.taints.retain(|taint| taint.key != *key),
+            Field::Resource(name) if !crate::well_known::is_native(name) => {
+                self.capacity.remove(name);
+                self.allocatable.remove(name);
+            }
+            _ => {}
+        }
+    }
+
+    fn fields(&self) -> impl Iterator<Item = Field> {
+        self.labels
+            .keys()
+            .cloned()
+            .map(Field::Label)
+            .chain(self.taints.iter().map(|taint| Field::Taint(taint.key.clone())))
+    }
+
+    fn agrees_on(&self, other: &Self, field: &Field) -> bool {
+        match field {
+            Field::Label(key) => self
+                .labels
+                .get(key)
+                .zip(other.labels.get(key))
+                .is_some_and(|(own, theirs)| own == theirs || (*own == self.zone && *theirs == other.zone)),
+            Field::Taint(key) => self.taints.iter().any(|taint| taint.key == *key && other.taints.contains(taint)),
+            _ => false,
+        }
+    }
+
+    /// A field is no longer lone once another node has shown it too.
+    pub(super) fn confirm_with(&mut self, other: &Self) {
+        let is_second =
+            |field: &Field| self.agrees_on(other, field) && (other.node != self.node || !other.lone.contains(field));
+        self.lone = self.lone.iter().filter(|field| !is_second(field)).cloned().collect();
+    }
+
+    /// Takes on the labels and taints that a node was seen to arrive with, which older nodes may have lost.
+    pub(super) fn adopt(&mut self, arrived: &Self, still_shows: impl Fn(&Field) -> bool) {
+        for field in arrived.fields() {
+            match &field {
+                Field::Label(key)
+                    if !self.labels.contains_key(key) && !self.varying.contains_key(key) && still_shows(&field) =>
+                {
+                    self.labels.extend(arrived.labels.get(key).map(|value| (key.clone(), value.clone())));
+                }
+                Field::Taint(key) if !self.taints.iter().any(|taint| taint.key == *key) && still_shows(&field) => {
+                    self.taints.extend(arrived.taints.iter().filter(|taint| taint.key == *key).cloned());
+                }
+                _ => continue,
+            }
+            if arrived.lone.contains(&field) {
+                self.lone.insert(field);
+            }
+        }
+    }
+}
+
+impl Member<'_> {
+    pub(super) fn shows(&self, field: &Field) -> bool {
+        match field {
+            Field::Label(key) => self.node.face.labels.value(key).is_some(),
+            Field::Taint(key) => self.node.face.taint(key).is_some(),
+            Field::Resource(name) => self.node.allocatable.get(name) > 0,
+            Field::CsiDriver(name) => self.csi.is_some_and(|csi| csi.driver(name).is_some()),
+            Field::Zone(zone) => self.zone == zone,
+        }
+    }
+
+    pub(super) fn lasting_taints(&self, setting: &Setting<'_>) -> Vec<NodeTaint> {
+        self.node.face.taints.iter().filter(|taint| !setting.options.is_passing_taint(&taint.key)).cloned().collect()
+    }
+}
+
+/// One sighting for each zone and type, with outdated nodes apart.
+pub(super) fn sightings(settled: &[&Member<'_>], fingerprint: &str, setting: &Setting<'_>) -> Vec<Seen> {
+    let mut alike = BTreeMap::<_, Vec<&Member<'_>>>::new();
+    for member in settled {
+        alike.entry((member.is_outdated(), member.zone, member.instance_type)).or_default().push(member);
+    }
+    let mut all: Vec<Seen> = alike.values().filter_map(|members| sighting(members, fingerprint, setting)).collect();
+    for index in 0..all.len() {
+        let mut own = std::mem::take(&mut all[index]);
+        all.iter().for_each(|other| own.confirm_with(other));
+        all[index] = own;
+    }
+    all
+}
+
+pub(super) fn sighting(members: &[&Member<'_>], fingerprint: &str, setting: &Setting<'_>) -> Option<Seen> {
+    let newest = members.iter().max_by_key(|member| member.birth())?;
+    let mut seen = Seen {
+        zone: newest.zone.to_owned(),
+        instance_type: newest.instance_type.to_owned(),
+        fingerprint: fingerprint.to_owned(),
+        outdated: newest.is_outdated(),
+        node: newest.name.to_string(),
+        last_live: Some(setting.now),
+        ..Seen::default()
+    };
+    for (position, (key, value)) in
+        newest.node.face.labels.iter().enumerate().filter(|(_, (key, _))| key.as_str() != HOSTNAME)
+    {
+        // Nodes of one group mostly have the same keys, and so in the same places.
+        let values = || {
+            members.iter().map(|member| {
+                let labels = &member.node.face.labels;
+                labels
+                    .iter()
+                    .nth(position)
+                    .filter(|(known, _)| known == key)
+                    .map(|(_, value)| value)
+                    .or_else(|| labels.get(key))
+            })
+        };
+        if values().all(|other| other == Some(value)) && !newest.is_own(value) {
+            seen.labels.insert(key.to_string(), value.to_string());
+        } else if let Some(distinct) = values().collect::<Option<HashSet<&Sym>>>() {
+            seen.varying.insert(
+                key.to_string(),
+                newest.is_own(value) || (members.len() >= 3 && distinct.len() == members.len()),
+            );
+        }
+    }
+    let mut taints = newest.lasting_taints(setting);
+    let (mut capacity, mut allocatable) = (newest.node.capacity.clone(), newest.node.allocatable.clone());
+    seen.drivers =
+        newest.csi.iter().flat_map(|csi| &csi.drivers).map(|driver| (driver.name.to_string(), driver.limit)).collect();
+    for member in members {
+        taints.retain(|taint| member.node.face.taints.contains(taint));
+        capacity.lower_to(&member.node.capacity);
+        allocatable.lower_to(&member.node.allocatable);
+        for (name, limit) in &mut seen.drivers {
+            *limit = member.csi.and_then(|csi| csi.driver(name)?.limit).into_iter().chain(*limit).min();
+        }
+    }
+    seen.taints = taints.iter().map(NodeTaint::public).collect();
+    (seen.capacity, seen.allocatable) = (capacity.amounts(), allocatable.amounts());
+    let mut residents = Resources::default();
+    let pods = newest.load.iter().flat_map(|load| &load.pods).map(|id| &setting.cluster.pods[*id]);
+    pods.filter(|pod| Daemons::is_resident(pod)).for_each(|pod| residents.add(&pod.needs.requests, 1));
+    seen.residents = residents.amounts();
+    seen.lone = if members.len() == 1 { seen.fields().collect() } else { BTreeSet::new() };
+    Some(seen)
+}

@@ -1,0 +1,145 @@
+//! A template as the predicates see it, and as a young node is held to it.
+
+use std::borrow::Cow;
+
+use super::{Daemons, Template};
+use crate::cluster::intern::Sym;
+use crate::cluster::migrated_plugins;
+use crate::cluster::model::{CsiNode, CsiNodeDriver, Face, NodeTaint};
+use crate::cluster::resources::Resources;
+use crate::cluster::selector::{Labels, UNKNOWN_VALUE};
+use crate::fit::{Forecast, Site};
+use crate::node_spec::Field;
+use crate::survey::{Member, Setting};
+use crate::well_known::{MEMORY, is_native};
+
+fn resources<'a>(amounts: impl IntoIterator<Item = (&'a String, i64)>) -> Resources {
+    Resources::of(amounts.into_iter().map(|(name, amount)| (name.as_str(), amount)), Sym::of)
+}
+
+impl Template {
+    pub(super) fn face(&self) -> Face {
+        let known = self.labels.iter().map(|(key, label)| (Sym::of(key), Sym::of(&label.value)));
+        let unknown = self.unknown_labels.keys().map(|key| (Sym::of(key), UNKNOWN_VALUE.clone()));
+        Face {
+            labels: known.chain(unknown).collect(),
+            taints: self.taints.iter().map(|taint| NodeTaint::of(&taint.value)).collect(),
+            cordoned: false,
+        }
+    }
+
+    pub(crate) fn doubts_label(&self, key: &str) -> bool {
+        self.doubts.iter().any(|doubt| matches!(&doubt.field, Field::Label(doubted) if doubted == key))
+    }
+
+    pub(super) fn fewest_taints(&self, face: &Face) -> Option<Vec<NodeTaint>> {
+        let sure: Vec<_> = face
+            .taints
+            .iter()
+            .filter(|taint| self.doubt_on(&Field::Taint(taint.key.to_string())).is_none())
+            .cloned()
+            .collect();
+        (sure.len() < face.taints.len()).then_some(sure)
+    }
+
+    fn fewest_labels(&self, face: &Face) -> Option<Labels> {
+        let without_doubt = |(key, value): &(Sym, Sym)| match self.doubts_label(key) {
+            true => self.alternatives.get(key.as_str()).map(|other| (key.clone(), Sym::of(other))),
+            false => Some((key.clone(), value.clone())),
+        };
+        face.labels
+            .iter()
+            .any(|(key, _)| self.doubts_label(key))
+            .then(|| face.labels.iter().filter_map(without_doubt).collect())
+    }
+
+    /// The allocatable resources that are sure, and those that are in doubt.
+    fn rooms(&self) -> (Resources, Resources) {
+        let all = self.allocatable.iter().map(|(name, amount)| (name, amount.value));
+        let (mut doubted, sure): (Vec<_>, Vec<_>) =
+            all.partition(|(name, _)| self.doubt_on(&Field::Resource((*name).clone())).is_some());
+        if let Some(((_, high), (name, estimate))) = self.memory_range.zip(self.allocatable.get_key_value(MEMORY)) {
+            doubted.push((name, high.saturating_sub(estimate.value).max(0)));
+        }
+        (resources(sure), resources(doubted))
+    }
+
+    pub(crate) fn site<'c>(&self, daemons: &Daemons<'c>) -> Site<'c> {
+        let (face, (allocatable, doubted_room)) = (self.face(), self.rooms());
+        let drivers = self.csi_drivers.iter().map(|(name, limit)| CsiNodeDriver {
+            name: Sym::of(name),
+            limit: limit.value,
+            keys: Vec::new(),
+        });
+        let forecast = Forecast {
+            daemons: self.daemon_sets.iter().filter_map(|name| Some(daemons.all.get(name)?.pod)).collect(),
+            lacks_drivers: self.lacks_drivers.iter().map(|name| Sym::of(name)).collect(),
+            doubted_drivers: self
+                .csi_drivers
+                .keys()
+                .filter(|name| self.doubt_on(&Field::CsiDriver((*name).clone())).is_some())
+                .map(|name| Sym::of(name))
+                .collect(),
+            fewest_labels: self.fewest_labels(&face),
+            fewest_taints: self.fewest_taints(&face),
+            doubted_room,
+        };
+        Site {
+            name: UNKNOWN_VALUE.clone(),
+            face: Cow::Owned(face),
+            csi: Some(Cow::Owned(CsiNode { drivers: drivers.collect(), migrated: migrated_plugins() })),
+            room: allocatable.less(&resources(self.daemon_requests.iter().map(|(name, amount)| (name, *amount)))),
+            forecast: Some(Box::new(forecast)),
+        }
+    }
+
+    /// A node that has registered but not settled: what it shows so far, and the template for the rest.
+    pub(crate) fn site_of_upcoming<'c>(
+        &self,
+        member: &Member<'c>,
+        daemons: &Daemons<'c>,
+        setting: &Setting<'c>,
+    ) -> Site<'c> {
+        let (mut site, real) = (self.site(daemons), &member.node.face);
+        let overlaid = |labels: &Labels| real.labels.iter().chain(labels.iter()).cloned().collect::<Labels>();
+        let (sure, doubted) = self.rooms();
+        let to_come = |room: &Resources| {
+            Resources::of(room.iter().filter(|(name, _)| member.node.allocatable.get(name) == 0), Sym::of)
+        };
+        site.name = member.name.clone();
+        site.room = member.node.allocatable.clone();
+        site.room.add(&to_come(&sure), 1);
+        if let Some(forecast) = &mut site.forecast {
+            let absent = self
+                .daemon_sets
+                .iter()
+                .filter_map(|name| daemons.all.get(name))
+                .filter(|daemon| !daemon.is_on(setting.cluster, member));
+            forecast.daemons = absent.map(|daemon| daemon.pod).collect();
+            forecast.daemons.iter().for_each(|daemon| site.room.add(&daemon.needs.requests, -1));
+            forecast.fewest_labels = forecast.fewest_labels.as_ref().map(overlaid);
+            // The kubelet registers with all of its taints, so there is no doubt about them.
+            (forecast.fewest_taints, forecast.doubted_room) = (None, to_come(&doubted));
+        }
+        site.face = Cow::Owned(Face {
+            labels: overlaid(&site.face.labels),
+            taints: member.lasting_taints(setting),
+            cordoned: real.cordoned,
+        });
+        if let Some((csi, reported)) = site.csi.as_mut().zip(member.csi) {
+            csi.to_mut().drivers.retain(|driver| reported.driver(&driver.name).is_none());
+            csi.to_mut().drivers.extend(reported.drivers.iter().cloned());
+        }
+        site
+    }
+
+    /// Whether a node shows the label keys, resource names and CSI drivers that were forecast for it.
+    pub(super) fn is_met_by(&self, member: &Member<'_>, csi_nodes_are_known: bool) -> bool {
+        let labels =
+            self.labels.keys().filter(|key| member.node.face.labels.value(key).is_none()).cloned().map(Field::Label);
+        let devices = self.allocatable.iter().filter(|(name, amount)| !is_native(name) && amount.value > 0);
+        let drivers = self.csi_drivers.keys().filter(|_| csi_nodes_are_known).cloned().map(Field::CsiDriver);
+        let mut expected = labels.chain(devices.map(|(name, _)| Field::Resource(name.clone()))).chain(drivers);
+        expected.all(|field| member.shows(&field) || self.guessed.contains(&field))
+    }
+}

@@ -1,0 +1,148 @@
+//! What a newly settled node leaves in memory: itself, and disproofs of what it was forecast to have.
+
+use super::disproof::Disproofs;
+use super::forecaster::{Forecaster, Outcome, declarations};
+use super::sighting::sighting;
+use crate::cluster::Kind;
+use crate::inventory::Group;
+use crate::memory::records::Seen;
+use crate::node_spec::Field;
+use crate::survey::{Fleet, Member};
+use crate::well_known::is_native;
+
+impl<'c> Forecaster<'c> {
+    /// Stores the nodes of a zone and type when one of them has just settled, and otherwise leaves them as they were.
+    pub(super) fn remember(
+        &self,
+        outcome: &mut Outcome,
+        live: &mut [Seen],
+        settled: &[&Member<'c>],
+        arrival: Option<&Member<'c>>,
+        fingerprint: &str,
+    ) {
+        let watched = outcome.newest.as_ref().is_some_and(|newest| newest.watched);
+        for index in 0..live.len() {
+            let is_superseded =
+                live[index].outdated && live.iter().any(|other| !other.outdated && other.is_of(&live[index]));
+            let now = &mut live[index];
+            // Several nodes may settle between two plans, each the newest of its own zone and type.
+            let is_newer_than = |stored: &Seen| {
+                let birth = |name: &str| {
+                    settled.iter().find(|member| member.name.as_str() == name).map(|member| member.birth())
+                };
+                arrival.is_some() && birth(&now.node) > birth(&stored.node)
+            };
+            match outcome.seen.iter_mut().find(|seen| seen.is_of(now)) {
+                _ if is_superseded => {}
+                Some(stored) if !is_newer_than(stored) && (now.outdated || !stored.outdated) => {
+                    stored.last_live = now.last_live;
+                    let origin = settled.iter().find(|member| member.name.as_str() == stored.node);
+                    // A taint that is lifted later was one for starting up.
+                    stored
+                        .taints
+                        .retain(|taint| origin.is_none_or(|origin| origin.node.face.taint(&taint.key).is_some()));
+                    if !now.outdated && stored.is_current(fingerprint) {
+                        now.confirm_with(stored);
+                        now.adopt(stored, |field| origin.is_none_or(|origin| origin.shows(field)));
+                    }
+                }
+                stored => {
+                    let arrived = arrival.filter(|arrival| watched && arrival.name.as_str() == now.node);
+                    if let Some(alone) = arrived.and_then(|arrived| sighting(&[arrived], fingerprint, &self.setting)) {
+                        now.adopt(&alone, |_| true);
+                    }
+                    if let Some(stored) = stored.filter(|stored| stored.is_current(fingerprint)) {
+                        now.confirm_with(stored);
+                    }
+                    outcome.seen.retain(|seen| !seen.is_of(now));
+                    outcome.seen.push(now.clone());
+                    outcome.seen.sort_by(|a, b| (&a.zone, &a.instance_type).cmp(&(&b.zone, &b.instance_type)));
+                }
+            }
+        }
+    }
+
+    /// Holds the settings to the group's newest node.
+    pub(super) fn judge(
+        &self,
+        outcome: &mut Outcome,
+        group: &Group,
+        witness: &Member<'c>,
+        is_newer: impl Fn(&Field) -> bool,
+    ) {
+        let in_zone = outcome.declared.iter().find(|template| template.zone().is_none_or(|zone| zone == witness.zone));
+        let Some(mut expected) = in_zone.cloned() else { return };
+        let (face, taints) = (&witness.node.face, witness.lasting_taints(&self.setting));
+        let running: Vec<_> =
+            self.daemons.all.values().filter(|daemon| daemon.runs_on(&face.labels, &taints)).collect();
+        expected.add_drivers(&running, &self.drivers_with_daemon_sets, &self.peers);
+
+        let labels = expected
+            .labels
+            .iter()
+            .map(|(key, label)| (Field::Label(key.clone()), face.labels.value(key) == Some(&label.value)));
+        let taints = expected
+            .taints
+            .iter()
+            .map(|taint| (Field::Taint(taint.value.key.clone()), taints.iter().any(|own| own.public() == taint.value)));
+        let drivers = expected
+            .csi_drivers
+            .keys()
+            .filter(|_| self.setting.cluster.knows(Kind::CsiNode))
+            .cloned()
+            .map(Field::CsiDriver);
+        let machine = group
+            .machines
+            .iter()
+            .find(|machine| machine.instance_type == witness.instance_type)
+            .or(group.machines.first());
+        // A resource tag stands in for what nodes lack, until a node that was launched under it lacks it too.
+        let watched = outcome.newest.as_ref().is_some_and(|newest| newest.watched);
+        let tagged = group.evidence.iter().flat_map(|evidence| &evidence.resources).filter(|_| watched);
+        let resources = machine.iter().flat_map(|machine| &machine.capacity).chain(tagged);
+        let devices =
+            resources.filter(|(name, amount)| (!is_native(name) || name.starts_with("hugepages-")) && **amount > 0);
+        let by_presence = drivers
+            .chain(devices.map(|(name, _)| Field::Resource(name.clone())))
+            .map(|field| (field.clone(), witness.shows(&field)));
+
+        let disproofs = &mut outcome.disproofs;
+        disproofs.witness = Some(witness.name.to_string());
+        disproofs.all.retain(|disproof| !(disproof.absent && witness.shows(&disproof.field)));
+        for (field, shown) in labels.chain(taints).chain(by_presence) {
+            if shown || is_newer(&field) {
+                disproofs.clear(&field);
+            } else {
+                let absent = !witness.shows(&field);
+                disproofs.raise(field, witness.name, absent);
+            }
+        }
+    }
+
+    /// A label that was put on older nodes by hand must not go on buying nodes that lack it.
+    pub(super) fn judge_undeclared(&self, disproofs: &mut Disproofs, witness: &Member<'c>, settled: &[&Member<'c>]) {
+        for field in
+            self.selectors.keys().map(|key| Field::Label((*key).to_owned())).filter(|field| !witness.shows(field))
+        {
+            let is_alike =
+                |member: &&&Member<'c>| member.zone == witness.zone && member.instance_type == witness.instance_type;
+            if settled.iter().filter(is_alike).any(|member| member.shows(&field)) {
+                disproofs.raise(field, witness.name, true);
+            }
+        }
+    }
+
+    /// Notes a trial node that landed in another zone than the emptiest, so that it is not ordered over and over.
+    pub(crate) fn judge_zones(&self, fleet: &mut Fleet<'c>, missed: Option<(String, String)>) {
+        if let Some((zone, node)) = missed {
+            let mut disproofs = self.disproofs(fleet.group, &fleet.memory, &declarations(fleet.group));
+            disproofs.raise(Field::Zone(zone), &node, true);
+            fleet.memory.disproofs = disproofs.all;
+        }
+        for disproof in fleet.memory.disproofs.iter().filter(|disproof| self.setting.now < disproof.until) {
+            if let Field::Zone(zone) = &disproof.field {
+                fleet.failing_zones.insert(zone.clone());
+            }
+        }
+    }
+}
