@@ -1,0 +1,10 @@
+//! Reads files through the public API, and judges them by the plan that they give.
+
+mod folders;
+mod forms;
+mod limits;
+mod properties;
+mod refusals;
+mod sample;
+mod snapshots;
+mod yaml;
