@@ -1,0 +1,171 @@
+//! What each instance type has: a built-in table, which records from the input override.
+
+mod matching;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use crate::records::{Requirements, TypeRecord};
+
+/// The table's rows by type. A row is parsed when it is asked for.
+static TABLE: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
+    let rows = include_str!("instance_types.tsv").lines().filter(|line| !line.starts_with('#'));
+    rows.filter_map(|row| row.split_once('\t')).collect()
+});
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct InstanceType {
+    pub vcpus: u32,
+    pub memory_mib: u32,
+    /// In EC2's words, such as `x86_64`. Empty if unknown.
+    pub architecture: String,
+    pub maker: String,
+    /// Network interfaces on the default card: the VPC CNI uses no other. Zero if unknown.
+    pub interfaces: u16,
+    /// IPv4 addresses for each interface.
+    pub addresses: u16,
+    /// Zero if unknown.
+    pub ebs_attachments: u16,
+    /// Whether network interfaces use up EBS attachments.
+    pub ebs_shared: bool,
+    pub efa_interfaces: u16,
+    pub local_gb: u32,
+    pub burstable: bool,
+    pub current: bool,
+    pub metal: bool,
+    pub xen: bool,
+    pub device: Option<Device>,
+}
+
+/// A type's accelerators.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Device {
+    pub maker: String,
+    pub name: String,
+    pub count: u16,
+    /// Neuron cores on each.
+    pub cores: u16,
+}
+
+impl InstanceType {
+    fn from_row(row: &str) -> Option<Self> {
+        let columns: [&str; 11] = row.split('\t').collect::<Vec<_>>().try_into().ok()?;
+        let [vcpus, memory, architecture, maker, interfaces, addresses, ebs, efa, local, traits, device] = columns;
+        let device = match device.split(':').collect::<Vec<_>>()[..] {
+            [maker, name, count, cores] => {
+                let (count, cores) = (count.parse().ok()?, cores.parse().ok()?);
+                Some(Device { maker: maker.to_owned(), name: name.to_owned(), count, cores })
+            }
+            _ => None,
+        };
+        Some(Self {
+            vcpus: vcpus.parse().ok()?,
+            memory_mib: memory.parse().ok()?,
+            architecture: architecture.to_owned(),
+            maker: maker.to_owned(),
+            interfaces: interfaces.parse().ok()?,
+            addresses: addresses.parse().ok()?,
+            ebs_attachments: ebs.parse().ok()?,
+            ebs_shared: traits.contains('s'),
+            efa_interfaces: efa.parse().ok()?,
+            local_gb: local.parse().ok()?,
+            burstable: traits.contains('b'),
+            current: traits.contains('c'),
+            metal: traits.contains('m'),
+            xen: traits.contains('x'),
+            device,
+        })
+    }
+
+    /// Takes each field that the record has.
+    fn overridden_by(self, record: &TypeRecord) -> Self {
+        let (network, ebs, processor) = (&record.network_info, &record.ebs_info, &record.processor_info);
+        let card =
+            network.network_cards.iter().find(|card| card.network_card_index == network.default_network_card_index);
+        let interfaces = card.and_then(|card| card.maximum_network_interfaces).or(network.maximum_network_interfaces);
+        let architecture = processor.supported_architectures.iter().find(|name| *name != "i386");
+        let neuron = record.neuron_info.neuron_devices.first().map(|chip| Device {
+            maker: "AWS".to_owned(),
+            name: chip.name.clone(),
+            count: chip.count,
+            cores: chip.core_info.count,
+        });
+        let gpu = record.gpu_info.gpus.first().map(|gpu| Device {
+            maker: gpu.manufacturer.clone(),
+            name: gpu.name.clone(),
+            // A fraction of a GPU has a count of zero, and is advertised as one.
+            count: if gpu.count > 0 { gpu.count } else { gpu.logical_gpu_count },
+            cores: 0,
+        });
+        Self {
+            vcpus: record.v_cpu_info.default_v_cpus.unwrap_or(self.vcpus),
+            memory_mib: record.memory_info.size_in_mib.unwrap_or(self.memory_mib),
+            architecture: architecture.cloned().unwrap_or(self.architecture),
+            maker: processor.manufacturer.clone().unwrap_or(self.maker),
+            interfaces: interfaces.unwrap_or(self.interfaces),
+            addresses: network.ipv4_addresses_per_interface.unwrap_or(self.addresses),
+            ebs_attachments: ebs.maximum_ebs_attachments.unwrap_or(self.ebs_attachments),
+            ebs_shared: ebs.attachment_limit_type.as_ref().map_or(self.ebs_shared, |kind| kind == "shared"),
+            efa_interfaces: network.efa_info.maximum_efa_interfaces.unwrap_or(self.efa_interfaces),
+            local_gb: record.instance_storage_info.total_size_in_gb.unwrap_or(self.local_gb),
+            burstable: record.burstable_performance_supported.unwrap_or(self.burstable),
+            current: record.current_generation.unwrap_or(self.current),
+            metal: record.bare_metal.unwrap_or(self.metal),
+            xen: record.hypervisor.as_ref().map_or(self.xen, |name| name == "xen"),
+            device: neuron.or(gpu).or(self.device),
+        }
+    }
+
+    /// The value of `kubernetes.io/arch`.
+    pub(crate) fn arch_label(&self) -> Option<&'static str> {
+        match self.architecture.trim_end_matches("_mac") {
+            "x86_64" => Some("amd64"),
+            "arm64" => Some("arm64"),
+            _ => None,
+        }
+    }
+}
+
+/// The table, under the records that were read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalog {
+    pub records: BTreeMap<String, TypeRecord>,
+}
+
+impl Catalog {
+    pub(crate) fn get(&self, name: &str) -> Option<InstanceType> {
+        let listed = TABLE.get(name).and_then(|row| InstanceType::from_row(row));
+        let known = match self.records.get(name) {
+            Some(record) => listed.unwrap_or_default().overridden_by(record),
+            None => listed?,
+        };
+        (known.vcpus > 0 && known.memory_mib > 0).then_some(known)
+    }
+
+    /// The types that may have these attributes. AWS's choice is among them: it also weighs region and price.
+    pub(crate) fn matching(&self, requirements: &Requirements, architecture: Option<&str>) -> Vec<String> {
+        let names: BTreeSet<&str> = TABLE.keys().copied().chain(self.records.keys().map(String::as_str)).collect();
+        let suits = |name: &&str| {
+            self.get(name).is_some_and(|kind| {
+                architecture.map_or(!kind.architecture.ends_with("_mac"), |wanted| wanted == kind.architecture)
+                    && matching::meets(name, &kind, requirements)
+            })
+        };
+        names.into_iter().filter(suits).map(str::to_owned).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_of_the_table_parses() {
+        let catalog = Catalog::default();
+        assert!(TABLE.len() > 1000);
+        for name in TABLE.keys() {
+            let kind = catalog.get(name).unwrap_or_else(|| panic!("{name}"));
+            assert!(kind.arch_label().is_some() && kind.interfaces > 0 && kind.addresses > 0, "{name}");
+        }
+    }
+}

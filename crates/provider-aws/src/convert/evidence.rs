@@ -1,0 +1,88 @@
+//! The labels and taints that a group's settings give to its nodes.
+
+use nodecast_core::{Evidence, Source, Taint};
+
+use super::machine::Setup;
+use crate::labels;
+use crate::records::NodeGroup;
+use crate::tags::effect_in_any_spelling;
+use crate::user_data::{Family, Kubelet};
+
+const WINDOWS_BUILD: &str = "node.kubernetes.io/windows-build";
+const WINDOWS_BUILDS: [(&str, &str); 3] = [("2019", "10.0.17763"), ("2022", "10.0.20348"), ("2025", "10.0.26100")];
+
+/// All but the tags. `managed_name` is the name of the node group that owns the group, read or not.
+pub(super) fn of_settings(
+    setups: &[Setup<'_>],
+    managed_name: Option<&str>,
+    node_group: Option<&NodeGroup>,
+) -> Vec<Evidence> {
+    let mut user_data = of_user_data(setups);
+    let managed = node_group.map(of_node_group);
+    // EKS also puts labels and taints on a node from outside.
+    user_data.complete &= match node_group.zip(managed.as_ref()) {
+        Some((node_group, managed)) => {
+            node_group.labels.iter().all(|(key, value)| user_data.labels.get(key) == Some(value))
+                && managed.taints.iter().all(|taint| user_data.taints.contains(taint))
+        }
+        None => managed_name.is_none(),
+    };
+    [synthesized(setups, managed_name, node_group), user_data].into_iter().chain(managed).collect()
+}
+
+fn synthesized(setups: &[Setup<'_>], managed_name: Option<&str>, node_group: Option<&NodeGroup>) -> Evidence {
+    let mut evidence = Evidence::new(Source::Synthesized);
+    let is_windows = |setup: &Setup<'_>| setup.family == Family::Windows;
+    if setups.iter().all(is_windows) {
+        evidence.labels.extend(labels::both(labels::OS, "windows"));
+        let image = node_group.map(|it| &it.ami_type).or(setups.iter().find_map(|it| Some(&it.launch.image?.name)));
+        // An image's name ends in a date, which is not the release.
+        let is_release = |year: &str| image.is_some_and(|name| name.split(['_', '-']).take(3).any(|word| word == year));
+        match WINDOWS_BUILDS.into_iter().find(|(year, _)| is_release(year)) {
+            Some((_, build)) => evidence.labels.extend([(WINDOWS_BUILD.to_owned(), build.to_owned())]),
+            None => evidence.unknown_labels.extend([WINDOWS_BUILD.to_owned()]),
+        }
+    } else if !setups.iter().any(is_windows) {
+        evidence.labels.extend(labels::both(labels::OS, "linux"));
+    }
+    evidence.labels.extend(managed_name.map(|name| (labels::NODE_GROUP.to_owned(), name.to_owned())));
+    if node_group.is_some_and(labels_its_gpus) {
+        evidence.labels.insert("nvidia.com/gpu.present".to_owned(), "true".to_owned());
+    }
+    evidence
+}
+
+/// nodeadm does so on its NVIDIA images from Kubernetes 1.35.
+fn labels_its_gpus(node_group: &NodeGroup) -> bool {
+    let minor = node_group.version.strip_prefix("1.").and_then(|minor| minor.parse::<u32>().ok());
+    node_group.ami_type.starts_with("AL2023") && node_group.ami_type.ends_with("NVIDIA") && minor >= Some(35)
+}
+
+/// The labels that every launch gives, and the taints that any does.
+fn of_user_data(setups: &[Setup<'_>]) -> Evidence {
+    let mut evidence = Evidence::new(Source::UserData);
+    let shared = setups.iter().map(|setup| setup.boot.kubelet.clone()).reduce(Kubelet::shared_with).unwrap_or_default();
+    evidence.complete = !shared.partial && setups.iter().all(|setup| setup.boot.complete && setup.launch.is_read);
+    for (key, value) in shared.labels {
+        match value {
+            Some(value) => evidence.labels.extend([(key, value)]),
+            None => evidence.unknown_labels.extend([key]),
+        }
+    }
+    evidence.taints = setups.iter().flat_map(|setup| setup.boot.kubelet.taints.iter().cloned()).collect();
+    evidence.taints.sort();
+    evidence.taints.dedup();
+    evidence
+}
+
+fn of_node_group(node_group: &NodeGroup) -> Evidence {
+    let mut evidence = Evidence::new(Source::NodeGroup);
+    evidence.labels.clone_from(&node_group.labels);
+    evidence.labels.insert(labels::NODE_GROUP.to_owned(), node_group.nodegroup_name.clone());
+    evidence.labels.extend(node_group.capacity_type.clone().map(|kind| (labels::CAPACITY_TYPE.to_owned(), kind)));
+    let taints = node_group.taints.iter();
+    evidence.taints =
+        taints.filter_map(|it| Some(Taint::new(&it.key, &it.value, effect_in_any_spelling(&it.effect)?))).collect();
+    evidence.taints.sort();
+    evidence
+}

@@ -1,0 +1,150 @@
+//! What is wrong with a group's settings, tags aside.
+
+use nodecast_core::{Field, Finding, Fix, Group, InstanceState, Machine, Severity, describe_amount};
+
+use super::machine::Setup;
+use crate::account::{Account, Call};
+use crate::commands::Aws;
+use crate::labels::{CPU, MEMORY};
+use crate::records::GroupRecord;
+
+pub(crate) const GROUP_MISSING: &str = "group-missing";
+
+pub(crate) fn unreadable_group(name: Option<&str>, cause: &str) -> Finding {
+    let subject = if name.is_some() { "the group" } else { "a group" };
+    let mut finding = Finding::error("unreadable", format!("{subject} cannot be read, and is left out: {cause}"));
+    finding.group = name.map(str::to_owned);
+    finding.fixed_by(Fix::advice("write it as aws autoscaling describe-auto-scaling-groups prints it"))
+}
+
+pub(super) fn of_group(record: &GroupRecord, group: &Group) -> Vec<Finding> {
+    let processes = |operation, process| {
+        Aws::on_group(operation, &record.name).option("scaling-processes", process).in_region(record.region())
+    };
+    let mut findings = Vec::from_iter(mixed_sizes(&group.machines));
+    findings.extend(group.machines.iter().filter(|it| it.nominal.is_none()).map(|it| unknown_type(record, group, it)));
+    for (process, verb) in [("Launch", "grow"), ("Terminate", "shrink")] {
+        if record.suspends(process) {
+            let message = format!("its {process} process is suspended, so it cannot {verb}");
+            findings
+                .push(Finding::warning("process-suspended", message).fixed_by(processes("resume-processes", process)));
+        }
+    }
+    if group.zones.len() > 1 && !["AZRebalance", "Launch", "Terminate"].into_iter().any(|it| record.suspends(it)) {
+        let message =
+            format!("it spans {} zones, and AWS may end a node without a drain to even them out", group.zones.len());
+        findings
+            .push(Finding::warning("zone-rebalance", message).fixed_by(processes("suspend-processes", "AZRebalance")));
+    }
+    let (min, max) = (record.min_size, record.max_size.unwrap_or_default());
+    if group.min < min || group.max > max {
+        let message =
+            format!("--nodes allows {} to {} nodes, and AWS refuses all but {min} to {max}", group.min, group.max);
+        findings.push(Finding::warning("limits-differ", message).fixed_by(Fix::advice("give both the same limits")));
+    }
+    findings
+}
+
+fn mixed_sizes(machines: &[Machine]) -> Option<Finding> {
+    let size = |machine: &&Machine| {
+        let accelerators: i64 = machine.accelerators.iter().filter_map(|name| machine.capacity.get(name)).sum();
+        (machine.nominal, accelerators)
+    };
+    let known = || machines.iter().filter(|machine| machine.nominal.is_some());
+    let (least, most) = (known().min_by_key(size)?, known().max_by_key(size)?);
+    let describe = |machine: &Machine| {
+        let nominal = machine.nominal.unwrap_or_default();
+        let (cpu, memory) = (describe_amount(CPU, nominal.cpu_millis), describe_amount(MEMORY, nominal.memory_bytes));
+        let devices =
+            machine.accelerators.iter().filter_map(|name| Some(format!(", {} {name}", machine.capacity.get(name)?)));
+        format!("{} ({cpu} CPU, {memory}{})", machine.instance_type, devices.collect::<String>())
+    };
+    (size(&least) != size(&most)).then(|| {
+        let (least, most) = (describe(least), describe(most));
+        let message =
+            format!("its types differ in size, as {least} and {most} do, so only the least of each resource counts");
+        Finding::warning("mixed-sizes", message).fixed_by(Fix::advice("put each size in a group of its own"))
+    })
+}
+
+fn unknown_type(record: &GroupRecord, group: &Group, machine: &Machine) -> Finding {
+    let name = &machine.instance_type;
+    let message = format!(
+        "the instance type {name} is in neither the catalog nor the input, so only nodes and tags give its size"
+    );
+    let describe = Aws::new("ec2", "describe-instance-types").option("instance-types", name).in_region(record.region());
+    let mut finding = Finding::error("unknown-instance-type", message).fixed_by(describe);
+    let is_tagged = |resource| group.evidence.iter().any(|evidence| evidence.resources.contains_key(resource));
+    if is_tagged(CPU) && is_tagged(MEMORY)
+        || group.instances.iter().any(|instance| instance.state == InstanceState::Active && !instance.outdated)
+        || group.machines.iter().any(|machine| machine.nominal.is_some())
+    {
+        finding.severity = Severity::Warning;
+    }
+    finding
+}
+
+pub(super) fn of_launches(record: &GroupRecord, setups: &[Setup<'_>], account: &Account) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(missing_node_group(record, account));
+    for setup in setups {
+        if !setup.launch.is_read {
+            findings.extend(missing_settings(record, setup, account));
+        }
+        if let Some(problem) = &setup.boot.problem {
+            let message = format!("some of what its user data sets is unknown: {problem}");
+            let fix = Fix::advice("correct the user data, or declare its labels and taints with template tags");
+            findings.push(Finding::warning("user-data-unreadable", message).fixed_by(fix));
+        }
+        findings.extend(setup.boot.kubelet.refused_labels.iter().map(|key| {
+            Finding::warning(
+                "label-not-allowed",
+                format!("its user data sets the label {key}, with which a kubelet does not start"),
+            )
+            .fixed_by(Fix::advice("use a key under node.kubernetes.io, or outside kubernetes.io and k8s.io"))
+            .withholding(Field::Label(key.clone()))
+        }));
+    }
+    findings
+}
+
+fn missing_settings(record: &GroupRecord, setup: &Setup<'_>, account: &Account) -> Option<Finding> {
+    const CODE: &str = "launch-template-missing";
+    let (call, what, describe) = match (setup.launch.template, &record.launch_configuration_name) {
+        (Some(template), _) => {
+            let describe = Aws::new("ec2", "describe-launch-template-versions");
+            let describe = match &template.id {
+                Some(id) => describe.option("launch-template-id", id),
+                None => describe.option("launch-template-name", template.name.as_deref().unwrap_or_default()),
+            };
+            (Call::Templates, template.to_string(), describe.option("versions", template.version()))
+        }
+        (None, Some(name)) => {
+            let describe =
+                Aws::new("autoscaling", "describe-launch-configurations").option("launch-configuration-names", name);
+            (Call::Configurations, format!("the launch configuration {name}"), describe)
+        }
+        (None, None) => {
+            let finding = Finding::warning(CODE, "it names no launch template or launch configuration");
+            return Some(finding.fixed_by(Fix::advice("give it a LaunchTemplate, and add that template to the input")));
+        }
+    };
+    (!account.lacks(call)).then(|| match account.live {
+        true => Finding::error(CODE, format!("{what} does not exist, so its launches fail"))
+            .fixed_by(Fix::advice("point the group at settings that exist")),
+        false => {
+            Finding::warning(CODE, format!("{what} is not in the input, so its type, disk and user data are unknown"))
+                .fixed_by(describe.in_region(record.region()))
+        }
+    })
+}
+
+fn missing_node_group(record: &GroupRecord, account: &Account) -> Option<Finding> {
+    let (cluster, name) = record.node_group()?;
+    if account.node_groups.contains_key(&record.name) || account.lacks(Call::NodeGroups) {
+        return None;
+    }
+    let state = if account.live { "does not exist" } else { "is not in the input" };
+    let message = format!("its node group {name} {state}, so that group's labels and taints are unknown");
+    let describe = Aws::new("eks", "describe-nodegroup").option("cluster-name", cluster).option("nodegroup-name", name);
+    Some(Finding::warning("node-group-missing", message).fixed_by(describe.in_region(record.region())))
+}

@@ -1,0 +1,119 @@
+//! Turns an account's records into the core's inventory.
+
+mod evidence;
+mod findings;
+mod fingerprint;
+mod instances;
+mod launch;
+mod machine;
+mod reserved;
+mod storage;
+
+use std::collections::BTreeSet;
+
+use nodecast_core::{Finding, Fix, Group, Inventory, Zone};
+
+pub(crate) use self::findings::{GROUP_MISSING, unreadable_group};
+#[cfg(feature = "sdk")]
+pub(crate) use self::launch::Choice;
+pub(crate) use self::launch::Launch;
+use crate::account::Account;
+use crate::commands::Holder;
+use crate::records::GroupRecord;
+use crate::selection::Selection;
+use crate::{labels, tags};
+
+pub(crate) fn inventory(account: &Account, selection: &Selection) -> Inventory {
+    let mut inventory = Inventory::default();
+    for record in account.groups.values() {
+        let mut findings = tags::misspelt_discovery_tags(record, selection);
+        if selection.includes(record) {
+            match record.flaw() {
+                Some(flaw) => findings.push(unreadable_group(Some(&record.name), &flaw)),
+                None => inventory.groups.push(group(record, account, selection, &mut findings)),
+            }
+        }
+        inventory.findings.extend(findings.into_iter().map(|finding| finding.on_group(&record.name)));
+    }
+    inventory.findings.extend(selection.named.keys().filter(|name| !account.groups.contains_key(*name)).map(|name| {
+        let place = if account.live { "this account and region" } else { "the input" };
+        Finding::error(GROUP_MISSING, format!("--nodes names it, and there is no such group in {place}"))
+            .on_group(name)
+            .fixed_by(Fix::advice("give --nodes the name of the Auto Scaling group, not that of a node group"))
+    }));
+    inventory.findings.extend(account.lost_calls());
+    inventory.findings.sort();
+    inventory.findings.dedup();
+    inventory
+}
+
+fn group(record: &GroupRecord, account: &Account, selection: &Selection, findings: &mut Vec<Finding>) -> Group {
+    let node_group = account.node_groups.get(&record.name);
+    let launches = Launch::all(record, account);
+    let setups = machine::Setup::all(&launches, node_group);
+    let own_limits = (record.min_size, record.max_size.unwrap_or_default());
+    let (min, max) = selection.named.get(&record.name).copied().unwrap_or(own_limits);
+
+    let mut group = Group::new(&record.name, min, max);
+    group.desired = record.desired();
+    let alias = node_group.map(|it| it.nodegroup_name.as_str()).or(record.node_group().map(|(_, name)| name));
+    group.aliases.extend(alias.map(str::to_owned));
+    group.zones = zones(record, account);
+    group.zone_id_label = Some(labels::ZONE_ID.to_owned());
+    group.identity_keys = labels::IDENTITY.iter().map(|key| (*key).to_owned()).collect();
+    group.fingerprint = fingerprint::of(record, &launches, account);
+    group.instances = instances::list(record, &launches);
+    group.rolling_update = instances::are_being_replaced(record, &group.instances, node_group);
+    group.machines = machine::all(&setups, &group.instances, account);
+    group.launch_failure = account.failures.get(&record.name).cloned();
+    group.unsupported = unit_of_size(record).map(|unit| format!("it is sized in {unit}, not in nodes"));
+    let stopped = |process: &str| match &record.status {
+        Some(status) => Some(format!("it is being deleted ({status})")),
+        None => record.suspends(process).then(|| format!("its {process} process is suspended")),
+    };
+    group.cannot_grow = stopped("Launch");
+    group.cannot_shrink = stopped("Terminate");
+
+    group.evidence = evidence::of_settings(&setups, alias, node_group);
+    // The group's own tags always come first: `tags_for_cluster_autoscaler` tells them by that.
+    let own = tags::read(&record.tags, Holder::Group(&record.name, record.region()), &group.evidence);
+    group.evidence.push(own.evidence);
+    group.overrides = own.overrides;
+    findings.extend(own.findings);
+    if let Some(node_group) = node_group {
+        let holder = match &node_group.nodegroup_arn {
+            Some(arn) => Holder::NodeGroup(arn, record.region()),
+            None => Holder::Group(&record.name, record.region()),
+        };
+        let declared = tags::read(&node_group.tags, holder, &group.evidence);
+        group.evidence.push(declared.evidence);
+        findings.extend(declared.findings);
+    }
+
+    findings.extend(findings::of_group(record, &group));
+    findings.extend(findings::of_launches(record, &setups, account));
+    group
+}
+
+fn zones(record: &GroupRecord, account: &Account) -> Vec<Zone> {
+    let mut names: BTreeSet<&String> = record.availability_zones.iter().collect();
+    if names.is_empty() {
+        names.extend(record.instances.iter().filter_map(|instance| instance.availability_zone.as_ref()));
+    }
+    let zone = |name: &String| {
+        let mut zone = Zone::new(name);
+        zone.id = account.zone_ids.get(name).cloned();
+        zone.labels.insert(labels::ZONE[1].to_owned(), name.clone());
+        zone.labels.extend(labels::region_of(name).into_iter().flat_map(|region| labels::both(labels::REGION, region)));
+        zone
+    };
+    names.into_iter().map(zone).collect()
+}
+
+/// What the group's sizes count, if not instances.
+fn unit_of_size(record: &GroupRecord) -> Option<&str> {
+    let weights = record.overrides().iter().map(|entry| &entry.weighted_capacity);
+    let mut weights = weights.chain(record.instances.iter().map(|instance| &instance.weighted_capacity)).flatten();
+    let unit = record.desired_capacity_type.as_deref().filter(|unit| !["units", ""].contains(unit));
+    unit.or(weights.any(|weight| !["1", ""].contains(&weight.as_str())).then_some("weights"))
+}

@@ -1,0 +1,69 @@
+//! The kubelet's disk, and how many EBS volumes a node can attach.
+
+use std::collections::BTreeSet;
+
+use super::machine::Setup;
+use crate::catalog::InstanceType;
+use crate::records::Mapping;
+use crate::user_data::Family;
+
+pub(super) const EBS_DRIVER: &str = "ebs.csi.aws.com";
+const BOTTLEROCKET_DATA: &str = "/dev/xvdb";
+const KIB_PER_GIB: i64 = 1 << 20;
+
+/// The capacity of `ephemeral-storage`, in bytes. `None` if nothing tells the disk's size.
+pub(super) fn disk_capacity(setup: &Setup<'_>, kind: &InstanceType) -> Option<i64> {
+    if setup.boot.local_raid && kind.local_gb > 0 {
+        // The array and its file system take about 0.15%.
+        return Some(i64::from(kind.local_gb) * 998_500_000 / 1024 * 1024);
+    }
+    let kib = i64::from(disk_gib(setup)?) * KIB_PER_GIB;
+    let overhead = match setup.family {
+        Family::Al2 => 12_308,
+        Family::Al2023 => 77_844,
+        // Measured on 20 GiB. Its file system's tables grow with the disk.
+        Family::Bottlerocket => kib / KIB_PER_GIB * 346_928 / 20,
+        Family::Windows => 0,
+    };
+    Some((kib - overhead).max(0) * 1024)
+}
+
+/// The devices that may hold the kubelet's files, likeliest first.
+fn kubelet_devices<'a>(setup: &Setup<'a>) -> Vec<&'a str> {
+    let root = setup.launch.image.map(|image| image.root_device.as_str());
+    match setup.family {
+        Family::Bottlerocket => vec![BOTTLEROCKET_DATA],
+        Family::Windows => root.into_iter().chain(["/dev/sda1"]).collect(),
+        Family::Al2 | Family::Al2023 => root.into_iter().chain(["/dev/xvda", "/dev/sda1"]).collect(),
+    }
+}
+
+fn disk_gib(setup: &Setup<'_>) -> Option<u32> {
+    let size_in = |mappings: &[Mapping]| {
+        let size_of = |device| mappings.iter().find(|it| it.device_name == device)?.ebs.as_ref()?.volume_size;
+        kubelet_devices(setup).into_iter().find_map(size_of)
+    };
+    let default = if setup.family == Family::Windows { 50 } else { 20 };
+    (setup.launch.data.and_then(|data| size_in(&data.block_device_mappings)))
+        .or(setup.node_group.and_then(|node_group| node_group.disk_size))
+        .or(setup.launch.image.and_then(|image| size_in(&image.mappings)))
+        .or(setup.launch.data.map(|_| default))
+}
+
+/// The limit that the EBS driver will report, unless its flags say otherwise.
+pub(super) fn attach_limit(setup: &Setup<'_>, name: &str, kind: &InstanceType) -> u32 {
+    let (slots, shared) = match kind.ebs_attachments {
+        _ if kind.xen => (39, false),
+        0 => (27, true),
+        // The API calls some of the newer metal types shared. None of them is.
+        slots => (slots, kind.ebs_shared && !name.contains(".metal-")),
+    };
+    let mappings = setup.launch.data.iter().flat_map(|data| &data.block_device_mappings);
+    let mut extra: BTreeSet<&str> = mappings.filter(|it| it.ebs.is_some()).map(|it| it.device_name.as_str()).collect();
+    extra.retain(|device| !["/dev/xvda", "/dev/sda1"].contains(device));
+    extra.extend((setup.family == Family::Bottlerocket).then_some(BOTTLEROCKET_DATA));
+    // The VPC CNI keeps a spare interface from the first pod on, and the driver's is such a pod.
+    let interfaces = setup.launch.data.map_or(0, |data| data.network_interfaces.len()).max(2);
+    let taken = 1 + extra.len() + if shared { interfaces - 1 } else { 0 };
+    usize::from(slots).saturating_sub(taken).max(1) as u32
+}

@@ -1,0 +1,161 @@
+//! An Auto Scaling group.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use nodecast_core::InstanceState;
+use serde::{Deserialize, Deserializer};
+
+use super::{Requirements, TemplateRef, text, time};
+
+/// Tag values by key.
+pub(crate) type Tags = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct GroupRecord {
+    #[serde(rename = "AutoScalingGroupName", deserialize_with = "text")]
+    pub name: String,
+    #[serde(deserialize_with = "time")]
+    pub created_time: Option<Timestamp>,
+    pub min_size: u32,
+    pub max_size: Option<u32>,
+    pub desired_capacity: Option<u32>,
+    pub desired_capacity_type: Option<String>,
+    pub availability_zones: Vec<String>,
+    #[serde(deserialize_with = "text")]
+    pub launch_configuration_name: Option<String>,
+    pub launch_template: Option<TemplateRef>,
+    pub mixed_instances_policy: MixedPolicy,
+    pub instances: Vec<InstanceRecord>,
+    pub suspended_processes: Vec<SuspendedProcess>,
+    /// Set only while the group is being deleted.
+    pub status: Option<String>,
+    #[serde(deserialize_with = "tag_list")]
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct MixedPolicy {
+    pub launch_template: MixedTemplate,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct MixedTemplate {
+    pub launch_template_specification: Option<TemplateRef>,
+    pub overrides: Vec<Override>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct Override {
+    pub instance_type: Option<String>,
+    #[serde(deserialize_with = "text")]
+    pub weighted_capacity: Option<String>,
+    pub launch_template_specification: Option<TemplateRef>,
+    pub instance_requirements: Option<Requirements>,
+    pub image_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct InstanceRecord {
+    pub instance_id: String,
+    pub instance_type: Option<String>,
+    pub availability_zone: Option<String>,
+    pub lifecycle_state: String,
+    #[serde(deserialize_with = "text")]
+    pub launch_configuration_name: Option<String>,
+    pub launch_template: Option<TemplateRef>,
+    pub protected_from_scale_in: bool,
+    #[serde(deserialize_with = "text")]
+    pub weighted_capacity: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct SuspendedProcess {
+    pub process_name: String,
+}
+
+fn tag_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tags, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Tag {
+        #[serde(deserialize_with = "text")]
+        key: String,
+        #[serde(default, deserialize_with = "text")]
+        value: String,
+    }
+    Ok(Vec::<Tag>::deserialize(deserializer)?.into_iter().map(|tag| (tag.key, tag.value)).collect())
+}
+
+impl GroupRecord {
+    /// Why the record cannot be a real group's.
+    pub(crate) fn flaw(&self) -> Option<String> {
+        match self.max_size {
+            None => Some("it has no MaxSize".to_owned()),
+            Some(max) if max < self.min_size => Some(format!("MinSize {} is above MaxSize {max}", self.min_size)),
+            _ if self.instances.iter().any(|instance| instance.instance_id.is_empty()) => {
+                Some("one of its instances has no InstanceId".to_owned())
+            }
+            _ => None,
+        }
+    }
+
+    /// The desired size. A group written by hand may leave it out.
+    pub(crate) fn desired(&self) -> u32 {
+        self.desired_capacity.unwrap_or_else(|| self.min_size.max(self.active()))
+    }
+
+    /// How many instances count towards the desired size.
+    pub(crate) fn active(&self) -> u32 {
+        let active = self.instances.iter().filter(|instance| instance.state() == InstanceState::Active);
+        u32::try_from(active.count()).unwrap_or(u32::MAX)
+    }
+
+    pub(crate) fn overrides(&self) -> &[Override] {
+        &self.mixed_instances_policy.launch_template.overrides
+    }
+
+    /// The launch template of whatever has none of its own.
+    pub(crate) fn base_template(&self) -> Option<&TemplateRef> {
+        let mixed = &self.mixed_instances_policy.launch_template;
+        mixed.launch_template_specification.as_ref().or(self.launch_template.as_ref())
+    }
+
+    /// Every launch template that it names.
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &TemplateRef> {
+        let own = self.overrides().iter().filter_map(|entry| entry.launch_template_specification.as_ref());
+        self.base_template().into_iter().chain(own)
+    }
+
+    pub(crate) fn suspends(&self, process: &str) -> bool {
+        self.suspended_processes.iter().any(|suspended| suspended.process_name == process)
+    }
+
+    /// The cluster and the name of the EKS node group that owns it.
+    pub(crate) fn node_group(&self) -> Option<(&str, &str)> {
+        Some((self.tags.get("eks:cluster-name")?, self.tags.get("eks:nodegroup-name")?))
+    }
+
+    pub(crate) fn region(&self) -> Option<&str> {
+        self.availability_zones.iter().find_map(|zone| crate::labels::region_of(zone))
+    }
+}
+
+impl InstanceRecord {
+    /// AWS keeps adding states. One that we do not know counts towards the size, so that nothing is ordered twice.
+    pub(crate) fn state(&self) -> InstanceState {
+        let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| self.lifecycle_state.starts_with(prefix));
+        if is(&["Terminat", "Detach"]) {
+            InstanceState::Leaving
+        } else if is(&["Warmed", "Standby", "EnteringStandby"]) {
+            InstanceState::Parked
+        } else {
+            InstanceState::Active
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The Cluster Autoscaler's template tags.
+
+mod discovery;
+mod near_miss;
+mod values;
+
+use nodecast_core::{Evidence, Field, Finding, Fix, Overrides, Source, parse_amount};
+
+pub(crate) use self::discovery::misspelt_discovery_tags;
+pub(crate) use self::values::effect_in_any_spelling;
+use crate::commands::Holder;
+use crate::labels;
+use crate::records::Tags;
+
+const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
+const TEMPLATE: &str = "k8s.io/cluster-autoscaler/node-template/";
+
+/// What a template tag declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Label,
+    Taint,
+    Resource,
+    Option,
+}
+
+impl Kind {
+    const ALL: [Self; 4] = [Self::Label, Self::Taint, Self::Resource, Self::Option];
+
+    fn segment(self) -> &'static str {
+        match self {
+            Self::Label => "label",
+            Self::Taint => "taint",
+            Self::Resource => "resources",
+            Self::Option => "autoscaling-options",
+        }
+    }
+
+    pub(crate) fn key(self, name: &str) -> String {
+        format!("{TEMPLATE}{}/{name}", self.segment())
+    }
+
+    fn field(self, name: &str) -> Option<Field> {
+        match self {
+            Self::Label => Some(Field::Label(name.to_owned())),
+            Self::Taint => Some(Field::Taint(name.to_owned())),
+            Self::Resource => Some(Field::Resource(name.to_owned())),
+            Self::Option => None,
+        }
+    }
+}
+
+/// What one set of tags declares, and what is wrong with it.
+pub(crate) struct Declared {
+    pub evidence: Evidence,
+    pub overrides: Overrides,
+    pub findings: Vec<Finding>,
+}
+
+/// Reads a group's or a node group's tags. `others` is the evidence that could make a bad tag harmless.
+pub(crate) fn read(tags: &Tags, holder: Holder<'_>, others: &[Evidence]) -> Declared {
+    let mut declared =
+        Declared { evidence: Evidence::new(Source::Tag), overrides: Overrides::default(), findings: Vec::new() };
+    for (key, value) in tags {
+        let (kind, name, finding) = match near_miss::template_tag(key) {
+            Some((kind, name)) if kind.key(name) != *key => {
+                (kind, name, misspelt(tags, holder, key, &kind.key(name), &repaired(kind, name, value)))
+            }
+            Some((kind, name)) => {
+                let cause = declared.obey(kind, name, value).err();
+                (kind, name, cause.map(|cause| invalid(holder, kind, name, value, &cause)))
+            }
+            None if key.starts_with(TEMPLATE) => {
+                let message = format!("the tag {key} declares no label, taint, resource or known option");
+                declared.findings.push(Finding::warning("tag-ignored", message).fixed_by(Fix::advice("remove it")));
+                continue;
+            }
+            None => continue,
+        };
+        let Some(mut finding) = finding else { continue };
+        let right_key_exists = kind.key(name) != *key && tags.contains_key(&kind.key(name));
+        match kind.field(name) {
+            Some(field) if !right_key_exists && !is_given(others, &field, value) => finding.withholds = Some(field),
+            _ => finding.severity = nodecast_core::Severity::Warning,
+        }
+        declared.findings.push(finding);
+    }
+    declared
+}
+
+impl Declared {
+    fn obey(&mut self, kind: Kind, name: &str, value: &str) -> Result<(), String> {
+        if kind != Kind::Option && !labels::is_key(name) {
+            return Err(format!("{name:?} is not a name that Kubernetes accepts"));
+        }
+        match kind {
+            Kind::Label => {
+                self.evidence.labels.insert(name.to_owned(), values::label(value)?);
+            }
+            Kind::Taint => self.evidence.taints.push(values::taint(name, value)?),
+            Kind::Resource => {
+                let amount = parse_amount(name, value).map_err(|_| "it is not a quantity, such as 2 or 100Gi")?;
+                self.evidence.resources.insert(name.to_owned(), amount);
+            }
+            Kind::Option => values::set_option(&mut self.overrides, name, value)?,
+        }
+        Ok(())
+    }
+}
+
+/// Whether the template has this label or taint anyway.
+fn is_given(evidence: &[Evidence], field: &Field, value: &str) -> bool {
+    evidence.iter().any(|evidence| match field {
+        Field::Label(key) => evidence.labels.get(key).is_some_and(|given| given == value),
+        Field::Taint(key) => evidence.taints.iter().any(|taint| taint.key == *key),
+        _ => false,
+    })
+}
+
+fn repaired(kind: Kind, name: &str, value: &str) -> String {
+    values::repair(kind, name, value).unwrap_or_else(|| value.to_owned())
+}
+
+/// A near miss is harmless once the right tag stands beside it, with the same value.
+fn misspelt(tags: &Tags, holder: Holder<'_>, key: &str, right: &str, value: &str) -> Option<Finding> {
+    if tags.get(right).is_some_and(|present| present == value) {
+        return None;
+    }
+    let finding = Finding::error("tag-misspelt", format!("{} {key} is ignored: it should be {right}", noun(holder)));
+    Some(finding.fixed_by(match tags.get(right) {
+        Some(present) => Fix::advice(format!("remove it, or give its value to the right tag, which holds {present:?}")),
+        None => holder.set_tag(right, value),
+    }))
+}
+
+fn invalid(holder: Holder<'_>, kind: Kind, name: &str, value: &str, cause: &str) -> Finding {
+    let key = kind.key(name);
+    let fix = match values::repair(kind, name, value) {
+        _ if kind != Kind::Option && !labels::is_key(name) => Fix::advice("correct the tag's key, or remove it"),
+        Some(value) => holder.set_tag(&key, &value),
+        None => Fix::advice(format!("give the tag a value such as {}", values::example(kind, name))),
+    };
+    Finding::error("tag-invalid", format!("{} {key} holds {value:?}, and is ignored: {cause}", noun(holder)))
+        .fixed_by(fix)
+}
+
+fn noun(holder: Holder<'_>) -> &'static str {
+    match holder {
+        Holder::Group(..) => "the tag",
+        Holder::NodeGroup(..) => "the node group's tag",
+    }
+}

@@ -1,0 +1,118 @@
+//! `/etc/eks/bootstrap.sh`, of Amazon Linux 2 and Ubuntu, and the ways in which people patch it.
+
+use super::shell::{self, Variables};
+use super::{Family, Host, PodLimit, Problem, UNKNOWN};
+
+const EXTRA_ARGS: &str = "KUBELET_EXTRA_ARGS";
+const USE_MAX_PODS: &str = "USE_MAX_PODS";
+const LOCAL_DISKS: &str = "LOCAL_DISKS";
+/// The kubelet's own limit, which holds where the script is told to set none.
+const KUBELET_MAX_PODS: u32 = 110;
+
+pub(super) fn is_script(path: &str) -> bool {
+    path.ends_with("eks/bootstrap.sh")
+}
+
+/// One call of the script, with the variables that were exported to it.
+pub(super) fn call(arguments: &[String], environment: Variables, host: &mut Host) -> Result<(), Problem> {
+    host.starts_kubelet = true;
+    host.boot.family = Some(Family::Al2);
+    apply(arguments, environment, host)
+}
+
+/// Patches with no call are a managed group's own part. EKS adds the call.
+pub(super) fn finish(host: &mut Host) -> Result<(), Problem> {
+    if host.calls.is_empty() && !host.patches.is_empty() { apply(&[], Variables::default(), host) } else { Ok(()) }
+}
+
+fn apply(arguments: &[String], mut variables: Variables, host: &mut Host) -> Result<(), Problem> {
+    host.work.spend(host.patches.iter().map(String::len).sum())?;
+    // The script gives the variable an empty default.
+    let inherited = variables.get(EXTRA_ARGS).unwrap_or_default().to_owned();
+    variables.set(EXTRA_ARGS, &inherited);
+    // Lines that read a file go in at the top, and `$2` is the option's value as the script parses it.
+    let (sourcing, others): (Vec<_>, Vec<_>) =
+        host.patches.iter().cloned().partition(|patch| patch.starts_with("source ") || patch.starts_with(". "));
+    let (parsing, later): (Vec<_>, Vec<_>) = others.into_iter().partition(|patch| patch.contains("$2"));
+    sourcing.iter().try_for_each(|patch| shell::run(patch, &mut variables, host))?;
+
+    let mut extra = None;
+    let mut has_cluster = false;
+    let mut words = arguments.iter().peekable();
+    while let Some(word) = words.next() {
+        if !word.starts_with("--") {
+            // Past the cluster's name, an unknown word may be any option.
+            host.partial |= has_cluster && word.contains(UNKNOWN);
+            has_cluster = true;
+            continue;
+        }
+        let (option, value) = word.split_once('=').unwrap_or_else(|| {
+            let value = words.next_if(|next| word == "--kubelet-extra-args" || !next.starts_with("--"));
+            (word, value.map_or("", String::as_str))
+        });
+        match option {
+            "--kubelet-extra-args" => extra = Some(value),
+            "--use-max-pods" => variables.set(USE_MAX_PODS, value),
+            "--local-disks" => variables.set(LOCAL_DISKS, value),
+            _ => {}
+        }
+    }
+    match extra {
+        Some(extra) if parsing.is_empty() => variables.set(EXTRA_ARGS, extra),
+        _ => variables.set("2", extra.unwrap_or_default()),
+    }
+    parsing.iter().chain(&later).try_for_each(|patch| shell::run(patch, &mut variables, host))?;
+
+    if variables.get(USE_MAX_PODS).is_some_and(|value| value != "true" && !value.contains(UNKNOWN)) {
+        host.boot.kubelet.max_pods = Some(PodLimit::Fixed(KUBELET_MAX_PODS));
+    }
+    host.boot.local_raid |= variables.get(LOCAL_DISKS) == Some("raid0");
+    host.add_call(variables.get(EXTRA_ARGS).unwrap_or_default())
+}
+
+/// A call of `sed` on the script, or on one of the kubelet's files.
+pub(super) fn sed(arguments: &[String], host: &mut Host) {
+    let Some((file, programs)) = arguments.split_last() else { return };
+    if !is_script(file) && !file.contains("kubelet") && !file.contains("nodeadm") {
+        return;
+    }
+    for program in programs.iter().filter(|program| !program.starts_with('-')) {
+        let text = inserted_text(program).unwrap_or_default();
+        let is_statement =
+            ["source ", ". ", "export ", EXTRA_ARGS, USE_MAX_PODS].iter().any(|start| text.starts_with(start));
+        if is_script(file) && is_statement {
+            host.patches.push(text);
+            continue;
+        }
+        // The flags will arrive, but what else changed is not known.
+        host.partial = true;
+        if let Some(start) = text.find("--") {
+            let words = text[start..].split_whitespace().map(|word| word.trim_matches(['"', '\'', '&']));
+            host.flags.push(words.filter(|word| word.contains('=')).collect::<Vec<_>>().join(" "));
+        }
+    }
+}
+
+/// The new text of `s/old/new/`, `/address/a new` or `3i new`.
+fn inserted_text(program: &str) -> Option<String> {
+    let command = match program.strip_prefix('/') {
+        Some(address) => up_to(address, '/')?.1,
+        None => program.trim_start_matches(|c: char| c.is_ascii_digit()),
+    };
+    let mut characters = command.trim_start().chars();
+    let text = match characters.next()? {
+        's' => {
+            let delimiter = characters.next()?;
+            up_to(up_to(characters.as_str(), delimiter)?.1, delimiter)?.0
+        }
+        'a' | 'i' | 'c' => characters.as_str().trim_start_matches(['\\', ' ']).trim_start_matches('n'),
+        _ => return None,
+    };
+    Some(text.replace("\\n", "\n").replace('\\', "").trim().to_owned())
+}
+
+/// Splits at the first delimiter that is not escaped.
+fn up_to(text: &str, delimiter: char) -> Option<(&str, &str)> {
+    let (at, found) = text.match_indices(delimiter).find(|(at, _)| !text[..*at].ends_with('\\'))?;
+    Some((&text[..at], &text[at + found.len()..]))
+}

@@ -1,0 +1,49 @@
+//! Bottlerocket's TOML settings.
+
+use serde_json::{Value, json};
+
+use super::{Family, Host, Problem, elements};
+use crate::records::scalar;
+
+pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
+    host.boot.family = Some(Family::Bottlerocket);
+    let document: Value = toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        Problem::MalformedAt("TOML", before.matches('\n').count() as u64 + 1)
+    })?;
+    let settings = &document["settings"];
+    let kubernetes = &settings["kubernetes"];
+    let entries = |table: &str| kubernetes[table].as_object().into_iter().flatten();
+
+    host.starts_kubelet = kubernetes.is_object();
+    host.configs.push(json!({
+        "maxPods": kubernetes["max-pods"],
+        "kubeReserved": kubernetes["kube-reserved"],
+        "systemReserved": kubernetes["system-reserved"],
+        "evictionHard": kubernetes["eviction-hard"],
+        "reservedSystemCPUs": kubernetes["reserved-cpus"],
+    }));
+    let kubelet = &mut host.boot.kubelet;
+    for (key, value) in entries("node-labels") {
+        match scalar(value) {
+            Some(value) => kubelet.add_label(key, &value),
+            None => kubelet.partial = true,
+        }
+    }
+    for (key, taints) in entries("node-taints") {
+        for taint in if taints.is_array() { elements(taints) } else { std::slice::from_ref(taints) } {
+            let taint = taint.as_str().unwrap_or_default();
+            let (value, effect) = taint.rsplit_once(':').unwrap_or(("", taint));
+            kubelet.add_taint(key, value, effect);
+        }
+    }
+
+    let sysctl = &settings["kernel"]["sysctl"];
+    let pages = scalar(&sysctl["vm.nr_hugepages"]).or_else(|| scalar(&sysctl["vm/nr_hugepages"]));
+    host.boot.huge_pages = pages.and_then(|pages| pages.parse().ok());
+    // Containers and commands that run before the kubelet can change any setting.
+    let commands = settings["bootstrap-commands"].to_string();
+    host.boot.local_raid = commands.contains("ephemeral-storage") && commands.contains("\"bind\"");
+    host.partial |= settings["bootstrap-containers"].is_object() || commands.contains("kubernetes.");
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! The live provider, against a mock of AWS on loopback.
+#![cfg(feature = "sdk")]
+
+mod connecting;
+mod mock;
+mod reading;
+mod replies;
+mod writing;
