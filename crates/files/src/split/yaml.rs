@@ -1,6 +1,7 @@
 //! Walks the outer levels of YAML documents, and hands on each item as JSON.
 
 use std::collections::HashSet;
+use std::mem;
 
 use granit_parser::Event;
 
@@ -43,11 +44,20 @@ struct Output {
     /// The key that says whose output it is.
     opener: Option<String>,
     bases: Vec<String>,
+    /// Held back, since in a file that is cut short it is the part of an item, whose faults would hide the cause.
+    last_item: Option<(String, Position)>,
 }
 
 impl Output {
     fn new(at: Position) -> Self {
-        Self { envelope: Envelope::new(at), first_key: None, keys: HashSet::new(), opener: None, bases: Vec::new() }
+        Self {
+            envelope: Envelope::new(at),
+            first_key: None,
+            keys: HashSet::new(),
+            opener: None,
+            bases: Vec::new(),
+            last_item: None,
+        }
     }
 
     /// Whether `key` must belong to another output, which was appended without `---`.
@@ -57,6 +67,11 @@ impl Output {
     }
 
     fn send(self, sink: &mut Sink) -> Result<(), Fault> {
+        if let Some((item, at)) = &self.last_item
+            && (self.keys.contains("kind") || !self.bases.is_empty())
+        {
+            sink.send(Role::Item, item, *at)?;
+        }
         let (mut json, Envelope { role, at, .. }) = (self.envelope.closed(), self.envelope);
         if !self.bases.is_empty() {
             json = merge(&json, &self.bases).map_err(|cause| cause.at(at))?;
@@ -100,7 +115,7 @@ impl Yaml<'_> {
                 key => self.keys.iter().any(|known| known == key).then_some(key),
             };
             if is_root && output.ends_at(&key, opener) {
-                std::mem::replace(&mut output, Output::new(self.events.at)).send(self.sink)?;
+                mem::replace(&mut output, Output::new(self.events.at)).send(self.sink)?;
                 self.events.start_object();
             }
             output.opener = output.opener.or(opener.map(str::to_owned));
@@ -117,7 +132,7 @@ impl Yaml<'_> {
         let event = self.events.next()?;
         if key == "items" && matches!(event, Event::SequenceStart { anchor_id: 0, .. }) {
             output.envelope.start_items(self.sink)?;
-            return self.items();
+            return self.items(&mut output.last_item);
         }
         self.value(event, 2)?;
         if key == MERGE_KEY {
@@ -129,12 +144,16 @@ impl Yaml<'_> {
         output.envelope.add(&quoted, &self.json)
     }
 
-    fn items(&mut self) -> Result<(), Fault> {
+    fn items(&mut self, last: &mut Option<(String, Position)>) -> Result<(), Fault> {
         while let Some(event) = self.events.element()? {
+            if let Some((item, at)) = last.take() {
+                self.sink.send(Role::Item, &item, at)?;
+                self.json = item;
+            }
             let at = self.events.at;
             self.events.start_object();
             self.value(event, 1).map_err(|fault| fault.within(self.json.as_bytes()))?;
-            self.sink.send(Role::Item, &self.json, at)?;
+            *last = Some((mem::take(&mut self.json), at));
         }
         Ok(())
     }
