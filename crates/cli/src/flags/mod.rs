@@ -62,6 +62,12 @@ impl Given {
         self.store(&mut Settings::default()).err()
     }
 
+    /// Whether it chooses groups, or the planner reads it.
+    pub(crate) fn shapes_the_plan(&self) -> bool {
+        matches!(self.treatment, Treatment::Honoured(flag) if flag.plan.is_some())
+            || matches!(self.name, "nodes" | "node-group-auto-discovery")
+    }
+
     fn store(&self, settings: &mut Settings) -> Result<(), String> {
         let stored = match self.treatment {
             Treatment::Honoured(flag) => (flag.store)(settings, &self.value),

@@ -237,7 +237,7 @@ honoured! {
         "leader-elect-retry-period" leader_elect_retry_period: Duration = PERIOD("2s");
         /// The name of the Lease.
         "leader-elect-resource-name" | "lease-resource-name" leader_elect_resource_name: String = NAME("cluster-autoscaler");
-        /// How much is logged.
+        /// How much is logged. From 4 up, every loop is.
         "v" verbosity: u32 = COUNT("0");
         /// How log lines are written: text or json.
         "logging-format" logging_format: LogFormat = LOG_FORMAT("text");

@@ -1,0 +1,9 @@
+//! One module for each command that prints an answer.
+
+pub(crate) mod diff;
+pub(crate) mod explain;
+pub(crate) mod lint;
+pub(crate) mod memory;
+pub(crate) mod plan;
+pub(crate) mod refusals;
+pub(crate) mod template;

@@ -1,0 +1,113 @@
+//! Standard output, as text for people or as JSON.
+
+mod page;
+mod table;
+pub(crate) mod words;
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::time::Instant;
+
+use nodecast_core::printable;
+use serde::Serialize;
+
+pub(crate) use self::page::{Page, Tone};
+pub(crate) use self::table::Table;
+use crate::args::{Common, Format};
+use crate::failure::Failure;
+
+/// Times a command's two phases, and prints its answer in the form that was asked for.
+pub(crate) struct Answer<'a> {
+    common: &'a Common,
+    started: Instant,
+    loaded: Instant,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Timing {
+    load_seconds: f64,
+    plan_seconds: f64,
+}
+
+#[derive(Serialize)]
+struct Timed<'a, T> {
+    #[serde(flatten)]
+    body: &'a T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timing: Option<Timing>,
+}
+
+impl<'a> Answer<'a> {
+    /// Runs the loading phase. The planning phase lasts until `print`.
+    pub(crate) fn after<T>(
+        common: &'a Common,
+        load: impl FnOnce() -> Result<T, Failure>,
+    ) -> Result<(Self, T), Failure> {
+        let started = Instant::now();
+        let input = load()?;
+        Ok((Self { common, started, loaded: Instant::now() }, input))
+    }
+
+    pub(crate) fn print(self, body: &impl Serialize, write: impl FnOnce(&mut Page)) -> Result<(), Failure> {
+        let timing = self.common.timing.then(|| Timing {
+            load_seconds: (self.loaded - self.started).as_secs_f64(),
+            plan_seconds: self.loaded.elapsed().as_secs_f64(),
+        });
+        if self.common.output == Format::Json {
+            return finished(json(&Timed { body, timing }));
+        }
+        let mut page = Page::default();
+        write(&mut page);
+        if let Some(Timing { load_seconds, plan_seconds }) = timing {
+            page.gap();
+            page.note(0, format!("Loaded in {load_seconds:.3} s, planned in {plan_seconds:.4} s."));
+        }
+        page.print()
+    }
+}
+
+pub(crate) fn print(bytes: &[u8]) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    finished(out.write_all(bytes).and_then(|()| out.flush()))
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn finished(written: io::Result<()>) -> Result<(), Failure> {
+    match written {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::input(format!("cannot write the answer: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn json(value: &impl Serialize) -> io::Result<()> {
+    let mut out = Escaping(BufWriter::with_capacity(1 << 16, io::stdout().lock()));
+    serde_json::to_writer_pretty(&mut out, value)?;
+    writeln!(out)?;
+    out.flush()
+}
+
+/// Escapes the characters that JSON allows in a string and a terminal acts on. serde_json writes whole characters.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|byte| *byte < 0x7f) {
+            return self.0.write_all(bytes).map(|()| bytes.len());
+        }
+        for c in String::from_utf8_lossy(bytes).chars() {
+            let text = &*c.encode_utf8(&mut [0; 4]).to_owned();
+            if c < ' ' || printable(text) == text {
+                write!(self.0, "{c}")
+            } else {
+                write!(self.0, "\\u{:04x}", u32::from(c))
+            }?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

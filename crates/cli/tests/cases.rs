@@ -1,0 +1,172 @@
+//! Runs the binary on each folder of `cases/` and `e2e/oracle-cases/`, and compares its answers with the case's.
+//!
+//! The expected outcomes are model-labelled, but for `scheduler-*`, which hold kube-scheduler's own verdicts, and
+//! `real-nodes`, which holds published figures. `CASE=name cargo test --test cases` runs the cases whose names contain it.
+
+mod support;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::Path;
+
+use flate2::read::GzDecoder;
+use nodecast_core::parse_amount;
+use serde::Deserialize;
+use serde_json::Value;
+use support::{each, list, repository, run_in};
+use tempfile::TempDir;
+
+#[derive(Deserialize)]
+struct Case {
+    #[serde(default)]
+    flags: Vec<String>,
+    #[serde(default)]
+    before: BTreeMap<String, u64>,
+    expect: Expected,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Expected {
+    sizes: Option<BTreeMap<String, u64>>,
+    total: Option<u64>,
+    removes: Option<usize>,
+    removable: Option<BTreeSet<String>>,
+    findings: Option<BTreeMap<String, BTreeSet<String>>>,
+    clean: Option<bool>,
+    allocatable: Option<BTreeMap<String, BTreeMap<String, String>>>,
+    median_memory_error: Option<f64>,
+    fits_nodes: Option<BTreeMap<String, BTreeSet<String>>>,
+}
+
+#[derive(Default)]
+struct Faults(Vec<String>);
+
+impl Faults {
+    fn unless(&mut self, holds: bool, fault: String) {
+        self.0.extend((!holds).then_some(fault));
+    }
+}
+
+#[test]
+fn cases() {
+    let wanted = std::env::var("CASE").unwrap_or_default();
+    let folders = ["crates/cli/tests/cases", "e2e/oracle-cases"].map(|path| fs::read_dir(repository(path)).unwrap());
+    let (mut checked, mut faults) = (0, Vec::new());
+    for folder in folders.into_iter().flatten().map(Result::unwrap) {
+        let name = folder.file_name().into_string().unwrap();
+        if name.contains(&wanted) {
+            checked += 1;
+            faults.extend(check(&folder.path()).0.iter().map(|fault| format!("{name}: {fault}")));
+        }
+    }
+    faults.sort();
+    assert!(checked > 0 && faults.is_empty(), "of {checked} cases:\n{}", faults.join("\n"));
+}
+
+fn check(folder: &Path) -> Faults {
+    let case: Case = serde_json::from_slice(&fs::read(folder.join("case.json")).unwrap()).unwrap();
+    let input = TempDir::new().unwrap();
+    for packed in fs::read_dir(folder.join("input")).unwrap().map(|entry| entry.unwrap().path()) {
+        let mut plain = File::create(input.path().join(packed.file_stem().unwrap())).unwrap();
+        std::io::copy(&mut GzDecoder::new(File::open(&packed).unwrap()), &mut plain).unwrap();
+    }
+    let ask = |verb: &str| {
+        let run = run_in(&input, &format!("{verb} -f . -o json {}", case.flags.join(" ")));
+        let answer = run.json();
+        let has_error = verb == "lint" && each(&answer["findings"], "severity").contains(&"error");
+        assert_eq!(run.status, i32::from(has_error), "{verb} on {}", folder.display());
+        answer
+    };
+    let (mut faults, expect) = (Faults::default(), &case.expect);
+    if expect.sizes.is_some() || expect.total.is_some() || expect.removes.is_some() {
+        check_plan(&mut faults, &case, &ask("plan"));
+    }
+    if expect.findings.is_some() || expect.clean.is_some() {
+        check_findings(&mut faults, expect, list(&ask("lint")["findings"]));
+    }
+    if let Some(real) = &expect.allocatable {
+        check_forecasts(&mut faults, real, expect.median_memory_error, list(&ask("template")["templates"]));
+    }
+    if let Some(verdicts) = &expect.fits_nodes {
+        let answer = ask("explain");
+        for (pod, nodes) in verdicts {
+            let explained = list(&answer["pods"]).iter().find(|explained| explained["pod"] == *pod);
+            let fits = explained.map(|pod| BTreeSet::<String>::deserialize(&pod["fitsNodes"]).unwrap());
+            let differing = fits.as_ref().map(|fits| Vec::from_iter(fits.symmetric_difference(nodes)));
+            faults.unless(fits.as_ref() == Some(nodes), format!("{pod} differs from the scheduler on {differing:?}"));
+        }
+    }
+    faults
+}
+
+fn check_plan(faults: &mut Faults, Case { before, expect, .. }: &Case, plan: &Value) {
+    let mut sizes = before.clone();
+    for step in list(&plan["scaleUp"]) {
+        let size = sizes.get_mut(step["group"].as_str().unwrap()).unwrap();
+        let to = *size + step["add"].as_u64().unwrap();
+        faults
+            .unless(step["from"] == *size && step["to"] == to, format!("{step} does not start from {size} and add up"));
+        *size = to;
+    }
+    // Without a total, a group that is not named keeps its size.
+    let mut wanted = if expect.total.is_some() { BTreeMap::new() } else { before.clone() };
+    wanted.extend(expect.sizes.clone().unwrap_or_default());
+    for (group, size) in wanted {
+        faults.unless(sizes[&group] == size, format!("{group} has size {}, not {size}", sizes[&group]));
+    }
+    let total = sizes.iter().filter(|(group, _)| *group != "system").map(|(_, size)| size).sum::<u64>();
+    faults.unless(
+        expect.total.is_none_or(|wanted| wanted == total),
+        format!("the groups hold {total} nodes, not {:?}", expect.total),
+    );
+    let going = each(&plan["scaleDown"], "node");
+    faults.unless(
+        expect.removes.is_none_or(|count| count == going.len()),
+        format!("{going:?} would go, not {:?}", expect.removes),
+    );
+    for node in going {
+        faults.unless(expect.removable.as_ref().is_none_or(|nodes| nodes.contains(node)), format!("{node} must stay"));
+    }
+}
+
+fn check_findings(faults: &mut Faults, expect: &Expected, findings: &[Value]) {
+    for (code, groups) in expect.findings.iter().flatten() {
+        let raised = findings.iter().filter(|finding| finding["code"] == *code);
+        let raised: BTreeSet<String> =
+            raised.map(|finding| finding["group"].as_str().unwrap_or_default().to_owned()).collect();
+        faults.unless(raised == *groups, format!("{code} is raised on {raised:?}, not {groups:?}"));
+    }
+    for finding in findings.iter().filter(|_| expect.clean == Some(true)) {
+        let is_alarm = finding["severity"] == "error"
+            || ["tag-misspelt", "tag-invalid", "not-balanced"].iter().any(|code| finding["code"] == *code);
+        faults.unless(!is_alarm, format!("a sound set-up has {finding}"));
+    }
+}
+
+fn check_forecasts(
+    faults: &mut Faults,
+    real: &BTreeMap<String, BTreeMap<String, String>>,
+    median_limit: Option<f64>,
+    templates: &[Value],
+) {
+    let mut memory_errors = Vec::new();
+    for (group, amounts) in real {
+        let template = templates.iter().rfind(|template| template["group"] == *group).unwrap();
+        for (resource, was) in amounts {
+            let forecast = template["node"]["status"]["allocatable"][resource].as_str().unwrap_or("0");
+            let amount = |quantity| parse_amount(resource, quantity).unwrap() as f64;
+            let error = (amount(forecast) / amount(was) - 1.0).abs();
+            let tolerance = match resource.as_str() {
+                "memory" => 0.07,
+                "ephemeral-storage" => 0.005,
+                _ => 0.0,
+            };
+            memory_errors.extend((resource == "memory").then_some(error));
+            faults.unless(error <= tolerance, format!("{group}: {resource} is forecast as {forecast}, and was {was}"));
+        }
+    }
+    memory_errors.sort_by(f64::total_cmp);
+    let median = memory_errors[memory_errors.len() / 2].midpoint(memory_errors[(memory_errors.len() - 1) / 2]);
+    faults.unless(median <= median_limit.unwrap_or(0.015), format!("the median memory error is {median:.4}"));
+}
