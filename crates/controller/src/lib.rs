@@ -1,1 +1,56 @@
-//! nodecast
+//! The nodecast control loop, for any cloud.
+//!
+//! A [`Controller`] watches a Kubernetes cluster, asks a [`Planner`](nodecast_core::Planner) what to do, and carries
+//! out the steps through a [`CloudProvider`](nodecast_core::CloudProvider). It keeps the Cluster Autoscaler's Lease,
+//! status ConfigMap, events, metrics and health check, and needs no rights beyond that program's.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use nodecast_controller::{Config, Connection, Controller};
+//! use nodecast_core::{InMemoryProvider, Options, Planner};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), nodecast_controller::Error> {
+//! // `kubectl proxy` serves this address. In a pod, give neither a kubeconfig nor a server.
+//! let connection = Connection::open(None, Some("http://127.0.0.1:8001")).await?;
+//! let cloud = Arc::new(InMemoryProvider::new());
+//! let planner = Planner::new(Options::default().balance_similar_groups(true));
+//! let controller = Controller::new(connection, cloud, planner, Config::default().dry_run(true));
+//!
+//! // It runs until this future ends: at once here, and on SIGTERM in a real program.
+//! controller.run(async {}).await
+//! # }
+//! ```
+//!
+//! The program that embeds it chooses a version feature of `k8s-openapi`, such as `latest`.
+
+mod announce;
+mod api;
+mod config;
+mod connection;
+mod context;
+mod controller;
+mod cycle;
+mod error;
+mod events;
+mod gate;
+mod health;
+mod http;
+mod lease;
+mod metrics;
+mod orders;
+mod refresh;
+mod removal;
+mod shadow;
+#[cfg(test)]
+mod sim;
+mod status;
+mod watch;
+
+pub use self::config::Config;
+pub use self::connection::Connection;
+pub use self::controller::Controller;
+pub use self::error::Error;
+pub use self::http::ask_to_explain;
+pub use self::metrics::Metrics;

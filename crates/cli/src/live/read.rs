@@ -1,0 +1,100 @@
+//! Reads a live cluster and its groups once, for an answer or for a snapshot.
+
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use nodecast_aws::AwsOptions;
+use nodecast_controller::Connection;
+use nodecast_core::{CloudProvider, Cluster, Finding, Inventory, Kind, Memory, printable};
+use nodecast_files::{Snapshot, SnapshotWriter};
+
+use super::{block_on, config, connect, connect_aws};
+use crate::failure::Failure;
+use crate::flags::Settings;
+use crate::loaded::Loaded;
+
+/// All of a plan's inputs but the objects.
+#[derive(Default)]
+struct Reading {
+    inventory: Inventory,
+    memory: Memory,
+    paused: bool,
+    listed: Vec<Kind>,
+}
+
+pub(crate) fn load(settings: &Settings, all_groups: bool) -> Result<Loaded, Failure> {
+    let mut cluster = Cluster::new();
+    // The cluster keeps note of an object that it cannot read, and plans report it.
+    let reading = block_on(read(settings, all_groups, |kind, json| _ = cluster.apply_json(json, Some(kind))))?;
+    reading.listed.iter().for_each(|kind| cluster.finish_relist(*kind));
+    let mut loaded = Loaded::live(cluster, reading.inventory, reading.memory);
+    loaded.options = loaded.options.scale_down_paused(reading.paused);
+    Ok(loaded)
+}
+
+pub(crate) fn snapshot(settings: &Settings, out: &Path) -> Result<(), Failure> {
+    let mut writer = SnapshotWriter::create(out).map_err(Failure::input)?;
+    let mut saved = Ok(0_usize);
+    let save = |kind, json: &str| {
+        if let Ok(count) = saved {
+            saved = writer.object(kind, json).map(|()| count + 1);
+        }
+    };
+    let Reading { inventory, memory, paused, listed } = block_on(read(settings, false, save))?;
+    let (objects, groups) = (saved.map_err(Failure::input)?, inventory.groups.len());
+    let options = settings.live_options().scale_down_paused(paused);
+    let mut snapshot = Snapshot::new(inventory, memory, options, SystemTime::now());
+    snapshot.listed = listed;
+    writer.finish(&snapshot).map_err(Failure::input)?;
+    let folder = out.display().to_string();
+    let _ = writeln!(std::io::stdout(), "Saved {objects} objects and {groups} groups in {}.", printable(&folder));
+    Ok(())
+}
+
+async fn read(settings: &Settings, all_groups: bool, each: impl FnMut(Kind, &str)) -> Result<Reading, Failure> {
+    let connection = connect(settings).await?;
+    // It draws only on a terminal.
+    let progress = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    if let Ok(style) = ProgressStyle::with_template("{spinner} reading {msg} ({human_pos} objects, {elapsed})") {
+        progress.set_style(style);
+    }
+    progress.enable_steady_tick(Duration::from_millis(120));
+    let groups = async {
+        let cloud = connect_aws(settings, AwsOptions::default().list_all_groups(all_groups)).await?;
+        cloud.inventory().await.map_err(Failure::unreachable)
+    };
+    let (mut reading, mut inventory) = tokio::try_join!(read_cluster(settings, &connection, &progress, each), groups)?;
+    inventory.findings.append(&mut reading.inventory.findings);
+    Ok(Reading { inventory, ..reading })
+}
+
+async fn read_cluster(
+    settings: &Settings,
+    connection: &Connection,
+    progress: &ProgressBar,
+    mut each: impl FnMut(Kind, &str),
+) -> Result<Reading, Failure> {
+    let (config, mut reading) = (config(settings), Reading::default());
+    for &kind in Kind::WATCHED {
+        progress.set_message(kind.plural());
+        let counted = |json: &str| {
+            progress.inc(1);
+            each(kind, json);
+        };
+        match connection.list(&config, kind, counted).await? {
+            Some(denial) => reading.inventory.findings.push(denial),
+            None => reading.listed.push(kind),
+        }
+    }
+    match connection.stored(&config).await {
+        Ok(stored) => (reading.memory, reading.paused) = stored,
+        Err(error) => {
+            let finding = Finding::warning("unreadable", format!("{error}; planning without memory"));
+            reading.inventory.findings.push(finding);
+        }
+    }
+    progress.set_message("the groups");
+    Ok(reading)
+}

@@ -1,0 +1,63 @@
+//! `nodecast run`.
+
+use std::io;
+use std::sync::Arc;
+
+use nodecast_aws::AwsOptions;
+use nodecast_controller::{Controller, Metrics};
+use nodecast_core::Planner;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{block_on, config, connect, connect_aws, logs};
+use crate::failure::Failure;
+use crate::flags::Settings;
+
+pub(crate) fn run(settings: &Settings, dry_run: bool) -> Result<(), Failure> {
+    // Elsewhere no choice means every group, which here would resize the groups of the whole account.
+    if settings.nodes.is_empty() && settings.node_group_auto_discovery.is_empty() {
+        return Err(Failure::input("name the groups to manage, with --node-group-auto-discovery or --nodes"));
+    }
+    logs::start(settings);
+    block_on(async {
+        let stop = stop_signal().map_err(|error| Failure::unreachable(format!("cannot catch signals: {error}")))?;
+        let mut stop = std::pin::pin!(stop);
+        tokio::select! {
+            controller = assemble(settings, dry_run) => Ok(controller?.run(stop).await?),
+            () = &mut stop => Ok(()),
+        }
+    })
+}
+
+async fn assemble(settings: &Settings, dry_run: bool) -> Result<Controller, Failure> {
+    let address = &settings.address;
+    let listener = listen(address).await.map_err(|error| Failure::input(format!("--address={address}: {error}")))?;
+    let connection = connect(settings).await?;
+    let metrics = Metrics::default();
+    let cloud = connect_aws(settings, AwsOptions::default().on_request(Arc::new(metrics.request_timer("aws")))).await?;
+    let address = listener.local_addr().map_or_else(|_| address.clone(), |bound| bound.to_string());
+    tracing::info!(%address, dry_run, "nodecast {} is starting", env!("CARGO_PKG_VERSION"));
+    let (planner, config) = (Planner::new(settings.live_options()), config(settings).dry_run(dry_run));
+    Ok(Controller::new(connection, Arc::new(cloud), planner, config).with_metrics(metrics).serving(listener))
+}
+
+/// No host means every address: of both families, or of IPv4 on a machine that has no IPv6.
+async fn listen(address: &str) -> io::Result<TcpListener> {
+    if !address.starts_with(':') {
+        return TcpListener::bind(address).await;
+    }
+    match TcpListener::bind(format!("[::]{address}")).await {
+        Err(_) => TcpListener::bind(format!("0.0.0.0{address}")).await,
+        bound => bound,
+    }
+}
+
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

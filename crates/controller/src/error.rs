@@ -1,0 +1,26 @@
+//! What stops the controller from starting, or a one-off call from finishing.
+
+use std::fmt::Write;
+
+/// A failure, whose message names the step, the object and the cause.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting, a kubeconfig or a name is wrong. Trying again will not help.
+    #[error("{0}")]
+    Invalid(String),
+    /// The API server or a running controller could not be reached, or refused.
+    #[error("{0}")]
+    Unreachable(String),
+}
+
+/// An error with those of its causes that it does not quote already.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            let _ = write!(text, ": {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,142 @@
+//! Empties a node through the Eviction API, which holds to disruption budgets.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use nodecast_core::{Eviction, printable};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::resident::Resident;
+use super::{Stop, heed_pause};
+use crate::api::{Address, ApiError, Resource};
+use crate::config::Config;
+use crate::context::{Context, after};
+use crate::events::{Reason, Subject};
+
+const RETRY: Duration = Duration::from_secs(10);
+/// What the kubelet is given beyond the grace period.
+const HEADROOM: Duration = Duration::from_secs(30);
+const FIRST_POLL: Duration = Duration::from_millis(500);
+const LAST_POLL: Duration = Duration::from_secs(5);
+
+/// Evicts the pods, band by band, and waits until they have gone.
+pub(super) async fn all(context: &Context, pods: &[Eviction]) -> Result<(), Stop> {
+    let mut bands: BTreeMap<(i32, Duration), Vec<&Eviction>> = BTreeMap::new();
+    for pod in pods {
+        bands.entry(band(&context.config, pod.priority)).or_default().push(pod);
+    }
+    for ((_, cap), pods) in bands {
+        try_join_all(pods.into_iter().map(|pod| Departure { context, pod, cap }.run())).await?;
+    }
+    Ok(())
+}
+
+/// The highest band that a priority reaches, or else the lowest of all.
+fn band(config: &Config, priority: i32) -> (i32, Duration) {
+    let bands = || config.drain_priorities.iter().copied();
+    let reached = bands().filter(|(least, _)| *least <= priority).max();
+    reached.or_else(|| bands().min()).unwrap_or((0, config.max_graceful_termination))
+}
+
+struct Departure<'a> {
+    context: &'a Context,
+    pod: &'a Eviction,
+    /// On its grace period. Zero is no cap.
+    cap: Duration,
+}
+
+impl Departure<'_> {
+    async fn run(self) -> Result<(), Stop> {
+        if self.pod.daemon {
+            if let Err(error) = self.request().await {
+                tracing::debug!("cannot evict {}: {}", printable(&self.name()), printable(&error.message));
+            }
+            return Ok(());
+        }
+        self.evict().await?;
+        self.wait_until_gone().await
+    }
+
+    async fn evict(&self) -> Result<(), Stop> {
+        let context = self.context;
+        let deadline = after(Instant::now(), context.config.max_pod_eviction_time);
+        loop {
+            heed_pause(context)?;
+            // Minutes may have passed since the second look, and a try whose reply was lost may have worked.
+            let error = match self.find().await {
+                Ok(None) => return Ok(()),
+                Ok(Some(pod)) if pod.is_terminating() => return Ok(()),
+                Ok(Some(pod)) if pod.forbids_eviction() => {
+                    return Err(Stop::Kept(format!("{pod} is not safe to evict")));
+                }
+                Ok(Some(_)) => match self.request().await {
+                    Ok(()) => return Ok(()),
+                    Err(error) => error,
+                },
+                Err(error) => error,
+            };
+            if Instant::now() >= deadline {
+                context.metrics.evicted(false);
+                let message = || format!("failed to delete pod for ScaleDown: {error}");
+                context.events.once(self.subject(), Reason::Warning("ScaleDownFailed"), message);
+                return Err(Stop::Failed(format!("cannot evict {}: {error}", self.name())));
+            }
+            sleep_until(deadline.min(Instant::now() + RETRY)).await;
+        }
+    }
+
+    async fn request(&self) -> Result<(), ApiError> {
+        let (context, Eviction { namespace, name, uid, .. }) = (self.context, self.pod);
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": { "namespace": namespace, "name": name },
+            // The uid spares a successor of the same name, such as a StatefulSet's on another node.
+            "deleteOptions": { "gracePeriodSeconds": self.grace().as_secs(), "preconditions": { "uid": uid } },
+        });
+        match context.api.create(&Address::new(Resource::Eviction, namespace, name), &eviction).await {
+            Err(error) if error.is_not_found() => return Ok(()),
+            reply => reply?,
+        };
+        context.metrics.evicted(true);
+        let message = || "deleting pod for node scale down".to_owned();
+        context.events.once(self.subject(), Reason::Normal("ScaleDown"), message);
+        Ok(())
+    }
+
+    async fn wait_until_gone(&self) -> Result<(), Stop> {
+        let limit = self.cap.max(self.grace()).saturating_add(HEADROOM);
+        let (began, mut poll) = (Instant::now(), FIRST_POLL);
+        while began.elapsed() < limit {
+            sleep(poll).await;
+            if matches!(self.find().await, Ok(None)) {
+                return Ok(());
+            }
+            poll = LAST_POLL.min(poll * 2);
+        }
+        Err(Stop::Failed(format!("{} has not gone {limit:?} after its eviction", self.name())))
+    }
+
+    /// The pod, unless it is over or replaced.
+    async fn find(&self) -> Result<Option<Resident>, ApiError> {
+        let found = self.context.api.get(&self.subject().at).await?;
+        let same = |pod: &Resident| self.pod.uid.as_ref().is_none_or(|uid| uid == pod.uid());
+        Ok(found.map(Resident::deserialize).transpose()?.filter(|pod| same(pod) && !pod.is_over(self.context.now())))
+    }
+
+    fn grace(&self) -> Duration {
+        let own = Duration::from_secs(self.pod.grace_seconds.into());
+        if self.cap.is_zero() { own } else { own.min(self.cap) }
+    }
+
+    fn name(&self) -> String {
+        format!("{}/{}", self.pod.namespace, self.pod.name)
+    }
+
+    fn subject(&self) -> Subject {
+        Subject::pod(&self.pod.namespace, &self.pod.name, self.pod.uid.as_deref())
+    }
+}

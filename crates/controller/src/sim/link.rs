@@ -1,0 +1,252 @@
+//! One process's way to the API server and the cloud, with all that can go wrong on it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use nodecast_core::{Cancel, CloudProvider, Inventory, Kind, ProviderError, ProviderErrorKind, ScaleUp, Termination};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::faults::{Call, Mishap};
+use super::objects::TO_BE_DELETED;
+use super::seconds;
+use super::server::refusal;
+use super::world::World;
+use crate::api::{Address, ApiError, Kubernetes, Lines, Query, Resource};
+
+/// For so long after a write, a stale read may miss it.
+const EVENTUALLY: Duration = seconds(5);
+
+pub(super) struct Link {
+    world: Arc<Mutex<World>>,
+    pub(super) identity: String,
+    /// The Lease that it must hold in order to write.
+    lease: Option<Address>,
+    pub(super) killed: AtomicBool,
+}
+
+impl Link {
+    pub(super) fn new(world: Arc<Mutex<World>>, identity: String, lease: Option<(String, String)>) -> Self {
+        let lease = lease.map(|(namespace, name)| Address::new(Resource::Lease, &namespace, &name));
+        Self { world, identity, lease, killed: AtomicBool::new(false) }
+    }
+
+    pub(super) fn kill(&self) {
+        tracing::info!("WORLD kills {}", self.identity);
+        self.killed.store(true, Ordering::Relaxed);
+    }
+
+    /// Takes a request to the world and its reply back. `Err` is a mishap that the caller words.
+    async fn carry<T>(&self, call: Call, serve: impl FnOnce(&mut World, Option<Mishap>) -> T) -> Result<T, Mishap> {
+        let (mishap, delay) = self.world.lock().roll(call);
+        sleep(delay).await;
+        match mishap {
+            _ if self.killed.load(Ordering::Relaxed) => std::future::pending().await,
+            Some(Mishap::KilledBefore) => self.die().await,
+            Some(Mishap::Hangs) => std::future::pending().await,
+            Some(mishap @ (Mishap::Dropped | Mishap::Throttled | Mishap::Refused)) => return Err(mishap),
+            _ => {}
+        }
+        let reply = {
+            let mut world = self.world.lock();
+            if let Some(lease) = self.lease.as_ref().filter(|_| call.is_drastic()) {
+                world.check_leads(&self.identity, lease);
+            }
+            serve(&mut world, mishap)
+        };
+        match mishap {
+            Some(Mishap::KilledAfter) => self.die().await,
+            Some(mishap @ (Mishap::ReplyLost | Mishap::Late)) => return Err(mishap),
+            Some(Mishap::SlowReply) => sleep(seconds(12)).await,
+            _ => {}
+        }
+        Ok(reply)
+    }
+
+    async fn die(&self) {
+        self.kill();
+        std::future::pending().await
+    }
+
+    async fn ask<T>(&self, call: Call, serve: impl FnOnce(&mut World) -> Result<T, ApiError>) -> Result<T, ApiError> {
+        self.carry(call, |world, _| serve(world)).await.unwrap_or_else(|mishap| match mishap {
+            Mishap::Refused => Err(refusal(403, "forbidden")),
+            _ => Err(ApiError::unanswered(format!("{mishap:?}"))),
+        })
+    }
+
+    async fn ask_cloud<T>(
+        &self,
+        call: Call,
+        serve: impl FnOnce(&mut World, Option<Mishap>) -> Result<T, Mishap>,
+    ) -> Result<T, ProviderError> {
+        self.carry(call, serve).await.flatten().map_err(|mishap| {
+            let kind = match mishap {
+                Mishap::Refused => ProviderErrorKind::Refused,
+                Mishap::Throttled => ProviderErrorKind::Throttled,
+                _ => ProviderErrorKind::Uncertain,
+            };
+            ProviderError::new(kind, format!("{mishap:?}"))
+        })
+    }
+}
+
+#[async_trait]
+impl Kubernetes for Link {
+    async fn list(&self, query: &Query, token: Option<&str>) -> Result<String, ApiError> {
+        self.ask(Call::List(query.kind), |world| Ok(world.server.list(query, token))).await
+    }
+
+    async fn watch(&self, query: &Query, version: &str) -> Result<Lines, ApiError> {
+        self.ask(Call::List(query.kind), |world| Ok(world.server.watch(query.kind, version.parse().unwrap()))).await
+    }
+
+    async fn get(&self, at: &Address) -> Result<Value, ApiError> {
+        self.ask(Call::Get(at.resource), |world| world.get(at)).await
+    }
+
+    async fn create(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+        let serve = |world: &mut World| match at.resource {
+            Resource::Eviction => world.evict(&at.name, &object["deleteOptions"]).map(|()| Value::Null),
+            Resource::Event => {
+                world.server.events.push(object.clone());
+                Ok(Value::Null)
+            }
+            _ if world.server.documents.contains_key(at) => Err(refusal(409, "already exists")),
+            _ => Ok(world.server.file(at, object.clone())),
+        };
+        self.ask(Call::Write(at.resource), serve).await
+    }
+
+    async fn update(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+        let serve = |world: &mut World| {
+            let stored = if at.resource == Resource::Node {
+                world.node(&at.name).map(|node| &node.json)
+            } else {
+                world.server.documents.get(at)
+            };
+            let version = &stored.ok_or_else(|| refusal(404, "not found"))?["metadata"]["resourceVersion"];
+            if *version != object["metadata"]["resourceVersion"] {
+                return Err(refusal(409, "the object has been modified"));
+            }
+            if at.resource != Resource::Node {
+                return Ok(world.server.file(at, object.clone()));
+            }
+            let was_taken = world.node(&at.name).is_some_and(|node| node.has_taint(TO_BE_DELETED));
+            let node = world.edit_node(&at.name, |node| node.json = object.clone());
+            world.check_node_update(&at.name, was_taken);
+            Ok(node)
+        };
+        self.ask(Call::Write(at.resource), serve).await
+    }
+}
+
+#[async_trait]
+impl CloudProvider for Link {
+    async fn inventory(&self) -> Result<Inventory, ProviderError> {
+        let serve = |world: &mut World, mishap| {
+            let before = world
+                .fleets_before
+                .as_ref()
+                .filter(|(_, at)| mishap == Some(Mishap::Stale) && at.elapsed() < EVENTUALLY);
+            world.ledger.reads += 1;
+            Ok(world.describe(before.map_or(&world.fleets, |(fleets, _)| fleets)))
+        };
+        self.ask_cloud(Call::Inventory, serve).await
+    }
+
+    async fn grow(&self, step: &ScaleUp) -> Result<(), ProviderError> {
+        let serve = |world: &mut World, _| {
+            let index = world.fleet_index(&step.group);
+            let from = world.fleets[index].desired;
+            if from < step.to {
+                world.before_write(index, step.to);
+                world.resize(index, step.to);
+                world.check_order(step, from);
+            }
+            Ok(())
+        };
+        self.ask_cloud(Call::Grow, serve).await
+    }
+
+    async fn terminate(&self, step: &Termination) -> Result<(), ProviderError> {
+        let sent = Instant::now();
+        let serve = |world: &mut World, mishap| {
+            match mishap {
+                Some(Mishap::Late) => world.late_calls.push((step.clone(), sent)),
+                _ => world.terminate(step, sent),
+            }
+            Ok(())
+        };
+        self.ask_cloud(Call::Terminate, serve).await
+    }
+
+    async fn cancel(&self, step: &Cancel) -> Result<(), ProviderError> {
+        let serve = |world: &mut World, mishap| {
+            let index = world.fleet_index(&step.group);
+            let fleet = &mut world.fleets[index];
+            if fleet.desired != step.from || fleet.active().count() > step.to as usize {
+                return Err(Mishap::Refused);
+            }
+            // The launches arrive between the provider's check and its write.
+            if mishap == Some(Mishap::Stale) {
+                fleet.out_of_stock = false;
+                world.resize(index, step.from);
+            }
+            world.before_write(index, step.to);
+            world.resize(index, step.to);
+            Ok(())
+        };
+        self.ask_cloud(Call::Cancel, serve).await
+    }
+}
+
+impl World {
+    fn get(&self, at: &Address) -> Result<Value, ApiError> {
+        let found = match at.resource {
+            Resource::Node => self.node(&at.name).map(|node| node.json.clone()),
+            Resource::Pod => self.server.text(Kind::Pod, &at.name).map(|text| serde_json::from_str(text).unwrap()),
+            _ => self.server.documents.get(at).cloned(),
+        };
+        found.ok_or_else(|| refusal(404, "not found"))
+    }
+
+    fn evict(&mut self, name: &str, options: &Value) -> Result<(), ApiError> {
+        let index = self.pods.iter().position(|pod| pod.name == name).ok_or_else(|| refusal(404, "not found"))?;
+        let pod = &self.pods[index];
+        if options["preconditions"]["uid"].as_str().is_some_and(|uid| uid != pod.uid.to_string()) {
+            return Err(refusal(409, "the uid has changed"));
+        }
+        if !pod.is_live() {
+            return Ok(());
+        }
+        if self.workloads[pod.workload].budget.is_some_and(|least| self.running(pod.workload) <= least) {
+            return Err(refusal(429, "Cannot evict pod as it would violate the pod's disruption budget."));
+        }
+        let grace = options["gracePeriodSeconds"].as_u64().unwrap();
+        self.check_eviction(index, grace);
+        self.delete_pod(index, grace);
+        Ok(())
+    }
+
+    pub(super) fn terminate(&mut self, step: &Termination, sent: Instant) {
+        let index = self.fleet_index(&step.group);
+        if self.fleets[index].active().any(|machine| machine.id == step.instance) {
+            let size = self.fleets[index].desired - 1;
+            self.before_write(index, size);
+            self.check_still_tainted(&step.instance, sent);
+            self.end_machine(index, &step.instance, sent);
+            self.resize(index, size);
+        }
+    }
+
+    fn before_write(&mut self, index: usize, size: u32) {
+        self.check_size(index, size);
+        if self.fleets_before.as_ref().is_none_or(|(_, at)| at.elapsed() >= EVENTUALLY) {
+            self.fleets_before = Some((self.fleets.clone(), Instant::now()));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The real controller against a simulated cluster and cloud, in virtual time.
+//!
+//! The world shares no logic with the planner. `seeds` plays random histories in it, and `stories` scripted ones.
+
+mod cloud;
+mod diary;
+mod faults;
+mod invariants;
+mod link;
+mod objects;
+mod scheduler;
+mod seeds;
+mod server;
+mod stories;
+mod world;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use nodecast_core::{Options, Planner};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+
+use self::link::Link;
+use self::world::World;
+use crate::api::Api;
+use crate::controller::serve_terms;
+use crate::http::Site;
+use crate::{Config, Connection, Controller};
+
+const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+/// A world, and the controller's replicas that run in it.
+struct Sim {
+    world: Arc<Mutex<World>>,
+    config: Config,
+    options: Options,
+    replicas: Vec<Replica>,
+    started: u32,
+}
+
+struct Replica {
+    link: Arc<Link>,
+    site: Arc<Site>,
+    stop: Arc<Notify>,
+    task: JoinHandle<()>,
+}
+
+impl Sim {
+    /// An empty world without faults, and timers that are short.
+    fn new(seed: u64) -> Self {
+        let options = Options::default()
+            .seed(seed)
+            .unneeded_time(seconds(15))
+            .unready_time(seconds(20))
+            .delay_after_add(seconds(10))
+            .delay_after_failure(seconds(10))
+            .unremovable_recheck(seconds(15))
+            .max_node_provision_time(seconds(40))
+            .initial_backoff(seconds(10))
+            .max_backoff(seconds(20));
+        let config = Config::default().leader_elect(false);
+        Self { world: Arc::new(Mutex::new(World::new(seed))), config, options, replicas: Vec::new(), started: 0 }
+    }
+
+    fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock()
+    }
+
+    /// Starts one more replica.
+    fn start(&mut self) {
+        self.started += 1;
+        let elects = self.config.leader_elect.then(|| (self.config.namespace.clone(), self.config.lease_name.clone()));
+        let link = Arc::new(Link::new(self.world.clone(), format!("replica-{}", self.started), elects));
+        let (connection, planner) = (Connection { api: Api(link.clone()) }, Planner::new(self.options.clone()));
+        let time = self.world().time;
+        let clock = Arc::new(move || time.now());
+        let controller = Controller::with_clock(connection, link.clone(), planner, self.config.clone(), clock);
+        let site = Arc::new(Site { setup: controller.setup, leader: Mutex::default() });
+        let stop = Arc::new(Notify::new());
+        let run = |link: Arc<Link>, site: Arc<Site>, stop: Arc<Notify>| async move {
+            serve_terms(&site, &link.identity, stop.notified()).await;
+        };
+        let task = tokio::spawn(run(link.clone(), site.clone(), stop.clone()));
+        self.replicas.push(Replica { link, site, stop, task });
+    }
+
+    /// Lets so many seconds pass. Panics as soon as an invariant is broken.
+    async fn run(&mut self, count: u32) {
+        for _ in 0..count {
+            tokio::time::sleep(seconds(1)).await;
+            let is_over = |it: &mut Replica| it.task.is_finished() || it.link.killed.load(Ordering::Relaxed);
+            for replica in self.replicas.extract_if(.., is_over).collect::<Vec<_>>() {
+                replica.task.abort();
+                assert!(!replica.task.await.is_err_and(|error| error.is_panic()), "the controller panicked");
+            }
+            let mut world = self.world();
+            world.tick();
+            assert!(world.broken.is_empty(), "{}", world.broken.join("; "));
+        }
+    }
+}
+
+impl Replica {
+    fn kill(&self) {
+        self.link.kill();
+    }
+
+    /// As SIGTERM does.
+    fn stop(&self) {
+        tracing::info!("WORLD stops {}", self.link.identity);
+        self.stop.notify_one();
+    }
+}

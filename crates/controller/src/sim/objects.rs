@@ -1,0 +1,225 @@
+//! Workloads, pods and nodes, and the JSON that the API server gives for them.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::cloud::{Launch, Machine};
+use crate::context::timestamp;
+
+pub(super) const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
+pub(super) const CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
+pub(super) const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+
+/// Maps tokio's paused clock to times of day.
+#[derive(Clone, Copy)]
+pub(super) struct Time(pub(super) Instant);
+
+impl Time {
+    pub(super) fn at(self, instant: Instant) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000) + (instant - self.0)
+    }
+
+    pub(super) fn now(self) -> SystemTime {
+        self.at(Instant::now())
+    }
+
+    fn text(self, instant: Instant) -> String {
+        format!("{:.0}", timestamp(self.at(instant)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Owner {
+    #[default]
+    ReplicaSet,
+    /// Its pods come back under the same names.
+    StatefulSet,
+    DaemonSet,
+    /// Mirror pods.
+    Node,
+    Nobody,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Workload {
+    pub(super) name: String,
+    pub(super) owner: Owner,
+    pub(super) replicas: usize,
+    /// Millicores.
+    pub(super) cpu: i64,
+    /// The value of the label `team` that it selects.
+    pub(super) team: Option<&'static str>,
+    pub(super) one_per_node: bool,
+    pub(super) tolerates_all: bool,
+    /// Whether it has `safe-to-evict: "false"`.
+    pub(super) pinned: bool,
+    /// Its budget's `minAvailable`.
+    pub(super) budget: Option<usize>,
+    pub(super) priority: i32,
+    /// Its grace period in seconds, all of which it takes.
+    pub(super) grace: u64,
+}
+
+impl Workload {
+    pub(super) fn new(name: &str, replicas: usize, cpu: i64) -> Self {
+        Self { name: name.to_owned(), replicas, cpu, grace: 2, ..Self::default() }
+    }
+
+    pub(super) fn is_per_node(&self) -> bool {
+        matches!(self.owner, Owner::DaemonSet | Owner::Node)
+    }
+
+    pub(super) fn is_protected(&self) -> bool {
+        self.pinned || matches!(self.owner, Owner::Nobody | Owner::Node)
+    }
+
+    pub(super) fn owner_json(&self) -> Value {
+        let (metadata, labels) = (self.metadata(), json!({ "app": self.name }));
+        let template = json!({ "metadata": { "labels": labels }, "spec": self.pod_spec() });
+        let spec = json!({ "replicas": self.replicas, "selector": { "matchLabels": labels }, "template": template });
+        json!({ "metadata": metadata, "spec": spec })
+    }
+
+    pub(super) fn budget_json(&self, allowed: usize) -> Value {
+        let spec = json!({ "minAvailable": self.budget, "selector": { "matchLabels": { "app": self.name } } });
+        json!({ "metadata": self.metadata(), "spec": spec, "status": { "disruptionsAllowed": allowed } })
+    }
+
+    fn metadata(&self) -> Value {
+        json!({ "namespace": "default", "name": self.name, "uid": self.name })
+    }
+
+    fn pod_spec(&self) -> Value {
+        let container = json!({ "name": "main", "resources": { "requests": { "cpu": format!("{}m", self.cpu) } } });
+        let mut spec = json!({ "priority": self.priority, "terminationGracePeriodSeconds": self.grace });
+        spec["containers"] = vec![container].into();
+        if let Some(team) = self.team {
+            spec["nodeSelector"] = json!({ "team": team });
+        }
+        if self.tolerates_all || self.is_per_node() {
+            spec["tolerations"] = json!([{ "operator": "Exists" }]);
+        }
+        if self.one_per_node {
+            let selector = json!({ "matchLabels": { "app": self.name } });
+            let terms = json!([{ "topologyKey": "kubernetes.io/hostname", "labelSelector": selector }]);
+            spec["affinity"] =
+                json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": terms } });
+        }
+        spec
+    }
+}
+
+pub(super) struct Pod {
+    pub(super) name: String,
+    pub(super) uid: u32,
+    /// An index into the world's workloads.
+    pub(super) workload: usize,
+    pub(super) created: Instant,
+    /// Its node, and since when.
+    pub(super) bound: Option<(String, Instant)>,
+    /// Whether the scheduler has found no node for it.
+    pub(super) marked: bool,
+    pub(super) finished: bool,
+    /// When its grace period ends, once it is being deleted.
+    pub(super) deadline: Option<Instant>,
+}
+
+impl Pod {
+    pub(super) fn node(&self) -> Option<&str> {
+        self.bound.as_ref().map(|(node, _)| node.as_str())
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.deadline.is_none() && !self.finished
+    }
+
+    pub(super) fn json(&self, workload: &Workload, time: Time) -> Value {
+        let mut pod = json!({ "metadata": {
+            "namespace": "default",
+            "name": self.name,
+            "uid": self.uid.to_string(),
+            "creationTimestamp": time.text(self.created),
+            "labels": { "app": workload.name },
+        }});
+        let metadata = &mut pod["metadata"];
+        match workload.owner {
+            Owner::Nobody => {}
+            Owner::Node => metadata["annotations"]["kubernetes.io/config.mirror"] = "hash".into(),
+            kind => {
+                let (kind, name) = (format!("{kind:?}"), &workload.name);
+                metadata["ownerReferences"] =
+                    json!([{ "apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true }]);
+            }
+        }
+        if workload.pinned {
+            metadata["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false".into();
+        }
+        if let Some(deadline) = self.deadline {
+            metadata["deletionTimestamp"] = time.text(deadline).into();
+        }
+        pod["spec"] = workload.pod_spec();
+        pod["status"] = match self.node() {
+            Some(node) => {
+                pod["spec"]["nodeName"] = node.into();
+                json!({ "phase": if self.finished { "Succeeded" } else { "Running" } })
+            }
+            None if self.marked => json!({
+                "phase": "Pending",
+                "conditions": [{ "type": "PodScheduled", "status": "False", "reason": "Unschedulable" }],
+            }),
+            None => json!({ "phase": "Pending" }),
+        };
+        pod
+    }
+}
+
+pub(super) struct Node {
+    /// Its instance's id too.
+    pub(super) name: String,
+    pub(super) launch: Launch,
+    pub(super) json: Value,
+    /// When its kubelet stopped.
+    pub(super) died: Option<Instant>,
+    /// Since when it has been cordoned, or had a `NoSchedule` taint.
+    pub(super) closed: Option<Instant>,
+    pub(super) shunned: bool,
+    /// Whether an operator has cordoned it and taken it out of load balancers.
+    pub(super) held: bool,
+}
+
+impl Node {
+    pub(super) fn new(machine: &Machine, zone: &str, time: Time) -> Self {
+        let (name, launch, now) = (machine.id.clone(), machine.launch, time.text(Instant::now()));
+        let mut labels = json!({
+            "kubernetes.io/hostname": name,
+            "topology.kubernetes.io/zone": zone,
+            "node.kubernetes.io/instance-type": launch.instance_type(),
+        });
+        if let Some(team) = launch.team {
+            labels["team"] = team.into();
+        }
+        let amounts =
+            json!({ "cpu": launch.cores.to_string(), "memory": format!("{}Gi", launch.cores * 4), "pods": "30" });
+        let ready = json!({ "type": "Ready", "status": "True", "lastTransitionTime": now });
+        let json = json!({
+            "metadata": { "name": name, "uid": name, "creationTimestamp": now, "labels": labels },
+            "spec": { "providerID": format!("sim:///{zone}/{name}") },
+            "status": { "capacity": amounts, "allocatable": amounts, "conditions": [ready] },
+        });
+        Self { name, launch, json, died: None, closed: None, shunned: false, held: false }
+    }
+
+    pub(super) fn has_taint(&self, key: &str) -> bool {
+        self.json["spec"]["taints"].as_array().is_some_and(|taints| taints.iter().any(|taint| taint["key"] == key))
+    }
+
+    pub(super) fn is_cordoned(&self) -> bool {
+        self.json["spec"]["unschedulable"] == true
+    }
+
+    pub(super) fn is_excluded(&self) -> bool {
+        !self.json["metadata"]["labels"][EXCLUDED].is_null()
+    }
+}

@@ -1,0 +1,148 @@
+//! Random histories: two minutes in which anything goes wrong, then calm until the cluster is at rest.
+
+use std::ops::Range;
+use std::panic::catch_unwind;
+
+use nodecast_core::Strategy;
+use tokio::time::Instant;
+
+use super::cloud::Fleet;
+use super::diary::Diary;
+use super::faults::TEAMS;
+use super::objects::{Owner, Workload};
+use super::{Sim, seconds};
+
+/// One seed, or a range such as `0..100000`.
+const VARIABLE: &str = "NODECAST_SEEDS";
+const STORM_SECONDS: u32 = 120;
+/// At rest means that nothing is left to do, and nothing has been done for longer than any timer runs.
+const STILL_SECONDS: u64 = 70;
+/// How long the faults' after-effects may take to play out, and then how long rest may take.
+const AFTERMATH_SECONDS: u64 = 120;
+const PATIENCE_SECONDS: u64 = 900;
+
+#[test]
+fn every_history_keeps_the_invariants_and_comes_to_rest() {
+    let seeds = std::env::var(VARIABLE).map_or(0..300, |text| parse(&text));
+    let alone = seeds.clone().count() == 1;
+    let failed: Vec<String> = (seeds.clone())
+        .filter_map(|seed| {
+            let panic = catch_unwind(|| play(seed, alone)).err()?;
+            Some(format!("seed {seed}: {}", panic.downcast_ref::<String>().map_or("it panicked", String::as_str)))
+        })
+        .collect();
+    assert!(
+        failed.is_empty(),
+        "{}\n{} of {seeds:?} failed; {VARIABLE}=SEED prints one's history",
+        failed.join("\n"),
+        failed.len()
+    );
+}
+
+#[test]
+fn a_seed_always_gives_the_same_history() {
+    for seed in 0..3 {
+        let history = play(seed, true);
+        assert!(history.contains("WORLD is calm"));
+        assert_eq!(history, play(seed, true), "seed {seed}");
+    }
+}
+
+fn parse(text: &str) -> Range<u64> {
+    let number =
+        |text: &str| text.trim().parse::<u64>().unwrap_or_else(|_| panic!("{VARIABLE} is neither SEED nor FROM..TO"));
+    text.split_once("..").map_or_else(|| number(text)..number(text) + 1, |(from, to)| number(from)..number(to))
+}
+
+/// Returns the history, if it is to be told.
+fn play(seed: u64, tell: bool) -> String {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let diary = tell.then(Diary::open);
+        let (mut sim, replicas) = set_up(seed);
+        storm(&mut sim, replicas).await;
+        come_to_rest(&mut sim, replicas).await;
+        diary.map(|diary| diary.text()).unwrap_or_default()
+    })
+}
+
+/// Returns how many replicas run, too.
+fn set_up(seed: u64) -> (Sim, usize) {
+    let mut sim = Sim::new(seed);
+    let world = sim.world.clone();
+    let world = &mut *world.lock();
+    for index in 0..world.dice.usize(1..=3) {
+        let mut fleet = Fleet::new(&format!("g{index}"), world.dice.u32(0..3));
+        (fleet.zone, fleet.launch.cores, fleet.launch.team) =
+            (world.pick(&["a", "b"]), world.pick(&[2, 4]), world.pick(&TEAMS));
+        (fleet.min, fleet.max) = (fleet.desired.min(world.pick(&[0, 0, 1])), world.dice.u32(2..6));
+        fleet.tag = if world.one_in(6) { world.pick(&TEAMS) } else { fleet.launch.team };
+        tracing::info!("WORLD has {fleet:?}");
+        world.add_fleet(fleet);
+    }
+    // The first two are for pods that are bound straight to a node.
+    world.add_workload(Workload { pinned: true, ..Workload::new("pinned", 0, 100) });
+    world.add_workload(Workload::new("stray", 0, 100));
+    (0..world.dice.usize(2..=3)).for_each(|_| world.add_any_workload());
+    match world.dice.u32(..6) {
+        0 => _ = world.add_workload(Workload { owner: Owner::DaemonSet, ..Workload::new("daemon", 0, 100) }),
+        1 => _ = world.add_workload(Workload { owner: Owner::Node, ..Workload::new("mirror", 0, 50) }),
+        _ => {}
+    }
+    world.tick();
+    world.faults.percent = world.pick(&[0, 15, 30, 50]);
+    let expander = world.pick(&[Strategy::LeastWaste, Strategy::LeastWaste, Strategy::MostPods, Strategy::Random]);
+    let (balance, drains) = (world.one_in(2), world.dice.u32(1..=2));
+    sim.options = sim.options.expanders(vec![expander]).balance_similar_groups(balance).max_drain_parallelism(drains);
+    let elects = world.one_in(5);
+    sim.config = (sim.config.scan_interval(seconds(15)).cordon(!world.one_in(4)).delay_after_taint(seconds(2)))
+        .max_pod_eviction_time(seconds(20))
+        .leader_elect(elects)
+        .lease_duration(seconds(30))
+        .renew_deadline(seconds(20))
+        .retry_period(seconds(8));
+    tracing::info!(?expander, balance, drains, elects, "WORLD is set up");
+    (sim, if elects { 2 } else { 1 })
+}
+
+async fn storm(sim: &mut Sim, replicas: usize) {
+    for _ in 0..STORM_SECONDS {
+        let restart = {
+            let mut world = sim.world();
+            match world.dice.u32(..200) {
+                0..22 => world.disturb(&sim.config),
+                22..26 => world.intrude(0),
+                26..28 => world.intrude(1),
+                28 => sim.replicas.iter().take(1).for_each(|replica| replica.kill()),
+                29 => sim.replicas.iter().take(1).for_each(|replica| replica.stop()),
+                _ => {}
+            }
+            sim.replicas.len() < replicas && world.one_in(2)
+        };
+        if restart {
+            sim.start();
+        }
+        sim.run(1).await;
+    }
+}
+
+async fn come_to_rest(sim: &mut Sim, replicas: usize) {
+    sim.world().calm(&sim.config);
+    let calm = Instant::now();
+    loop {
+        while sim.replicas.len() < replicas {
+            sim.start();
+        }
+        sim.run(10).await;
+        let world = sim.world();
+        let still = world.ledger.last_action().unwrap_or(calm).max(calm).elapsed() >= seconds(STILL_SECONDS);
+        let business = world.unfinished_business();
+        // One node may be a trial, for a tag that lies.
+        let turns = world.turns_since(calm + seconds(AFTERMATH_SECONDS));
+        assert!(turns <= 1, "a group has grown and shrunk in turn {turns} times");
+        if still && business.is_empty() {
+            return;
+        }
+        assert!(calm.elapsed() < seconds(PATIENCE_SECONDS), "not at rest (still: {still}): {}", business.join("; "));
+    }
+}

@@ -1,0 +1,162 @@
+//! What operators see and ask for: events, the status ConfigMap, metrics, explanations and dry runs.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use http::StatusCode;
+
+use super::super::Sim;
+use super::super::cloud::Fleet;
+use super::super::diary::Diary;
+use super::super::faults::{Call, Mishap};
+use super::super::objects::Workload;
+use crate::api::Resource;
+use crate::status::{self, FORGET, PAUSE};
+use crate::{Config, Connection};
+
+/// A group whose nodes have a label that nothing declares, and which has been emptied.
+async fn with_a_remembered_label(edit: impl FnOnce(Config) -> Config) -> Sim {
+    let (mut sim, mut fleet) = (Sim::new(1).configured(edit).started(), Fleet::new("web", 2));
+    fleet.launch.team = Some("ml");
+    sim.world().add_fleet(fleet);
+    sim.run_until(|sim| sim.world().nodes.is_empty()).await;
+    sim
+}
+
+async fn wakes_for_that_label(sim: &mut Sim) -> bool {
+    sim.world().add_workload(Workload { team: Some("ml"), ..Workload::new("job", 1, 100) });
+    sim.run(20).await;
+    sim.size() == 1
+}
+
+#[tokio::test(start_paused = true)]
+async fn memory_survives_a_kill_unless_the_status_is_not_written() {
+    for write in [true, false] {
+        let mut sim = with_a_remembered_label(|config| config.write_status(write).status_name("state".into())).await;
+        sim.restart().await;
+        assert_eq!(wakes_for_that_label(&mut sim).await, write);
+        let names: Vec<_> = sim.world().server.documents.keys().map(|at| at.name.clone()).collect();
+        assert_eq!(names, if write { vec!["state"] } else { vec![] });
+        assert_eq!(sim.metric("memory-not-stored").is_none(), write);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forget_request_clears_a_group_and_then_itself() {
+    let mut sim = with_a_remembered_label(|config| config).await;
+    sim.annotate("example.com/owner", Some("platform"));
+    let connection = Connection { api: sim.replicas[0].site.setup.api.clone() };
+    connection.forget(&sim.config, "web").await.unwrap();
+    sim.run(12).await;
+    let annotations = &sim.status_map().unwrap()["metadata"]["annotations"];
+    assert_eq!((annotations.get(FORGET), &annotations["example.com/owner"]), (None, &"platform".into()));
+    let (memory, _) = connection.stored(&sim.config).await.unwrap();
+    assert!(memory.summary(sim.world().time.now()).iter().all(|group| group.remembered.is_empty()));
+    assert!(!wakes_for_that_label(&mut sim).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn memory_of_a_newer_format_is_never_overwritten() {
+    let mut sim = Sim::with_nodes(0).started();
+    sim.run(2).await;
+    let mut map = sim.status_map().unwrap();
+    let newer = map["data"]["memory"].as_str().unwrap().replacen(":1", ":99", 1);
+    map["data"]["memory"] = newer.as_str().into();
+    sim.restart().await;
+    sim.world().server.file(&status::address(&sim.config), map);
+    sim.add_big_pods(1);
+    sim.run(30).await;
+    assert_eq!((sim.size(), &sim.status_map().unwrap()["data"]["memory"]), (1, &newer.into()));
+    assert_eq!(sim.metric("memory-not-stored"), Some(1.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_status_that_cannot_be_written_stops_no_scaling() {
+    let mut sim = Sim::with_nodes(0).started();
+    sim.always(Call::Write(Resource::ConfigMap), Mishap::Refused);
+    sim.add_big_pods(1);
+    sim.run(20).await;
+    assert_eq!((sim.size(), sim.metric("permission-denied")), (1, Some(1.0)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_pause_stops_a_removal_under_way_and_all_later_ones() {
+    let mut sim = Sim::with_underused_nodes(|_| {}).started();
+    sim.run_until_tainted().await;
+    sim.annotate(PAUSE, Some("true"));
+    sim.run(120).await;
+    assert_eq!((sim.size(), sim.evictions(), sim.tainted()), (2, 0, None));
+    assert_eq!(sim.status()["clusterWide"]["scaleDown"]["paused"], true);
+    assert_eq!(sim.metric("nodecast_scale_down_paused"), Some(1.0));
+    sim.annotate(PAUSE, None);
+    assert!(sim.run_until(|sim| sim.size() == 1).await < 40);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_that_triggers_nothing_is_told_why_every_five_minutes() {
+    for (repeats, counts) in [(false, 2..=2), (true, 30..=45)] {
+        let mut sim = Sim::with_nodes(0).configured(|config| config.record_duplicated_events(repeats)).started();
+        sim.world().add_workload(Workload::new("huge", 1, 9000));
+        sim.run(400).await;
+        let told = sim.events("NotTriggerScaleUp");
+        assert!(counts.contains(&told.len()), "{}", told.len());
+        assert!(told[0].starts_with("pod didn't trigger scale-up: 1 Insufficient cpu"), "{}", told[0]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn metrics_for_each_group_are_opt_in_and_keep_its_name_as_text() {
+    for (on, value) in [(false, None), (true, Some(10.0))] {
+        let mut sim = Sim::new(1).configured(|config| config.per_group_metrics(on)).started();
+        sim.world().add_fleet(Fleet::new("a\"} 1\nb", 0));
+        sim.run(2).await;
+        assert_eq!(sim.metric(r#"node_group_max_count{node_group="a\"} 1\nb"}"#), value);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_loopback_peers_get_explanations_unless_others_are_let_in() {
+    let (loopback, other) = (Ipv4Addr::LOCALHOST, IpAddr::from([192, 0, 2, 1]));
+    for open in [false, true] {
+        let mut sim = Sim::with_nodes(1).configured(|config| config.explain_remote_peers(open)).started();
+        sim.world().add_workload(Workload::new("huge", 1, 9000));
+        sim.run(5).await;
+        let site = &sim.replicas[0].site;
+        assert_eq!(site.explain(loopback.into(), &[]).unwrap()["pods"][0]["refusals"][0]["code"], "resources");
+        let node = site.explain(loopback.to_ipv6_mapped().into(), &[("node".into(), "i-1".into())]).unwrap();
+        assert_eq!(node["group"], "web");
+        assert_eq!(site.explain(other, &[]).err().map(|(status, _)| status), (!open).then_some(StatusCode::FORBIDDEN));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dry_run_writes_nothing_and_logs_where_the_real_size_differs() {
+    let diary = Diary::open();
+    let mut sim = Sim::with_nodes(1).configured(|config| config.dry_run(true).leader_elect(true)).started();
+    let differences =
+        || diary.text().lines().filter_map(|line| Some(line.split_once("differs: ")?.1.to_owned())).collect::<Vec<_>>();
+    sim.run(60).await;
+    let big = sim.add_big_pods(3);
+    sim.run(10).await;
+    sim.world().resize(0, 3);
+    sim.run(70).await;
+    assert!(diary.text().contains("dry run: would grow web 1->3 (max: 10) for default/big0-"));
+    assert_eq!(differences().len(), 0);
+
+    sim.world().scale(big, 4);
+    sim.run(10).await;
+    sim.world().resize(0, 6);
+    sim.run(70).await;
+    assert!(differences()[0].starts_with("web grew 3->6, and nodecast planned 4 for default/big0-"));
+
+    sim.world().scale(big, 7);
+    sim.run(200).await;
+    assert!(differences()[1].starts_with("web stayed at 6, and nodecast planned 7"));
+
+    // The other autoscaler ends a busy node, which is its own affair.
+    sim.world().resize(0, 5);
+    sim.world().broken.clear();
+    sim.run(70).await;
+    assert!(differences()[2].starts_with("web shrank 6->5, and nodecast would have kept i-1: "));
+    assert_eq!(sim.world().ledger.calls, 0);
+    assert_eq!(sim.metric(r#"nodecast_dry_run_differences_total{node_group="web",dry_run="true"}"#), Some(3.0));
+}

@@ -1,0 +1,201 @@
+//! The true state of the cluster, and the kubelets and workload controllers that move it on.
+
+use nodecast_core::{Kind, Termination};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::cloud::Fleet;
+use super::faults::Faults;
+use super::invariants::Ledger;
+use super::objects::{CANDIDATE, Node, Owner, Pod, TO_BE_DELETED, Time, Workload};
+use super::seconds;
+use super::server::Server;
+
+/// How long the pods of a dead node are left alone.
+const TOLERATION: u64 = 20;
+
+pub(super) struct World {
+    pub(super) dice: fastrand::Rng,
+    pub(super) time: Time,
+    pub(super) serial: u32,
+    pub(super) server: Server,
+    pub(super) fleets: Vec<Fleet>,
+    /// The groups as they were before the latest write, and the time of that.
+    pub(super) fleets_before: Option<(Vec<Fleet>, Instant)>,
+    /// Terminate calls that are still on their way, and when each was sent.
+    pub(super) late_calls: Vec<(Termination, Instant)>,
+    pub(super) nodes: Vec<Node>,
+    pub(super) workloads: Vec<Workload>,
+    pub(super) pods: Vec<Pod>,
+    /// Whether anything has changed that the workload controllers or the scheduler may act on.
+    pub(super) stirred: bool,
+    /// The `disruptionsAllowed` that each workload's budget shows.
+    allowances: Vec<Option<usize>>,
+    pub(super) faults: Faults,
+    pub(super) ledger: Ledger,
+    /// The invariants that have been broken.
+    pub(super) broken: Vec<String>,
+}
+
+impl World {
+    pub(super) fn new(seed: u64) -> Self {
+        Self {
+            dice: fastrand::Rng::with_seed(seed),
+            time: Time(Instant::now()),
+            serial: 0,
+            server: Server::default(),
+            fleets: Vec::new(),
+            fleets_before: None,
+            late_calls: Vec::new(),
+            nodes: Vec::new(),
+            workloads: Vec::new(),
+            pods: Vec::new(),
+            stirred: false,
+            allowances: Vec::new(),
+            faults: Faults::default(),
+            ledger: Ledger::default(),
+            broken: Vec::new(),
+        }
+    }
+
+    /// One second's work.
+    pub(super) fn tick(&mut self) {
+        let now = Instant::now();
+        for (step, sent) in self.late_calls.extract_if(.., |(_, sent)| now > *sent + seconds(2)).collect::<Vec<_>>() {
+            self.terminate(&step, sent);
+        }
+        self.tick_cloud();
+        self.tick_kubelets(now);
+        if std::mem::take(&mut self.stirred) {
+            (0..self.workloads.len()).for_each(|workload| self.reconcile(workload));
+            self.schedule();
+            (0..self.workloads.len()).for_each(|workload| self.update_budget(workload));
+        }
+    }
+
+    pub(super) fn add_workload(&mut self, workload: Workload) -> usize {
+        let (index, replicas) = (self.workloads.len(), workload.replicas);
+        tracing::info!("WORLD adds {workload:?}");
+        self.workloads.push(workload);
+        self.allowances.push(None);
+        self.scale(index, replicas);
+        index
+    }
+
+    pub(super) fn scale(&mut self, index: usize, replicas: usize) {
+        let workload = &mut self.workloads[index];
+        tracing::info!("WORLD scales {} to {replicas}", workload.name);
+        workload.replicas = replicas;
+        if let Some(kind) = Kind::from_name(&format!("{:?}", workload.owner)).filter(|kind| *kind != Kind::Node) {
+            self.server.put(kind, &workload.name, &mut workload.owner_json());
+        }
+        self.stirred = true;
+    }
+
+    pub(super) fn add_node(&mut self, node: Node) {
+        tracing::info!("WORLD registers {}", node.name);
+        let name = node.name.clone();
+        self.nodes.push(node);
+        self.edit_node(&name, |_| {});
+    }
+
+    pub(super) fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.name == name)
+    }
+
+    pub(super) fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut Node)) -> Value {
+        let node = self.nodes.iter_mut().find(|node| node.name == name).unwrap();
+        edit(node);
+        let closed = node.is_cordoned() || node.has_taint(TO_BE_DELETED);
+        node.closed = closed.then(|| node.closed.unwrap_or_else(Instant::now));
+        node.shunned = node.has_taint(CANDIDATE);
+        self.server.put(Kind::Node, name, &mut node.json);
+        self.stirred = true;
+        node.json.clone()
+    }
+
+    pub(super) fn remove_node(&mut self, name: &str) {
+        if self.nodes.extract_if(.., |node| node.name == name).count() > 0 {
+            self.server.remove(Kind::Node, name);
+            self.remove_pods(|pod| pod.node() == Some(name));
+        }
+    }
+
+    /// Creates a pod. With a node, it is bound there without the scheduler.
+    pub(super) fn add_pod(&mut self, workload: usize, name: Option<String>, node: Option<&str>) {
+        self.serial += 1;
+        let (uid, created) = (self.serial, Instant::now());
+        let name = name.unwrap_or_else(|| format!("{}-{uid}", self.workloads[workload].name));
+        let bound = node.map(|node| (node.to_owned(), created));
+        self.pods.push(Pod { name, uid, workload, created, bound, marked: false, finished: false, deadline: None });
+        self.edit_pod(self.pods.len() - 1, |_| {});
+    }
+
+    pub(super) fn edit_pod(&mut self, index: usize, edit: impl FnOnce(&mut Pod)) {
+        let pod = &mut self.pods[index];
+        edit(pod);
+        self.server.put(Kind::Pod, &pod.name, &mut pod.json(&self.workloads[pod.workload], self.time));
+        self.stirred = true;
+    }
+
+    pub(super) fn delete_pod(&mut self, index: usize, grace: u64) {
+        self.edit_pod(index, |pod| {
+            pod.deadline = Some(Instant::now() + seconds(if pod.bound.is_some() { grace } else { 0 }))
+        });
+    }
+
+    pub(super) fn running(&self, workload: usize) -> usize {
+        self.pods.iter().filter(|pod| pod.workload == workload && pod.bound.is_some() && pod.is_live()).count()
+    }
+
+    fn remove_pods(&mut self, which: impl Fn(&Pod) -> bool) {
+        for pod in self.pods.extract_if(.., |pod| which(pod)) {
+            self.server.remove(Kind::Pod, &pod.name);
+            self.stirred = true;
+        }
+    }
+
+    fn tick_kubelets(&mut self, now: Instant) {
+        let dead = self.nodes.iter().find_map(|node| Some((node.name.clone(), node.died?)));
+        let is_stranded = |pod: &Pod| dead.as_ref().is_some_and(|(node, _)| pod.node() == Some(node));
+        self.remove_pods(|pod| pod.deadline.is_some_and(|deadline| deadline <= now) && !is_stranded(pod));
+        if dead.as_ref().is_some_and(|(_, died)| now >= *died + seconds(TOLERATION)) {
+            for index in 0..self.pods.len() {
+                let (pod, workload) = (&self.pods[index], &self.workloads[self.pods[index].workload]);
+                if is_stranded(pod) && pod.is_live() && !workload.is_per_node() {
+                    self.delete_pod(index, workload.grace);
+                }
+            }
+        }
+    }
+
+    fn reconcile(&mut self, index: usize) {
+        let Workload { owner, replicas, grace, .. } = self.workloads[index];
+        let live: Vec<usize> =
+            (0..self.pods.len()).filter(|i| self.pods[*i].workload == index && self.pods[*i].is_live()).collect();
+        if self.workloads[index].is_per_node() {
+            let has_one =
+                |node: &Node| self.pods.iter().any(|pod| pod.workload == index && pod.node() == Some(&node.name));
+            let bare: Vec<_> = self.nodes.iter().filter(|node| !has_one(node)).map(|node| node.name.clone()).collect();
+            return bare.iter().for_each(|node| self.add_pod(index, None, Some(node)));
+        }
+        live.iter().skip(replicas).for_each(|surplus| self.delete_pod(*surplus, grace));
+        if owner == Owner::StatefulSet {
+            let alike = self.pods.iter().filter(|pod| pod.workload == index);
+            let names = (0..).map(|ordinal| format!("{}-{ordinal}", self.workloads[index].name));
+            let free = names.filter(|name| self.pods.iter().all(|pod| pod.name != *name));
+            let missing: Vec<_> = free.take(replicas.saturating_sub(alike.count())).collect();
+            missing.into_iter().for_each(|name| self.add_pod(index, Some(name), None));
+        } else {
+            (live.len()..replicas).for_each(|_| self.add_pod(index, None, None));
+        }
+    }
+
+    fn update_budget(&mut self, index: usize) {
+        let workload = &self.workloads[index];
+        let allowed = workload.budget.map(|least| self.running(index).saturating_sub(least));
+        if std::mem::replace(&mut self.allowances[index], allowed) != allowed {
+            self.server.put(Kind::PodDisruptionBudget, &workload.name, &mut workload.budget_json(allowed.unwrap()));
+        }
+    }
+}

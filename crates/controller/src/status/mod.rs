@@ -1,0 +1,220 @@
+//! The status ConfigMap: the report, the stored memory, and operators' requests.
+
+mod report;
+
+use std::time::Duration;
+
+use nodecast_core::{Finding, Fix, Memory, MemoryError, Plan, printable};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use self::report::Report;
+use crate::api::{Address, ApiError, Resource, entry, set_entry};
+use crate::config::Config;
+use crate::context::Context;
+use crate::events::Subject;
+use crate::metrics::Fault;
+
+/// The annotation that stops scale-down while it is `true`.
+pub(crate) const PAUSE: &str = "nodecast.io/scale-down-paused";
+/// The annotation that asks for groups to be forgotten: one name, or a JSON list. It is removed once that is done.
+pub(crate) const FORGET: &str = "nodecast.io/forget";
+const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
+const RETRY: Duration = Duration::from_secs(2);
+/// Loops can come several to the second. Only a step is worth a write that often.
+const PACE: Duration = Duration::from_secs(1);
+const WRITE_TRIES: u32 = 4;
+
+/// What is to be written, and what is known to be there.
+#[derive(Default)]
+pub(crate) struct Board {
+    report: Mutex<Report>,
+    /// The ConfigMap as we last wrote it. An update from it conflicts if anyone has touched it since.
+    written: Mutex<Option<Value>>,
+    uid: Mutex<Option<String>>,
+    /// Whether the stored memory has been read. Until then it must not be written.
+    restored: Mutex<bool>,
+    due: Notify,
+    /// Cuts the pause between two writes short.
+    urgent: Notify,
+}
+
+pub(crate) fn address(config: &Config) -> Address {
+    Address::new(Resource::ConfigMap, &config.namespace, &config.status_name)
+}
+
+pub(crate) fn stored_memory(map: &Value) -> Result<Memory, MemoryError> {
+    map["data"]["memory"].as_str().map_or_else(|| Ok(Memory::default()), Memory::from_json)
+}
+
+pub(crate) fn is_paused(map: &Value) -> bool {
+    entry(map, "annotations", PAUSE).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
+}
+
+pub(crate) fn groups_to_forget(map: &Value) -> Vec<String> {
+    let Some(request) = entry(map, "annotations", FORGET) else { return Vec::new() };
+    serde_json::from_str(request).unwrap_or_else(|_| vec![request.to_owned()])
+}
+
+impl Context {
+    /// The ConfigMap, as the subject of an event.
+    pub(crate) fn status_subject(&self) -> Subject {
+        Subject { at: address(&self.config), uid: self.board.uid.lock().clone() }
+    }
+
+    /// Has memory written soon, beside whatever the caller does next.
+    pub(crate) fn save_memory(&self) {
+        self.board.due.notify_one();
+        self.board.urgent.notify_one();
+    }
+
+    /// Has a plan's status written soon.
+    pub(crate) fn publish(&self, plan: &Plan) {
+        let paused = self.state.lock().paused;
+        self.board.report.lock().update(plan, paused, self.now());
+        self.board.due.notify_one();
+    }
+
+    /// Reads the ConfigMap afresh, and takes note of a pause.
+    pub(crate) async fn read_status(&self) -> Result<Option<Value>, ApiError> {
+        let map = match self.api.get(&address(&self.config)).await {
+            // Without the right to read it there can be no pause, and writing it raises the finding.
+            Err(error) if error.is_forbidden() => None,
+            reply => reply?,
+        };
+        let paused = map.as_ref().is_some_and(is_paused);
+        let mut state = self.state.lock();
+        if paused != state.paused {
+            tracing::info!(
+                "scale-down is {} by the annotation {PAUSE}",
+                if paused { "paused" } else { "no longer paused" }
+            );
+            state.paused = paused;
+            state.planner = self.planner.clone().with_options(self.planner.options().clone().scale_down_paused(paused));
+        }
+        Ok(map)
+    }
+
+    fn stores(&self) -> bool {
+        self.config.write_status && !self.config.dry_run
+    }
+}
+
+/// Takes up the stored memory. Without it orders could be repeated, so this waits for the API server.
+pub(crate) async fn restore(context: &Context) {
+    let map = loop {
+        match context.read_status().await {
+            Ok(map) => break map,
+            Err(error) => complain(context, "read", &error),
+        }
+        tokio::time::sleep(RETRY).await;
+    };
+    let mut state = context.state.lock();
+    if !context.config.write_status {
+        let finding = not_stored("--write-status-configmap is off", "remove --write-status-configmap=false");
+        state.findings.insert("status", finding);
+    } else if let Some(map) = map.filter(|_| context.stores()) {
+        match stored_memory(&map) {
+            Ok(memory) => state.memory = memory,
+            Err(error) => tracing::warn!("starting with no memory: {}", printable(&error.to_string())),
+        }
+    }
+    *context.board.restored.lock() = true;
+    context.save_memory();
+}
+
+/// Writes whenever asked, for ever. Where nothing may be written, it still reads, for the sake of the pause.
+pub(crate) async fn run(context: &Context) {
+    loop {
+        context.board.due.notified().await;
+        if context.stores() {
+            write(context).await;
+        } else if let Err(error) = context.read_status().await {
+            complain(context, "read", &error);
+        }
+        let _ = tokio::time::timeout(PACE, context.board.urgent.notified()).await;
+    }
+}
+
+/// Writes status and memory now. A failure is reported, and stops nothing.
+pub(crate) async fn write(context: &Context) {
+    if !context.stores() || !*context.board.restored.lock() {
+        return;
+    }
+    let mut tries = 0;
+    let error = loop {
+        tries += 1;
+        match try_write(context).await {
+            Ok(()) => return drop(context.state.lock().findings.remove("status")),
+            Err(error) if (error.is_conflict() || error.is_not_found()) && tries < WRITE_TRIES => {}
+            Err(error) => break error,
+        }
+    };
+    complain(context, "write", &error);
+    let Address { namespace, name, .. } = address(&context.config);
+    let cause = format!("the ConfigMap {namespace}/{name} cannot be written");
+    let finding = if error.is_forbidden() {
+        let rule = format!("grant create on configmaps in {namespace}, and get and update on {name}");
+        let mut finding = not_stored(&cause, &rule);
+        "permission-denied".clone_into(&mut finding.code);
+        finding
+    } else {
+        not_stored(&cause, "see the controller's log for the API server's answer")
+    };
+    context.state.lock().findings.insert("status", finding);
+}
+
+async fn try_write(context: &Context) -> Result<(), ApiError> {
+    let at = address(&context.config);
+    let written = context.board.written.lock().take();
+    let found = match written {
+        Some(map) => Some(map),
+        None => context.read_status().await?.inspect(|map| heed(context, map)),
+    };
+    let exists = found.is_some();
+    let mut map = found.unwrap_or_else(|| {
+        context.state.lock().findings.remove("memory");
+        json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": at.name, "namespace": at.namespace } })
+    });
+    let (time, report) = context.board.report.lock().render(context.now());
+    set_entry(&mut map, "annotations", LAST_UPDATED, Some(&time));
+    set_entry(&mut map, "annotations", FORGET, None);
+    map["data"]["status"] = report.into();
+    {
+        let state = context.state.lock();
+        if !state.findings.contains_key("memory") {
+            map["data"]["memory"] = state.memory.to_json().into();
+        }
+    }
+    let map = if exists { context.api.update(&at, &map).await? } else { context.api.create(&at, &map).await? };
+    *context.board.uid.lock() = map["metadata"]["uid"].as_str().map(str::to_owned);
+    *context.board.written.lock() = Some(map);
+    Ok(())
+}
+
+/// Acts on what others have written.
+fn heed(context: &Context, map: &Value) {
+    let mut state = context.state.lock();
+    for group in groups_to_forget(map) {
+        let what = if state.memory.forget(&group) { "forgot all about" } else { "had nothing to forget about" };
+        tracing::info!("{what} {}, as asked", printable(&group));
+        context.wake.notify_one();
+    }
+    if let Err(newer @ MemoryError::Newer { .. }) = stored_memory(map) {
+        let fix = "run the newer release again, or remove the key `memory` from the status ConfigMap";
+        state.findings.insert("memory", not_stored(&format!("what is stored is left alone ({newer})"), fix));
+    } else {
+        state.findings.remove("memory");
+    }
+}
+
+fn not_stored(cause: &str, fix: &str) -> Finding {
+    Finding::warning("memory-not-stored", format!("{cause}, so memory lasts only as long as this process"))
+        .fixed_by(Fix::advice(fix))
+}
+
+fn complain(context: &Context, verb: &str, error: &ApiError) {
+    context.metrics.fault(Fault::Api);
+    tracing::warn!("cannot {verb} the status ConfigMap: {}", printable(&error.message));
+}
