@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::cluster::pods::PodId;
-use crate::fit::{Class, Outlook, Site, SiteId, Target, Trial};
+use crate::fit::{Class, Outlook, Site, SiteId, SlotId, Target, Trial};
 use crate::node_spec::{Amounts, Field};
 use crate::plan::{Ignored, ScaleDown};
 use crate::reason::{Reason, Refusal};
@@ -111,7 +111,7 @@ pub(crate) fn pods<'s>(survey: &'s Survey<'s>, ids: &[PodId]) -> Vec<PodExplanat
         let class = known.len() as u32;
         let shared = known.entry(key).or_insert_with(|| PodExplanation {
             class,
-            ..trial.alone(id, &nominees, |trial, class| judge(trial, (&ledger, &adviser, &sites), class, id))
+            ..trial.alone(id, |trial, class| judge(trial, (&ledger, &adviser, &sites), &nominees, class, id))
         });
         let (node, ignored) =
             (pod.node.as_ref().map(ToString::to_string), survey.setting.ignores(pod).filter(|_| pod.node.is_none()));
@@ -123,6 +123,7 @@ pub(crate) fn pods<'s>(survey: &'s Survey<'s>, ids: &[PodId]) -> Vec<PodExplanat
 fn judge<'s>(
     trial: &mut Trial<'s>,
     (ledger, adviser, sites): (&Ledger<'s>, &Adviser<'s>, &[Range<SiteId>]),
+    nominees: &[(PodId, SlotId)],
     class: &Class<'s>,
     pod: PodId,
 ) -> PodExplanation {
@@ -144,7 +145,7 @@ fn judge<'s>(
     let mut fits_nodes = Vec::new();
     let mut refusing = BTreeMap::<String, (Reason, Vec<String>)>::new();
     for (slot, member) in ledger.survey.members.iter().enumerate() {
-        let Some(reason) = trial.refusal(class, pod, trial.target(slot), Outlook::Sure) else {
+        let Some(reason) = trial.verdict(class, pod, trial.target(slot), nominees) else {
             fits_nodes.push(member.name.to_string());
             continue;
         };

@@ -265,6 +265,7 @@ fn group_statuses(survey: &Survey<'_>, kin: &Kin, growth: &Growth) -> Vec<GroupS
             nodes: fleet.counts,
             upcoming: fleet.upcoming(&survey.members),
             unfilled: fleet.memory.unfilled,
+            priority: fleet.priority,
             healthy: brake(&fleet.counts, survey.setting.options).is_none(),
             backoff: fleet.memory.backoff.as_ref().and_then(|rest| rest.holding(survey.setting.now)),
             zones: zones().map(|(zone, (present, _))| (zone, present)).collect(),

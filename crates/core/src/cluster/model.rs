@@ -230,8 +230,8 @@ pub(crate) enum SafeToEvict {
 pub(crate) enum Mount {
     /// `template` stands in for a claim that a controller has yet to make from a manifest.
     Claim { name: Sym, ephemeral: bool, template: Option<Arc<Claim>> },
-    /// A disk that the pod names itself. Two pods of one node may name the same `id` only if both can share it.
-    Disk { attachment: Attachment, id: Sym, shareable: bool },
+    /// A disk that the pod names itself. Two pods of one node may know it by a common name only if both can share it.
+    Disk { attachment: Attachment, names: Box<[Sym]>, shareable: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -285,7 +285,7 @@ pub(crate) struct ClaimRef {
 }
 
 /// The nodes from which a volume can be used.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Reach {
     pub(crate) driver: Option<Sym>,
     pub(crate) affinity: Option<NodeAffinity>,

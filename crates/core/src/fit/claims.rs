@@ -20,9 +20,9 @@ pub(crate) struct Storage<'c> {
     pub(super) unbound: Vec<Unbound<'c>>,
     /// Claims that only one pod at a time may use, and that others name too.
     pub(super) contested: Vec<(&'c Sym, &'c Sym)>,
-    /// Claims and disks that other pods may use too, and that so set this pod apart.
+    /// Claims that other pods may use too, and that so set this pod apart.
     shared: Vec<(&'c Sym, &'c Sym)>,
-    pub(super) has_disks: bool,
+    pub(super) disks: Vec<(&'c Attachment, &'c [Sym], bool)>,
     problem: Option<(&'c Sym, Problem)>,
 }
 
@@ -90,10 +90,7 @@ impl<'c> Claims<'c> {
         let mut storage = Storage::default();
         for (index, mount) in pod.mounts.iter().enumerate() {
             match mount {
-                Mount::Disk { attachment, id, .. } => {
-                    storage.has_disks = true;
-                    storage.shared.push((&attachment.driver, id));
-                }
+                Mount::Disk { attachment, names, shareable } => storage.disks.push((attachment, names, *shareable)),
                 Mount::Claim { name, ephemeral, .. } => {
                     let is_repeat =
                         |earlier: &Mount| matches!(earlier, Mount::Claim { name: other, .. } if other == name);
@@ -139,7 +136,9 @@ impl<'c> Claims<'c> {
                 .volumes
                 .named(volume)
                 .ok_or(Problem::Unusable("is bound to a volume that does not exist, or is not in the input"))?;
-            storage.reaches.push(volume.reach.clone());
+            // The scheduler does not read the zone labels of an ephemeral claim's volume.
+            let unlabelled = || Interned::new(Reach { zones: Vec::new(), ..Reach::clone(&volume.reach) });
+            storage.reaches.push(if ephemeral { unlabelled() } else { volume.reach.clone() });
             return Ok(());
         }
         let Some((class_name, class)) =

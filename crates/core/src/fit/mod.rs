@@ -12,6 +12,7 @@ mod search;
 mod site;
 mod tally;
 mod trial;
+mod verdict;
 mod volumes;
 mod wording;
 
@@ -84,42 +85,12 @@ impl<'c> Fit<'c> {
 
     fn judge(&mut self, pod: &str, target: Target) -> Result<Option<Reason>, NotFound> {
         let id = find_pod(self.trial.cluster, pod)?;
-        Ok(self.trial.alone(id, &self.nominees, |trial, class| trial.refusal(class, id, target, Outlook::Sure)))
+        Ok(self.trial.alone(id, |trial, class| trial.verdict(class, id, target, &self.nominees)))
     }
 }
 
 impl std::fmt::Debug for Fit<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Fit").finish_non_exhaustive()
-    }
-}
-
-impl<'c> Trial<'c> {
-    /// The pods for which the scheduler is making room, and where.
-    pub(crate) fn nominees(&self) -> Vec<(PodId, SlotId)> {
-        let pods = &self.cluster.pods;
-        let nominated = pods.by_name(pods.unbound.iter().copied().filter(|id| pods[*id].state().nominated.is_some()));
-        nominated
-            .into_iter()
-            .filter_map(|id| Some((id, self.slot_named(pods[id].state().nominated.as_ref()?)?)))
-            .collect()
-    }
-
-    /// Asks about a pod as if it had no node, and then puts it back. Nominees that rank no lower keep their room.
-    pub(crate) fn alone<T>(
-        &mut self,
-        id: PodId,
-        nominees: &[(PodId, SlotId)],
-        ask: impl FnOnce(&mut Self, &Class<'c>) -> T,
-    ) -> T {
-        let pods = &self.cluster.pods;
-        let (class, place) = (self.classes.of(&pods[id]), self.slot_of(id).filter(|_| !pods[id].finished));
-        let ahead = nominees.iter().filter(|(other, _)| *other != id && pods[*other].priority() >= pods[id].priority());
-        let moves: Vec<_> =
-            ahead.map(|(other, slot)| (*other, None, Some(*slot))).chain(place.map(|_| (id, place, None))).collect();
-        moves.iter().for_each(|(pod, _, to)| self.shift(*pod, *to));
-        let answer = ask(self, &class);
-        moves.iter().for_each(|(pod, from, _)| self.shift(*pod, *from));
-        answer
     }
 }

@@ -9,12 +9,17 @@ use super::index::Domain;
 use super::tally::{TallyId, Who};
 use super::trial::Trial;
 use crate::cluster::intern::Sym;
+use crate::cluster::model::Spread;
 
 /// The tallies that one class reads.
 pub(super) struct Watch<'c> {
     spread: Vec<TallyId>,
     near: Vec<(TallyId, &'c Sym)>,
     apart: Vec<(TallyId, &'c Sym)>,
+}
+
+fn selects_all(spread: &Spread) -> bool {
+    spread.term.selector.as_ref().is_some_and(|selector| selector.0.is_empty())
 }
 
 impl<'c> Trial<'c> {
@@ -26,8 +31,8 @@ impl<'c> Trial<'c> {
         let mut watch = Watch { spread: Vec::new(), near: Vec::new(), apart: Vec::new() };
         for spread in &needs.spread {
             // To the scheduler an empty selector matches the pod itself, but counts no other.
-            let counts_none = spread.term.selector.as_ref().is_some_and(|selector| selector.0.is_empty());
-            let who = Who::Matching(if counts_none { &[] } else { slice::from_ref(&spread.term) });
+
+            let who = Who::Matching(if selects_all(spread) { &[] } else { slice::from_ref(&spread.term) });
             let scope = self.scope(needs, spread);
             watch.spread.push(self.tally(who, &spread.term.key, Some(scope)));
         }
@@ -56,17 +61,6 @@ impl<'c> Trial<'c> {
             return Ok(());
         }
         let watch = self.watch(class);
-        let count = |id: &TallyId| self.count_at(*id, target).map(|(_, count)| count);
-        if let Some((_, key)) = watch.apart.iter().find(|(id, _)| count(id) > Some(0)) {
-            return Err(Miss::AntiAffinity(key));
-        }
-        // The first of a set of pods that must be together may go anywhere that has the keys.
-        let is_first = class.standing.attracts_itself
-            && watch.near.iter().all(|(id, _)| self.tallies.all[*id].occupied_domains() == 0);
-        if let Some((_, key)) = watch.near.iter().find(|(id, _)| count(id).is_none_or(|count| count == 0 && !is_first))
-        {
-            return Err(Miss::Affinity(key));
-        }
         for (constraint, (spread, &id)) in class.needs.spread.iter().zip(&watch.spread).enumerate() {
             let (domain, count) = self.count_at(id, target).ok_or(Miss::SpreadKey(&spread.term.key))?;
             let needed = (count + u32::from(class.standing.counts_itself[constraint])).saturating_sub(spread.max_skew);
@@ -78,7 +72,34 @@ impl<'c> Trial<'c> {
                 return Err(Miss::Skew(Skew { constraint, domain, needed }));
             }
         }
+        let count = |id: &TallyId| self.count_at(*id, target).map(|(_, count)| count);
+        if let Some((_, key)) = watch.apart.iter().find(|(id, _)| count(id) > Some(0)) {
+            return Err(Miss::AntiAffinity(key));
+        }
+        // The first of a set of pods that must be together may go anywhere that has the keys.
+        let is_first = class.standing.attracts_itself
+            && watch.near.iter().all(|(id, _)| self.tallies.all[*id].occupied_domains() == 0);
+        if let Some((_, key)) = watch.near.iter().find(|(id, _)| count(id).is_none_or(|count| count == 0 && !is_first))
+        {
+            return Err(Miss::Affinity(key));
+        }
         Ok(())
+    }
+
+    /// Whether no affinity or anti-affinity, its own or a placed pod's, concerns a class.
+    pub(super) fn is_free_of_affinity(&mut self, class: &Class<'c>) -> bool {
+        let has_own = !class.needs.affinity.is_empty() || !class.needs.anti_affinity.is_empty();
+        !has_own && self.watch(class).apart.iter().all(|(id, _)| self.tallies.all[*id].occupied_domains() == 0)
+    }
+
+    /// A spread with an empty selector counts no placed pod, but it does count a node's nominees.
+    pub(super) fn skewed_by_nominees(&mut self, class: &Class<'c>, nominees: u32) -> Option<&'c Sym> {
+        let watch = self.watch(class);
+        let skewed = class.needs.spread.iter().zip(&watch.spread).find(|(spread, id)| {
+            let domains = self.tallies.all[**id].scope.map_or(0, |scope| self.domains(scope).len());
+            selects_all(spread) && nominees >= spread.max_skew && (domains > 1 || spread.min_domains > 1)
+        });
+        skewed.map(|(spread, _)| &spread.term.key)
     }
 
     /// The count of the emptiest domain of one of a class's spread constraints.

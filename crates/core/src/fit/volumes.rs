@@ -39,7 +39,7 @@ impl<'c> Trial<'c> {
                 return Err(Miss::ClaimInUse(claim));
             }
         }
-        if class.storage.has_disks && self.residents(target).any(|other| share_a_disk(pod, other)) {
+        if !class.storage.disks.is_empty() && self.residents(target).any(|other| share_a_disk(pod, other)) {
             return Err(Miss::DiskConflict);
         }
         self.check_attach_limits(pod, target)?;
@@ -51,15 +51,18 @@ impl<'c> Trial<'c> {
             return Ok(());
         }
         if let Some(slot) = target.slot.filter(|slot| !self.bindings.attached.contains_key(slot)) {
-            self.bindings.attached.insert(slot, self.attached_to(target));
+            self.bindings.attached.insert(slot, self.attachments(self.residents(target)));
         }
         let attached = target.slot.and_then(|slot| self.bindings.attached.get(&slot)).map_or(&[][..], Vec::as_slice);
         let mut new = self.attachments([pod]);
         new.retain(|attachment| !attached.contains(attachment));
+        let mut lingering = self.lingering_on(target).to_vec();
+        lingering.retain(|attachment| !attached.contains(attachment));
         for driver in self.sites[target.site].csi.iter().flat_map(|csi| &csi.drivers) {
             let count = |all: &[Attachment]| all.iter().filter(|attachment| attachment.driver == driver.name).count();
-            if let Some(limit) =
-                driver.limit.filter(|limit| count(&new) > 0 && count(&new) + count(attached) > *limit as usize)
+            if let Some(limit) = driver
+                .limit
+                .filter(|limit| count(&new) > 0 && count(&new) + count(attached) + count(&lingering) > *limit as usize)
             {
                 return Err(Miss::AttachLimit(driver.name.clone(), limit));
             }
@@ -79,26 +82,22 @@ impl<'c> Trial<'c> {
         all
     }
 
-    /// A volume stays attached for a while after its pod has gone, and counts until then.
-    fn attached_to(&self, target: Target) -> Vec<Attachment> {
-        let mut all = self.attachments(self.residents(target));
+    /// A volume stays attached for a while after its pod has gone. Until then it counts, even against a pod of its own.
+    fn lingering_on(&self, target: Target) -> &[Attachment] {
         let lingering = self.lingering.get_or_init(|| {
             let mut by_node = HashMap::<&Sym, Vec<Attachment>>::default();
             for (_, held) in self.cluster.attachments.iter() {
                 let volume = held.volume.as_ref().and_then(|name| self.cluster.volumes.named(name));
                 if let Some(Volume { attachment: Some(attachment), in_tree: false, .. }) = volume {
                     let handle = attachment.handle.clone();
-                    by_node.entry(&held.node).or_default().push(Attachment { driver: held.driver.clone(), handle });
+                    let (all, attachment) =
+                        (by_node.entry(&held.node).or_default(), Attachment { driver: held.driver.clone(), handle });
+                    all.extend((!all.contains(&attachment)).then_some(attachment));
                 }
             }
             by_node
         });
-        for attachment in lingering.get(&self.sites[target.site].name).into_iter().flatten() {
-            if !all.contains(attachment) {
-                all.push(attachment.clone());
-            }
-        }
-        all
+        lingering.get(&self.sites[target.site].name).map_or(&[], Vec::as_slice)
     }
 
     /// For each unbound claim, the pre-made volume that it would get here, or `None` for a new one.
@@ -163,9 +162,13 @@ fn share_a_disk(pod: &Pod, other: &Pod) -> bool {
     pod.mounts.iter().any(|own| {
         other.mounts.iter().any(|theirs| match (own, theirs) {
             (
-                Mount::Disk { attachment, id, shareable },
-                Mount::Disk { attachment: their, id: their_id, shareable: they_share },
-            ) => attachment == their && id == their_id && !(*shareable && *they_share),
+                Mount::Disk { attachment, names, shareable },
+                Mount::Disk { attachment: their, names: their_names, shareable: they_share },
+            ) => {
+                attachment == their
+                    && names.iter().any(|name| their_names.contains(name))
+                    && !(*shareable && *they_share)
+            }
             _ => false,
         })
     })

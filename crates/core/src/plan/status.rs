@@ -76,6 +76,8 @@ pub struct GroupStatus {
     pub zones: BTreeMap<String, u32>,
     /// The nodes that this plan adds in each zone.
     pub added: BTreeMap<String, u32>,
+    /// Its tier in the priority ConfigMap.
+    pub priority: Option<i64>,
     /// The groups that it is balanced with. Empty unless balancing is on.
     pub similar: Vec<String>,
     /// The fields of its template that are in doubt.

@@ -184,7 +184,9 @@ impl Converter {
         ];
         let (driver, disk) = disks.into_iter().find_map(|(driver, disk)| Some((driver, disk.as_ref()?)))?;
         let shareable = driver == AZURE.driver || (driver != EBS.driver && disk.read_only == Some(true));
-        Some(Mount::Disk { attachment: self.attachment(driver, disk), shareable, id: self.text(&disk.id) })
+        // A Ceph image is one disk only to pods that have a monitor in common.
+        let names = if disk.monitors.is_some() { self.syms(&disk.monitors) } else { vec![self.text(&disk.id)] };
+        Some(Mount::Disk { attachment: self.attachment(driver, disk), shareable, names: names.into() })
     }
 
     pub(in crate::cluster) fn storage_class(

@@ -88,7 +88,7 @@ wire! {
     EmptyDir { medium: Text<'a> }
     Disk {
         #[serde(rename = "volumeID", alias = "pdName", alias = "diskURI", alias = "iqn", alias = "image")] id: Text<'a>,
-        pool: Text<'a>, read_only: bool,
+        pool: Text<'a>, monitors: Vec<Text<'a>>, read_only: bool,
     }
     PodStatus {
         phase: Text<'a>, nominated_node_name: Text<'a>, conditions: Vec<Condition<'a>>,
