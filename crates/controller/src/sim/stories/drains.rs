@@ -138,9 +138,11 @@ async fn priority_bands_are_evicted_in_turn_with_their_own_caps() {
     let bands = vec![(1000, seconds(9)), (10, seconds(20))];
     let mut sim = Sim::with_underused_nodes(|app| app.grace = 100).configured(|config| config.drain_priorities(bands));
     sim.world().add_workload(Workload { priority: 2000, grace: 100, ..Workload::new("vital", 2, 200) });
+    sim.world().tick();
     sim.start();
     sim.run_until(|sim| sim.size() == 1).await;
-    let [(first, 0, 20), (second, 1, 9)] = sim.world().ledger.evictions[..] else { panic!("in another order") };
+    let evictions = sim.world().ledger.evictions.clone();
+let [(first, 0, 20), (second, 1, 9)] = evictions[..] else { panic!("{evictions:?}") };
     assert!(second - first >= seconds(20));
 }
 

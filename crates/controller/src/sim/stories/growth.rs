@@ -105,7 +105,7 @@ async fn an_instance_whose_node_a_stalled_watch_hides_is_not_ended() {
     sim.world().stall(Kind::Node, 80);
     let big = sim.add_big_pods(1);
     sim.run(120).await;
-    assert_eq!((sim.world().running(big), sim.events("DeleteUnregistered").len()), (1, 0));
+    assert_eq!((sim.events("DeleteUnregistered").len(), sim.world().running(big)), (0, 1));
 }
 
 #[tokio::test(start_paused = true)]
