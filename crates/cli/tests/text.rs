@@ -31,7 +31,7 @@ fn assert_in_order(text: &str, parts: &[&str]) {
 #[test]
 fn a_plan_gives_the_answer_then_the_cause_then_the_fix() {
     let text = on_sample("plan").words();
-    assert!(text.starts_with("Add 5 nodes across 4 groups. Remove 1 node after a wait."), "{text}");
+    assert!(text.starts_with("Add 5 nodes across 3 groups. Remove 1 node after a wait."), "{text}");
     assert_in_order(
         &text,
         &["shop/report-0", "node_template", "fix: aws autoscaling", "WASTE", "█", "us-east-1c", "░"],

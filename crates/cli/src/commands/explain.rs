@@ -183,9 +183,9 @@ fn write_node(page: &mut Page, node: &Node, now: SystemTime) {
     let (tone, verdict) = match &node.removal {
         Some(removal) => {
             let when = match removal.due_at {
-                _ if removal.due => "is due to go now".to_owned(),
-                Some(time) => format!("is due to go {}", relative(time.into(), now)),
-                None => "will go once removals are resumed".to_owned(),
+                _ if removal.due => "due to go now".to_owned(),
+                Some(time) => format!("due to go {}", relative(time.into(), now)),
+                None => "due to go once removals are resumed".to_owned(),
             };
             (Tone::Good, format!("{}, and {when}.", removal.cause))
         }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use nodecast_core::{GroupStatus, GrowthCause, Outcome, Plan, PodPlan, ScaleDown, Severity};
 
-use super::refusals::write_nearest;
+use super::refusals::write_refused;
 use crate::args::Common;
 use crate::failure::Failure;
 use crate::flags::Settings;
@@ -79,18 +79,11 @@ fn write_summary(page: &mut Page, plan: &Plan) {
 }
 
 fn write_stuck(page: &mut Page, plan: &Plan) {
-    let mut stuck = folded(pods_with(plan, Outcome::Unschedulable), |pod| pod.class);
-    if stuck.is_empty() {
+    if pods_with(plan, Outcome::Unschedulable).next().is_none() {
         return;
     }
-    stuck.sort_by_key(|alike| std::cmp::Reverse(alike.len()));
     page.heading("Pods with nowhere to go");
-    page.some_of(&stuck, "pod shape", |page, stuck| {
-        for alike in stuck {
-            page.say(2, Tone::Bad, pods_like(&alike[0].pod, alike.len()));
-            write_nearest(page, 4, &alike[0].refusals);
-        }
-    });
+    write_refused(page, pods_with(plan, Outcome::Unschedulable).map(|pod| (pod.pod.as_str(), &*pod.refusals)));
     page.note(2, "\"nodecast explain NAMESPACE/POD\" gives every group's and node's reason.");
 }
 

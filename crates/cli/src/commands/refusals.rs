@@ -1,5 +1,7 @@
 //! Why groups refuse a pod, as `plan`, `explain`, `diff` and `demo` show it.
 
+use std::collections::HashSet;
+
 use nodecast_core::{Fix, Refusal};
 use serde::Deserialize;
 
@@ -24,12 +26,31 @@ impl From<&Refusal> for Cause {
     }
 }
 
+/// Pods that no group takes, the commonest cause first. Pods with the same cause share an entry.
+pub(crate) fn write_refused<'a>(page: &mut Page, pods: impl Iterator<Item = (&'a str, &'a [Refusal])>) {
+    let mut folds = folded(pods, |(_, refusals)| {
+        let codes: Vec<_> = refusals.iter().map(|refusal| refusal.reason.code()).collect();
+        (refusals.first().map(|nearest| (nearest.group.clone(), nearest.message())), codes)
+    });
+    folds.sort_by_key(|same| std::cmp::Reverse(same.len()));
+    page.some_of(&folds, "cause", |page, folds| {
+        for same in folds {
+            page.say(
+                2,
+                Tone::Bad,
+                listed(&Vec::from_iter(same.iter().map(|(pod, _)| pod)), if same.len() > 2 { 1 } else { 2 }),
+            );
+            write_nearest(page, 4, same[0].1);
+        }
+    });
+}
+
 /// The nearest miss with its fix, and the other groups in brief.
 pub(crate) fn write_nearest(page: &mut Page, indent: usize, refusals: &[Refusal]) {
     let causes: Vec<Cause> = refusals.iter().map(Cause::from).collect();
     let folds = folded(&causes, |cause| cause.message.clone());
     let Some((nearest, others)) = folds.split_first() else { return };
-    write_fold(page, indent, nearest, true);
+    write_fold(page, indent, nearest, nearest[0].fix.as_ref());
     let others = folded(others.iter().flatten(), |cause| cause.code.clone());
     let tally: Vec<String> =
         others.iter().map(|same| format!("{} by {}", counted(same.len(), "group"), same[0].code)).collect();
@@ -38,16 +59,17 @@ pub(crate) fn write_nearest(page: &mut Page, indent: usize, refusals: &[Refusal]
     }
 }
 
-/// Every refusal, nearest miss first. Groups that give the same reason share a line.
+/// Every refusal, nearest miss first. Groups that give the same reason share a line, and no fix is given twice.
 pub(super) fn write_all(page: &mut Page, indent: usize, causes: &[Cause], with_fixes: bool) {
+    let mut given = HashSet::new();
     for fold in folded(causes, |cause| cause.message.clone()) {
-        write_fold(page, indent, &fold, with_fixes);
+        write_fold(page, indent, &fold, fold[0].fix.as_ref().filter(|fix| with_fixes && given.insert(*fix)));
     }
 }
 
-fn write_fold(page: &mut Page, indent: usize, fold: &[&Cause], with_fix: bool) {
+fn write_fold(page: &mut Page, indent: usize, fold: &[&Cause], fix: Option<&Fix>) {
     let groups: Vec<&String> = fold.iter().flat_map(|cause| &cause.group).collect();
     let label = if groups.is_empty() { "cause".to_owned() } else { listed(&groups, 3) };
     page.item(indent, Tone::Strong, label, &fold[0].message);
-    page.fix(indent + 2, fold.iter().find_map(|cause| cause.fix.as_ref()).filter(|_| with_fix));
+    page.fix(indent + 2, fix);
 }

@@ -141,6 +141,7 @@ impl Demo {
             ]);
         }
         self.page.table(4, &Table::new(["GROUP", "MEMORY TO PACK ON", "MEMORY TO SCORE ON"], rows));
+        self.page.gap();
         self.world.options = Options::default();
         self.world.objects.extend((0..2).map(|index| pod("api", index, &json!({"team": "api"}))));
         self.step().map(drop)

@@ -72,7 +72,7 @@ const ROWS: &[Row] = &[
     ("--expendable-pods-priority-cutoff=1", "", waiting, Growth, "a+3", ""),
     ("--bypassed-scheduler-names=default-scheduler", "", unmarked, Growth, "", "a+3"),
     ("--allowed-scheduler-names=volcano", "", waiting, Growth, "a+3", ""),
-    ("--force-ds", "", absent_daemon_set, Growth, "a+2", ""),
+    ("--force-ds", "", absent_daemon_set, Growth, "a+3", ""),
     ("--startup-taint=example.com/boot", "", tainted, Growth, "", "a+3"),
     ("--startup-taint-prefix=example.com/", "", tainted, Growth, "", "a+3"),
     ("--status-taint=example.com/boot", "", tainted, Growth, "", "a+3"),

@@ -109,6 +109,7 @@ pub(crate) fn twin_with_less_memory() -> World {
     with_machine(twins(), "b", |machine| {
         machine.instance_type = "m5a.large".to_owned();
         *machine.capacity.get_mut("memory").unwrap() -= 200 << 20;
+        machine.nominal.as_mut().unwrap().memory_bytes -= 200 << 20;
     })
 }
 
@@ -120,7 +121,7 @@ pub(crate) fn twin_with_less_cpu() -> World {
 }
 
 pub(crate) fn absent_daemon_set() -> World {
-    let mut world = sized(1, 3);
+    let mut world = with_pod(sized(1, 3), 0, |_| {});
     world.objects.push(json!({
         "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"namespace": "default", "name": "agent", "generation": 1},
         "spec": {"template": {"spec": {"containers": [{"name": "agent", "resources": {"requests": {"cpu": "1"}}}]}}},

@@ -59,7 +59,7 @@ impl Run {
 
 /// Runs a command line, split at spaces, in a folder.
 pub(crate) fn run_in(folder: impl AsRef<Path>, line: &str) -> Run {
-    nodecast().current_dir(folder).args(line.split_whitespace()).output().unwrap().into()
+    nodecast().current_dir(&folder).args(line.split_whitespace()).output().unwrap().into()
 }
 
 /// A folder with a file for each list of documents.

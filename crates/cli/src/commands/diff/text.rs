@@ -1,10 +1,10 @@
 //! A difference as text: stranded pods first, since they fail the check.
 
-use nodecast_core::{Outcome, Refusal};
+use nodecast_core::Outcome;
 
 use super::compare::{Change, Difference};
-use crate::commands::refusals::write_nearest;
-use crate::output::words::{counted, folded, listed, pods_like};
+use crate::commands::refusals::write_refused;
+use crate::output::words::{counted, folded, listed};
 use crate::output::{Page, Table, Tone};
 
 pub(super) fn write(page: &mut Page, difference: &Difference) {
@@ -18,16 +18,10 @@ pub(super) fn write(page: &mut Page, difference: &Difference) {
     let (balancing, plan) = (verdict(!difference.balancing.is_empty()), verdict(steps > 0));
     page.line(0, format!("{} changed, balancing {balancing}, and the plan {plan}.", counted(groups, "group")));
 
-    let stranded = folded(&difference.stranded, |pod| pod.refusals.iter().map(Refusal::message).collect::<Vec<_>>());
-    if !stranded.is_empty() {
+    if !difference.stranded.is_empty() {
         page.heading("Stranded pods");
+        write_refused(page, difference.stranded.iter().map(|pod| (pod.pod.as_str(), &*pod.refusals)));
     }
-    page.some_of(&stranded, "pod shape", |page, stranded| {
-        for alike in stranded {
-            page.say(2, Tone::Bad, pods_like(&alike[0].pod, alike.len()));
-            write_nearest(page, 4, &alike[0].refusals);
-        }
-    });
     write_groups(page, difference);
     if steps > 0 {
         write_plan(page, difference);

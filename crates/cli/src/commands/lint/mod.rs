@@ -57,6 +57,8 @@ pub(crate) fn run(args: &LintArgs, settings: &Settings, flags: &[Given]) -> Resu
                 format!("The Cluster Autoscaler needs {} to wake and balance {groups}.", counted(all, "change"))
             }
             (false, 0) => format!("Nothing is wrong in {groups}."),
+            (false, all) if errors == all => format!("{} in {groups}.", counted(errors, "error")),
+            (false, all) if errors == 0 => format!("No error, and {}, in {groups}.", counted(all, "warning")),
             (false, all) => {
                 format!("{} and {} in {groups}.", counted(errors, "error"), counted(all - errors, "warning"))
             }
