@@ -1,7 +1,7 @@
 //! One read of the account.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use futures::FutureExt;
 use nodecast_core::Inventory;
@@ -18,8 +18,10 @@ use crate::records::{
 };
 
 const NAMES_PER_CALL: usize = 50;
-/// From this many templates on, one list of them all is cheaper than a call for each.
-const LIST_FROM: usize = 10;
+/// From this many templates or node groups on, a call for each at every read would soon be throttled.
+const MANY: usize = 10;
+/// How long the answers about many node groups last. EKS cannot describe several at once.
+const NODE_GROUPS_LAST: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Caches {
@@ -27,6 +29,8 @@ pub(super) struct Caches {
     configurations: Cache<String, LaunchData>,
     /// By cluster and name.
     node_groups: Cache<(String, String), NodeGroup>,
+    /// When all of those were last asked about.
+    node_groups_read: Option<Instant>,
     images: Cache<String, Image>,
     matches: Cache<MatchKey, Vec<String>>,
     types: Cache<String, TypeRecord>,
@@ -43,7 +47,7 @@ impl AwsProvider {
         let (templates, configurations, node_groups, (failures, activities)) = futures::join!(
             refresh_templates(api, &managed, &mut caches.templates),
             refresh_configurations(api, &managed, &mut caches.configurations),
-            refresh_node_groups(api, &managed, &mut caches.node_groups),
+            refresh_node_groups(api, &managed, &mut caches.node_groups, &mut caches.node_groups_read),
             self.resizes.failed_launches(api, &managed, began),
         );
         let mut gaps = vec![
@@ -113,7 +117,7 @@ async fn refresh_templates(
     let mut lookups: Vec<Lookup<'_, _, _>> = Vec::new();
     for version in [LATEST, DEFAULT] {
         let floating: Vec<TemplateRef> = stale.iter().filter(|it| it.version() == version).cloned().collect();
-        if floating.len() < LIST_FROM {
+        if floating.len() < MANY {
             continue;
         }
         match settings::templates_at(api, version, &floating).await {
@@ -148,8 +152,14 @@ async fn refresh_node_groups(
     api: &Api,
     groups: &[&GroupRecord],
     cache: &mut Cache<(String, String), NodeGroup>,
+    last_read: &mut Option<Instant>,
 ) -> Result<Gaps, Failure> {
-    let stale = cache.stale(groups.iter().filter_map(|group| owner(group)).collect(), |_, _| false);
+    let wanted: BTreeSet<_> = groups.iter().filter_map(|group| owner(group)).collect();
+    let are_recent = wanted.len() >= MANY && last_read.is_some_and(|read| read.elapsed() < NODE_GROUPS_LAST);
+    if !are_recent {
+        *last_read = Some(Instant::now());
+    }
+    let stale = cache.stale(wanted, |_, _| are_recent);
     let lookups = stale.into_iter().map(|key| (vec![key.clone()], settings::node_group(api, key).boxed())).collect();
     cache.refresh(Call::NodeGroups, lookups).await
 }

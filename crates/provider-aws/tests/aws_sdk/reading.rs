@@ -166,6 +166,20 @@ fn what_cannot_change_is_read_once_and_the_rest_each_time() {
 }
 
 #[test]
+fn many_node_groups_are_not_asked_about_at_every_read() {
+    isolate(async |aws| {
+        for index in 0..10 {
+            aws.add_group(&format!("g{index}"), 0);
+            aws.account().groups[index]["Tags"] =
+                json!([{"Key": "eks:cluster-name", "Value": "prod"}, {"Key": "eks:nodegroup-name", "Value": index}]);
+        }
+        let provider = aws.provider().await;
+        assert_eq!(first(&provider).await, first(&provider).await);
+        assert_eq!(aws.calls(NODE_GROUP).len(), 10);
+    });
+}
+
+#[test]
 fn the_static_list_asks_about_no_type() {
     isolate(async |aws| {
         aws.add_group("web", 1);
