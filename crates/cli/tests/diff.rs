@@ -128,3 +128,12 @@ fn a_deployment_stands_for_its_replicas() {
     assert_eq!((diff("typo").status, list(&diff("typo").json()["stranded"]).len()), (1, 2));
     assert!(diff("two").json().as_object().unwrap().values().all(|changes| list(changes).is_empty()));
 }
+
+#[test]
+fn the_group_that_a_pod_has_lost_is_named_first() {
+    let after = [Asg::new("blank", 'a'), Asg { user_data_labels: pair("team", "ai"), ..ml() }];
+    let report = diff_with_a_running_pod(&[by_user_data()], &after, |_| {}, "-f cluster -o json").json();
+    assert_eq!(report["stranded"][0]["couldWake"], json!(["ml"]));
+    assert_eq!(each(&report["stranded"][0]["refusals"], "group"), ["ml", "blank"]);
+    assert!(!each(&report["findingsAdded"], "code").contains(&"forecast-disproved"), "{report}");
+}

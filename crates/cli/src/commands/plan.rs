@@ -152,7 +152,7 @@ fn write_placed(page: &mut Page, plan: &Plan) {
     if folds.is_empty() {
         return;
     }
-    folds.sort_by_key(|alike| (alike[0].outcome, std::cmp::Reverse(alike.len())));
+    folds.sort_by_key(|alike| (alike[0].outcome, std::cmp::Reverse(alike.len()), alike[0].pod.clone()));
     let row = |alike: &Vec<&PodPlan>| {
         let places = |place: fn(&PodPlan) -> &Option<String>| {
             Vec::from_iter(alike.iter().flat_map(|pod| place(pod)).collect::<BTreeSet<_>>())

@@ -1,15 +1,11 @@
 //! Sets the planner's answers for two inputs side by side.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use nodecast_core::{
-    Cluster, Finding, Inventory, Memory, Options, Outcome, Plan, Planner, Refusal, Template, format_amount,
-};
+use nodecast_core::{Finding, Outcome, Refusal};
 use serde::Serialize;
 
-use crate::flags::Settings;
-use crate::loaded::Loaded;
+use super::side::Side;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,9 +26,12 @@ pub(super) struct Difference {
 
 /// A pod that could wake a group before, and cannot after.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Stranded {
     pub(super) pod: String,
-    pub(super) refusals: Arc<[Refusal]>,
+    pub(super) could_wake: Vec<String>,
+    /// Those of the groups that it could wake come first.
+    pub(super) refusals: Vec<Refusal>,
 }
 
 #[derive(Serialize)]
@@ -57,109 +56,6 @@ pub(super) struct BalanceChange {
     pub(super) difference: Option<String>,
 }
 
-/// For each pod that was judged, the refusals if no group could take it.
-type Verdicts = BTreeMap<String, Option<Arc<[Refusal]>>>;
-
-/// The planner's answers for one input.
-pub(super) struct Side<'a> {
-    inventory: &'a Inventory,
-    plan: Plan,
-    /// The rest are from settings alone: today's nodes would hide a change until they had been replaced.
-    options: Options,
-    templates: Vec<Template>,
-    similar: BTreeSet<[String; 2]>,
-    /// From settings alone, and then with all the evidence, which knows the labels that nothing declares.
-    verdicts: [Verdicts; 2],
-}
-
-impl<'a> Side<'a> {
-    pub(super) fn new(cluster: &Cluster, inventory: &'a Inventory, loaded: &Loaded, settings: &Settings) -> Self {
-        let (memory, now) = (&loaded.memory, loaded.now);
-        let planner = settings.planner(loaded.options.clone());
-        let options = planner.options().clone().forecast_from_settings(true).balance_similar_groups(true);
-        let afresh = planner.clone().with_options(options.clone());
-        let balanced = afresh.plan(cluster, inventory, &Memory::default(), now);
-        let pairs = balanced
-            .groups()
-            .iter()
-            .flat_map(|group| group.similar.iter().map(|other| [group.name.clone(), other.clone()]));
-
-        // A group that is full today can wake tomorrow. One whose maximum is zero never can.
-        let mut wakeable = inventory.clone();
-        wakeable.groups.retain(|group| group.max > 0);
-        wakeable.groups.iter_mut().for_each(|group| group.max = group.max.max(group.desired.saturating_add(1)));
-        let judge = |planner: &Planner, memory: &Memory| -> Verdicts {
-            let pending = planner.explain(cluster, &wakeable, memory, now, &[]).unwrap_or_default();
-            let pending = pending.into_iter().filter(|pod| pod.ignored.is_none());
-            let running = planner.stranded_pods(cluster, &wakeable, memory, now);
-            pending
-                .map(|pod| (pod.pod, pod.fits_groups.is_empty().then_some(pod.refusals)))
-                .chain(running.into_iter().map(|pod| (pod.pod, Some(pod.refusals))))
-                .collect()
-        };
-        Self {
-            inventory,
-            plan: planner.plan(cluster, inventory, memory, now),
-            options,
-            templates: afresh.templates(cluster, inventory, &Memory::default(), now),
-            similar: pairs.filter(|[one, other]| one < other).collect(),
-            verdicts: [judge(&afresh, &Memory::default()), judge(&planner, memory)],
-        }
-    }
-
-    fn groups(&self) -> BTreeSet<&String> {
-        self.inventory.groups.iter().map(|group| &group.name).collect()
-    }
-
-    fn template(&self, group: &str) -> Option<&Template> {
-        self.templates.iter().find(|template| template.group() == group)
-    }
-
-    /// A group's limits and template by field. A field that differs by zone lists its values.
-    fn fields(&self, name: &str) -> BTreeMap<String, String> {
-        let mut fields = BTreeMap::<String, BTreeSet<String>>::new();
-        let mut set = |field: String, value: String| fields.entry(field).or_default().insert(value);
-        for group in self.inventory.groups.iter().filter(|group| group.name == name) {
-            set("minimum size".to_owned(), group.min.to_string());
-            set("maximum size".to_owned(), group.max.to_string());
-        }
-        for template in self.templates.iter().filter(|template| template.group() == name) {
-            let mut all = Vec::new();
-            all.extend(template.instance_types().iter().map(|name| ("instance types".to_owned(), name.clone())));
-            all.extend(template.labels().iter().map(|(key, label)| (format!("label {key}"), label.value.clone())));
-            all.extend(
-                template.unknown_labels().keys().map(|key| (format!("label {key}"), "(set at boot)".to_owned())),
-            );
-            all.extend(
-                template.taints().iter().map(|taint| (format!("taint {}", taint.value.key), taint.value.to_string())),
-            );
-            all.extend(
-                template
-                    .allocatable()
-                    .iter()
-                    .map(|(name, amount)| (format!("allocatable {name}"), format_amount(name, amount.value))),
-            );
-            all.extend(
-                template
-                    .daemon_requests()
-                    .iter()
-                    .map(|(name, amount)| (format!("DaemonSets' {name}"), format_amount(name, *amount))),
-            );
-            all.extend(template.csi_drivers().iter().map(|(name, limit)| {
-                (
-                    format!("CSI driver {name}"),
-                    limit.value.map_or("no limit".to_owned(), |limit| format!("{limit} volumes")),
-                )
-            }));
-            all.extend(template.doubts().iter().map(|doubt| (format!("doubt on {}", doubt.field), doubt.to_string())));
-            for (field, value) in all {
-                set(field, value);
-            }
-        }
-        fields.into_iter().map(|(field, values)| (field, Vec::from_iter(values).join(", "))).collect()
-    }
-}
-
 pub(super) fn compare(before: &Side<'_>, after: &Side<'_>) -> Difference {
     let (old, new) = (before.groups(), after.groups());
     let templates = old.intersection(&new).map(|group| TemplateChange {
@@ -169,7 +65,8 @@ pub(super) fn compare(before: &Side<'_>, after: &Side<'_>) -> Difference {
     let regrouped = before.similar.symmetric_difference(&after.similar);
     let balancing = regrouped.filter(|pair| pair.iter().all(|group| new.contains(group))).map(|pair| {
         let templates = after.template(&pair[0]).zip(after.template(&pair[1]));
-        let difference = templates.and_then(|(one, other)| nodecast_core::difference(one, other, &after.options));
+        let difference =
+            templates.and_then(|(one, other)| nodecast_core::difference(one, other, after.afresh.options()));
         BalanceChange {
             groups: pair.clone(),
             similar: after.similar.contains(pair),
@@ -203,15 +100,22 @@ pub(super) fn compare(before: &Side<'_>, after: &Side<'_>) -> Difference {
 fn stranded(before: &Side<'_>, after: &Side<'_>) -> Vec<Stranded> {
     let is_pending: BTreeSet<&String> = after.plan.pods().iter().map(|pod| &pod.pod).collect();
     let mut found = BTreeMap::new();
-    for (old, new) in before.verdicts.iter().zip(&after.verdicts) {
-        for (pod, refusals) in new.iter().filter_map(|(pod, verdict)| Some((pod, verdict.as_ref()?))) {
+    let verdicts = [before.verdicts(), after.verdicts()];
+    for (old, new) in verdicts[0].iter().zip(&verdicts[1]) {
+        for (pod, refusals) in new.iter().filter_map(|(pod, verdict)| Some((pod, verdict.as_deref()?))) {
             // A running pod has a verdict only if it is stranded. A pending pod that is new has lost nothing.
             if old.get(pod).map_or(!is_pending.contains(pod), Option::is_none) {
                 found.entry(pod).or_insert(refusals);
             }
         }
     }
-    found.into_iter().map(|(pod, refusals)| Stranded { pod: pod.clone(), refusals: Arc::clone(refusals) }).collect()
+    let mut former = before.groups_for(&Vec::from_iter(found.keys().map(|pod| (*pod).clone())));
+    let describe = |(pod, refusals): (&String, &[Refusal])| {
+        let (could_wake, mut refusals) = (former.remove(pod).unwrap_or_default(), refusals.to_vec());
+        refusals.sort_by_key(|refusal| !refusal.group.as_ref().is_some_and(|group| could_wake.contains(group)));
+        Stranded { pod: pod.clone(), could_wake, refusals }
+    };
+    found.into_iter().map(describe).collect()
 }
 
 fn changes<T: PartialEq>(
