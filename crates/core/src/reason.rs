@@ -62,10 +62,12 @@ pub struct LabelMismatch {
     pub key: String,
     /// The requirement, as in `app=web` or `tier not in (batch)`.
     pub wanted: String,
-    /// A value that would meet it.
-    pub example: Option<String>,
+    /// The values that would meet it, if it lists them.
+    pub values: Vec<String>,
     /// The node's value, if it has the label. A value that is known only at boot reads `?`.
     pub found: Option<String>,
+    /// How many of the pod's other requirements on labels the node does not meet either.
+    pub others: u32,
 }
 
 impl fmt::Display for LabelMismatch {
@@ -73,7 +75,7 @@ impl fmt::Display for LabelMismatch {
         match self.found.as_deref() {
             _ if self.key.is_empty() => f.write_str("an affinity that no node can match"),
             Some("?") => write!(f, "{}, and the node's value is not known in advance", self.wanted),
-            Some(found) => write!(f, "{}, and the node has {found}", self.wanted),
+            Some(found) => write!(f, "{}, and the node has {}={found}", self.wanted, self.key),
             None => write!(f, "{}, and the node has no such label", self.wanted),
         }
     }
@@ -307,7 +309,7 @@ impl Refusal {
     /// The reason and any finding behind it, in one line.
     pub fn message(&self) -> String {
         match &self.cites {
-            Some(finding) => format!("{}: {}", self.reason, finding.message),
+            Some(finding) => format!("{}; {}", self.reason, finding.message),
             None => self.reason.to_string(),
         }
     }

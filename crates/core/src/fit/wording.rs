@@ -22,7 +22,11 @@ impl<'c> Trial<'c> {
         let site = &self.sites[target.site];
         Some(match miss {
             Miss::Blocked => class.blocked.clone()?,
-            Miss::Barred => barred(class.filter.check(site, outlook).err()?, site),
+            Miss::Barred => {
+                let unmet =
+                    class.needs.rules.musts().filter(|requirement| !requirement.matches(&site.face.labels)).count();
+                barred(class.filter.check(site, outlook).err()?, site, unmet.saturating_sub(1) as u32)
+            }
             Miss::Resources => {
                 let (requests, free) = (&class.needs.requests, self.free(target, outlook));
                 let resource = requests.short_in(&free)?;
@@ -47,12 +51,12 @@ impl<'c> Trial<'c> {
     }
 }
 
-fn barred(bar: Bar<'_>, site: &Site<'_>) -> Reason {
+fn barred(bar: Bar<'_>, site: &Site<'_>, others: u32) -> Reason {
     match bar {
         Bar::Cordoned => Reason::Cordoned,
         Bar::Taint(taint) => Reason::Taint(taint.public()),
-        Bar::Selector(unmet) => Reason::NodeSelector(mismatch(Some(unmet), site)),
-        Bar::Affinity(unmet) => Reason::NodeAffinity(mismatch(unmet, site)),
+        Bar::Selector(unmet) => Reason::NodeSelector(LabelMismatch { others, ..mismatch(Some(unmet), site) }),
+        Bar::Affinity(unmet) => Reason::NodeAffinity(LabelMismatch { others, ..mismatch(unmet, site) }),
         Bar::Reach(unmet) => Reason::VolumeZone(mismatch(unmet, site)),
         Bar::Driver(driver) => Reason::VolumeDriver(driver.to_string()),
     }
@@ -60,15 +64,16 @@ fn barred(bar: Bar<'_>, site: &Site<'_>) -> Reason {
 
 fn mismatch(unmet: Option<&Requirement>, site: &Site<'_>) -> LabelMismatch {
     let Some(unmet) = unmet else {
-        return LabelMismatch { key: String::new(), wanted: String::new(), example: None, found: None };
+        return LabelMismatch { key: String::new(), wanted: String::new(), values: Vec::new(), found: None, others: 0 };
     };
     let fewest = site.forecast.as_ref().and_then(|forecast| forecast.fewest_labels.as_ref());
     let labels = fewest.filter(|_| unmet.matches(&site.face.labels)).unwrap_or(&site.face.labels);
     let found = if unmet.key.as_str() == "metadata.name" { Some(&site.name) } else { labels.get(&unmet.key) };
     LabelMismatch {
+        others: 0,
         key: unmet.key.to_string(),
         wanted: unmet.to_string(),
-        example: unmet.values.first().filter(|_| unmet.operator == Operator::In).map(ToString::to_string),
+        values: unmet.values.iter().filter(|_| unmet.operator == Operator::In).map(ToString::to_string).collect(),
         found: found.map(|value| if *value == *UNKNOWN_VALUE { "?".to_owned() } else { value.to_string() }),
     }
 }

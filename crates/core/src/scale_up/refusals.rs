@@ -21,14 +21,16 @@ pub(crate) enum Verdict {
 }
 
 /// Lower is nearer to fitting.
-fn distance(reason: &Reason) -> u8 {
+fn distance(reason: &Reason) -> u32 {
     match reason {
         Reason::Resources { .. } | Reason::HostPort(_) | Reason::VolumeLimit { .. } => 2,
         Reason::Spread(_) | Reason::PodAffinity(_) | Reason::PodAntiAffinity(_) => 1,
         Reason::VolumeDriver(_) | Reason::Taint(_) | Reason::SpreadKey(_) => 3,
         Reason::VolumeZone(_) | Reason::VolumeBinding => 4,
-        Reason::NodeSelector(label) | Reason::NodeAffinity(label) => 5 + u8::from(label.found.is_some()),
-        Reason::Unsupported(_) => 7,
+        Reason::NodeSelector(label) | Reason::NodeAffinity(label) => {
+            5 + u32::from(label.found.is_some()) + 2 * label.others
+        }
+        Reason::Unsupported(_) => u32::MAX,
         _ => 0,
     }
 }
@@ -111,12 +113,13 @@ impl<'s> Adviser<'s> {
         let cites = field.and_then(|field| {
             self.withheld.get(&(fleet.group.name.as_str(), &field)).map(|finding| (*finding).clone())
         });
+        let cites = cites.filter(|finding| would_help(finding, &reason));
         // A tag helps only where the node may have the field after all.
         let is_unknown =
             fleet.templates.first().is_some_and(|template| !template.provenance.seen && !template.provenance.complete);
         let change = match &reason {
             Reason::NodeSelector(label) | Reason::NodeAffinity(label) if is_unknown && label.found.is_none() => {
-                label.example.clone().map(|value| Change::DeclareLabel(label.key.clone(), value))
+                label.values.first().cloned().map(|value| Change::DeclareLabel(label.key.clone(), value))
             }
             Reason::Resources { resource, requested, free: 0 }
                 if is_unknown
@@ -137,11 +140,21 @@ impl<'s> Adviser<'s> {
     }
 }
 
+/// A finding that withholds one value of a label is nothing to a pod that selects another.
+fn would_help(finding: &Finding, reason: &Reason) -> bool {
+    match (reason, finding.fix.as_ref().and_then(|fix| fix.tag.as_ref())) {
+        (Reason::NodeSelector(label) | Reason::NodeAffinity(label), Some(tag)) if finding.code == "tag-misspelt" => {
+            label.values.is_empty() || label.values.contains(&tag.value)
+        }
+        _ => true,
+    }
+}
+
 fn advice(reason: &Reason) -> String {
     match reason {
         Reason::Taint(taint) => return format!("tolerate {taint} in the pod, or use another group"),
         Reason::NodeSelector(label) | Reason::NodeAffinity(label) if !label.key.is_empty() => {
-            return format!("change what the pod selects, or add a group whose nodes have {}", label.wanted);
+            return format!("start the group's nodes with {}, or change what the pod selects", label.wanted);
         }
         Reason::VolumeZone(label) if !label.key.is_empty() => {
             return format!("use or add a group with {}", label.wanted);
