@@ -163,12 +163,13 @@ proptest! {
     fn every_relocation_passes_on_a_node_that_stays(seed in any::<u64>()) {
         let mut case = Case::new(seed);
         case.objects = case.dice.objects(8, 14, 0);
-        let mut group = Group::new("all", 0, 10).launching(NodeSpec::new(Size::new(1000, 1 << 30)));
+        let mut group = Group::new("all", 0, 8).launching(NodeSpec::new(Size::new(1000, 1 << 30)));
         group.instances = of_kind(&case.objects, "Node").map(|node| Instance::new(name(node))).collect();
         group.desired = 8;
         let planner = Planner::new(Options::default().utilization_threshold(1.0));
         let plan = planner.plan(&cluster_of(&case.objects), &Inventory::new([group]), &Memory::default(), now());
-        let going: BTreeSet<_> = plan.scale_downs().iter().map(|step| step.node.as_str()).collect();
+        plan.pods().iter().for_each(|each| case.bind(&each.pod, each.node.as_deref()));
+ let going: BTreeSet<_> = plan.scale_downs().iter().map(|step| step.node.as_str()).collect();
         for step in plan.scale_downs() {
             let mut moves: Vec<_> = step.evictions.iter().map(|each| (format!("{}/{}", each.namespace, each.name), each.moves_to.clone().unwrap())).collect();
             assert!(moves.iter().all(|(_, to)| !going.contains(to.as_str())));
@@ -208,7 +209,7 @@ proptest! {
     #[test]
     fn no_text_panics_a_parser(text in "[-+.0-9eEKMGimnuµsh {}\"]{0,24}") {
         assert!(nodecast_core::parse_amount("memory", &text).unwrap_or(0) >= 0);
-        assert_eq!(nodecast_core::parse_duration(&text).is_ok(), nodecast_core::parse_duration(&text).is_ok_and(|_| text.contains(|c: char| c.is_ascii_digit())));
+        assert!(nodecast_core::parse_duration(&text).is_err() || text.contains(|c: char| c.is_ascii_digit()));
         assert!(Memory::from_json(&text).is_err());
     }
 }

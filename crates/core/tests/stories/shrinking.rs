@@ -1,0 +1,130 @@
+//! Which nodes go, and when.
+
+use serde_json::{Value, json};
+
+use crate::world::{MINUTE, World, group, node, pod};
+
+/// Three nodes, each with one small pod.
+fn idle() -> World {
+    let mut world = World::new([(group("web", 3), node())]);
+    for (number, node) in world.node_names().iter().enumerate() {
+        world.apply(pod(&format!("p{number}"), "200m", json!({ "nodeName": node })));
+    }
+    world
+}
+
+fn blockers(world: &World, node: &str) -> Vec<&'static str> {
+    let answer =
+        world.planner().explain_node(&world.cluster, &world.cloud.list(), &world.memory, world.now, node).unwrap();
+    answer.blockers.iter().map(|blocker| blocker.reason.code()).collect()
+}
+
+#[test]
+fn unneeded_nodes_fall_due_and_one_drain_starts() {
+    let mut world = idle();
+    let states =
+        |world: &mut World| world.plan().scale_downs().iter().map(|step| (step.due, step.start)).collect::<Vec<_>>();
+    assert_eq!(states(&mut world), [(false, false); 2]);
+    world.wait(10 * MINUTE);
+    assert_eq!(states(&mut world), [(true, true), (true, false)]);
+    world.wait(31 * MINUTE);
+    assert_eq!(states(&mut world), [(false, false); 2], "a long gap restarts the timers");
+}
+
+#[test]
+fn a_budget_is_shared_by_the_nodes_that_go_together() {
+    let mut world = idle();
+    let spec = json!({ "selector": { "matchLabels": { "app": "app" } } });
+    world.apply(json!({ "kind": "PodDisruptionBudget", "metadata": { "name": "app" }, "spec": spec, "status": { "disruptionsAllowed": 1 } }));
+    let plan = world.plan();
+    let [step] = plan.scale_downs() else { panic!("{plan:?}") };
+    world.memory.begin_removal(step, world.now);
+    assert_eq!(world.plan().scale_downs(), []);
+}
+
+#[test]
+fn every_blocker_is_given_at_once() {
+    let mut world = idle();
+    let node = world.node_names().remove(0);
+    let mut odd = pod(
+        "odd",
+        "1800m",
+        json!({ "nodeName": node, "volumes": [{ "name": "scratch", "emptyDir": {} }], "nodeSelector": { "app": "gone" } }),
+    );
+    odd["metadata"] =
+        json!({ "name": "odd", "annotations": { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" } });
+    world.apply(odd);
+    assert_eq!(blockers(&world, &node), ["busy", "safe-to-evict", "no-controller", "local-storage", "no-room"]);
+}
+
+#[test]
+fn pods_that_cannot_be_judged_or_moved_keep_their_node() {
+    for (spec, code) in [
+        (json!({ "resourceClaims": [{ "name": "gpu" }] }), "unsupported"),
+        (json!({ "tolerations": [{ "operator": "Exists" }] }), "tolerates-drain"),
+        (json!({ "priority": "high" }), "unreadable"),
+    ] {
+        let mut world = idle();
+        let (node, mut odd) = (world.node_names().remove(0), pod("odd", "0", spec));
+        odd["spec"]["nodeName"] = json!(node);
+        assert_eq!(
+            world.cluster.apply_json(&odd.to_string(), None).is_err_and(|error| error.is_contained()),
+            code == "unreadable"
+        );
+        assert_eq!(blockers(&world, &node)[0], code);
+    }
+}
+
+#[test]
+fn the_second_look_sees_a_pod_that_landed_late() {
+    let mut world = idle();
+    let step = world.plan().scale_downs()[0].clone();
+    world.memory.begin_removal(&step, world.now);
+    let recheck = |world: &World| {
+        world.planner().recheck(&world.cluster, &world.cloud.list(), &world.memory, world.now, &step.node)
+    };
+    world.apply(json!({ "kind": "Pod", "metadata": { "name": "bare" }, "spec": { "nodeName": step.node } }));
+    assert_eq!(recheck(&world).unwrap_err()[0].reason.code(), "no-controller");
+    world.delete_pod("bare");
+    assert_eq!(recheck(&world).unwrap().evictions.len(), 1);
+}
+
+#[test]
+fn a_draining_node_stays_a_domain_of_a_spread_unless_taints_are_honoured() {
+    for (policy, stays) in [("Ignore", true), ("Honor", false)] {
+        let mut world = idle();
+        let selector: Value = json!({ "matchLabels": { "app": "app" } });
+        let spread = json!({ "topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "nodeTaintsPolicy": policy, "labelSelector": selector });
+        for (number, node) in world.node_names().iter().enumerate() {
+            world.apply(pod(
+                &format!("p{number}"),
+                "200m",
+                json!({ "nodeName": node, "topologySpreadConstraints": [spread] }),
+            ));
+        }
+        assert_eq!(world.plan().scale_downs().is_empty(), stays, "{policy}");
+    }
+}
+
+#[test]
+fn removals_keep_zones_even() {
+    let mut wide = group("wide", 5).in_zone("b");
+    wide.min = 2;
+    let mut world = World::new([(wide, node())]);
+    let plan = world.plan();
+    let mut left: Vec<_> =
+        plan.kept().map(|(node, _)| world.cluster.node(node).unwrap().label(crate::world::ZONE).unwrap()).collect();
+    left.sort_unstable();
+    assert_eq!(left, ["a", "b"]);
+}
+
+#[test]
+fn fresh_nodes_of_a_rolling_update_are_spared() {
+    let mut world = World::new([(group("web", 1), node())]);
+    world.cloud.edit_group("web", |group, _| {
+        (group.fingerprint, group.rolling_update, group.desired) = ("second".to_owned(), true, 2)
+    });
+    world.wait(MINUTE);
+    let nodes = world.node_names();
+    assert_eq!((blockers(&world, &nodes[0]), blockers(&world, &nodes[1])), (vec![], vec!["rolling-update"]));
+}
