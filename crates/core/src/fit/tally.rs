@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::index::{ColumnId, Domain};
 use super::neighbours::Watch;
@@ -170,7 +171,7 @@ impl<'c> Trial<'c> {
         let terms = &pod.needs.anti_affinity;
         let distinct = terms.iter().enumerate().filter(|(at, term)| !terms[..*at].contains(term));
         let holding = distinct.filter_map(|(_, term)| self.tallies.by_term.get(term));
-        let ids: Vec<TallyId> =
+        let ids: SmallVec<[TallyId; 8]> =
             self.tallies.by_identity.get(&pod.identity).into_iter().chain(holding).flatten().copied().collect();
         ids.into_iter().for_each(|id| self.count_in(id, pod, slot, by));
     }
