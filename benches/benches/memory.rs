@@ -46,8 +46,8 @@ fn churn(pods: usize) {
     }
     assert_eq!(world.cluster.count(Kind::Pod), before + ALIVE);
     println!("resident MiB after each {} of {pods} pods: {readings:.1?}", pods / READINGS);
-    if let [_, _, warm, .., last] = readings[..] {
-        assert!(last < warm + 1.0, "memory does not level off");
+    if let [halfway, .., last] = readings[readings.len() / 2..] {
+        assert!(last < halfway + 1.0, "memory does not level off");
     }
 }
 

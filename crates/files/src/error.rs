@@ -116,7 +116,7 @@ impl Fault {
     /// Whether any file that is not meant for us might have it.
     pub(crate) fn is_about_form(&self) -> bool {
         use Cause::*;
-        !matches!(self.0.cause, Io(_) | Spool(_) | Object(_) | Reader(_) | Mistyped { .. })
+        !matches!(self.0.cause, Io(_) | Spool(_) | Object(_) | Reader(_) | Mistyped { .. } | KindNotAscii)
     }
 }
 
@@ -148,6 +148,10 @@ pub(crate) enum Cause {
     NotItems,
     #[error("Kubernetes has no {found:?}; write apiVersion: {}, kind: {meant}", meant.api_version())]
     Mistyped { found: String, meant: Kind },
+    #[error("its kind has letters that are not ASCII, as no Kubernetes kind does")]
+    KindNotAscii,
+    #[error("a no-break space stands where YAML needs a plain one, as in text copied from a web page")]
+    NoBreakSpace,
     #[error("the file is empty")]
     Empty,
     #[error("holds no Kubernetes object and no AWS output that planning reads")]

@@ -151,6 +151,7 @@ pub(crate) fn kind_by_shape(object: &Value) -> Option<Kind> {
 
 /// The kind that was meant by an object that the cluster did not know, if it is only mistyped.
 pub(crate) fn kind_meant_by(api_version: &str, kind: &str) -> Option<Kind> {
-    let bare = kind.trim_matches(|c: char| !c.is_alphanumeric());
-    Kind::ALL.iter().copied().find(|known| known.name().eq_ignore_ascii_case(bare) && is_built_in(api_version))
+    let bare = kind.trim().to_lowercase();
+    let is_near = |known: &Kind| strsim::osa_distance(&known.name().to_lowercase(), &bare) <= 1;
+    Kind::ALL.iter().copied().find(|known| is_built_in(api_version) && is_near(known))
 }

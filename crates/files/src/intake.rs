@@ -225,9 +225,12 @@ impl<'r> Intake<'r> {
         if let Some(kind) = document["kind"].as_str().filter(|kind| !kind.is_empty()) {
             let Some(api_version) = api_version else { return Ok(()) };
             self.content = Content::Ours;
-            let mistyped = |meant| Cause::Mistyped { found: format!("{api_version} {kind}"), meant };
-            return kind_meant_by(api_version, kind)
-                .map_or(Ok(()), |meant| Err(mistyped(meant).at(at).within(text.as_bytes())));
+            let cause = match kind_meant_by(api_version, kind) {
+                Some(meant) => Cause::Mistyped { found: format!("{api_version} {kind}"), meant },
+                None if !kind.is_ascii() => Cause::KindNotAscii,
+                None => return Ok(()),
+            };
+            return Err(cause.at(at).within(text.as_bytes()));
         }
         let Some(name) = document["metadata"]["name"].as_str() else { return Ok(()) };
         if let Some(kind) = kind_by_shape(&document) {

@@ -7,7 +7,7 @@ use granit_parser::{BufferedInput, ErrorKind, Event, Parser, ScalarStyle, ScanEr
 use serde_json::value::RawValue;
 
 use super::scalar::{self, Expected};
-use super::yaml_text::{Gauge, YamlText};
+use super::yaml_text::{Gauge, NO_BREAK_SPACE, YamlText};
 use crate::error::{Cause, Fault, Position};
 use crate::limits;
 
@@ -52,6 +52,10 @@ impl<'a> Transcoder<'a> {
     }
 
     fn explain(&self, error: &ScanError) -> Fault {
+        let at = self.start.plus(Position { line: error.marker().line(), column: error.marker().col() + 1 });
+        if let Some(space) = self.gauge.no_break_space.get().filter(|space| space.line.abs_diff(at.line) <= 1) {
+            return Cause::NoBreakSpace.at(space);
+        }
         let cause = match error.kind() {
             ErrorKind::RecursionLimitExceeded => Cause::TooDeep,
             ErrorKind::UnclosedQuotedScalar
@@ -63,7 +67,7 @@ impl<'a> Transcoder<'a> {
             }
             _ => Cause::Yaml(error.info()),
         };
-        cause.at(self.start.plus(Position { line: error.marker().line(), column: error.marker().col() + 1 }))
+        cause.at(at)
     }
 
     pub(super) fn start_document(&mut self) {
@@ -79,6 +83,10 @@ impl<'a> Transcoder<'a> {
         let event = self.next()?;
         match event {
             Event::MappingEnd { .. } => return Ok(None),
+            // It would pass for an unknown field, one level too high.
+            Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if value.starts_with(NO_BREAK_SPACE) => {
+                return Err(Cause::NoBreakSpace.at(self.at));
+            }
             Event::Scalar { value, anchor_id: 0, .. } => return Ok(Some(value)),
             Event::Scalar { .. } | Event::Alias { .. } => {
                 let mut json = String::new();

@@ -8,7 +8,7 @@ use granit_parser::Event;
 use super::scalar::{Expected, write_string};
 use super::source::Source;
 use super::transcode::{MERGE_KEY, Transcoder, merge};
-use super::yaml_text::{Gauge, YamlText};
+use super::yaml_text::{Gauge, NO_BREAK_SPACE, YamlText};
 use super::{Envelope, Role, Sink};
 use crate::error::{Cause, Fault, Position};
 use crate::limits;
@@ -100,8 +100,9 @@ impl Yaml<'_> {
                 self.value(event, 1)?;
                 match self.json.as_str() {
                     "null" => Ok(()),
-                    json if depth == 1 && !json.starts_with(['{', '[']) => Err(Cause::StrayText.at(at)),
-                    json => self.sink.send(Role::Document, json, at),
+                    json if depth > 1 || json.starts_with(['{', '[']) => self.sink.send(Role::Document, json, at),
+                    json if json.contains(NO_BREAK_SPACE) => Err(Cause::NoBreakSpace.at(at)),
+                    _ => Err(Cause::StrayText.at(at)),
                 }
             }
         }

@@ -3,10 +3,11 @@
 use std::cell::{Cell, RefCell};
 
 use super::source::{Ahead, Source};
-use crate::error::{Cause, Fault};
+use crate::error::{Cause, Fault, Position};
 use crate::limits;
 
 const CHUNK_BYTES: usize = 4096;
+pub(super) const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// What the feed and the parser's reader tell each other, around the parser.
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub(super) struct Gauge {
     /// How much had been read at the parser's last event.
     pub(super) consumed_at_event: Cell<usize>,
     pub(super) at_end_of_file: Cell<bool>,
+    /// The latest one. It cannot be seen, so an error near it should name it.
+    pub(super) no_break_space: Cell<Option<Position>>,
 }
 
 pub(super) struct YamlText<'a> {
@@ -59,6 +62,9 @@ impl<'a> YamlText<'a> {
         // The parser would take a zero for the end of the file.
         if let Some(zero) = text.find('\0') {
             return Err(Cause::NotText.at(source.at().after(&text.as_bytes()[..zero])));
+        }
+        if let Some(space) = text.find(NO_BREAK_SPACE) {
+            gauge.no_break_space.set(Some(source.at().after(&text.as_bytes()[..space])));
         }
         text.clone_into(chunk);
         self.offset = if starts_line && chunk.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };

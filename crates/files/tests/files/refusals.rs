@@ -54,6 +54,23 @@ fn broken_yaml_is_pointed_at() {
 }
 
 #[test]
+fn a_mistyped_kind_is_not_passed_over() {
+    let manifest = |kind| format!("apiVersion: apps/v1\nkind: {kind}\nmetadata: {{name: web}}");
+    assert_refused(manifest("DeamonSet"), &["web", "kind: DaemonSet"]);
+    assert_refused(manifest("Deployments"), &["web", "kind: Deployment"]);
+    assert_refused(manifest("\u{ff24}\u{ff45}ployment"), &["web", "ASCII"]);
+}
+
+#[test]
+fn a_no_break_space_is_named_unless_it_is_in_a_value() {
+    let manifest = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: web\n  annotations: {a: b\u{a0}c}\n";
+    assert_eq!(read(manifest).cluster.count(Kind::Namespace), 1);
+    for (plain, pasted) in [(": v1", ":\u{a0}v1"), (": Name", ":\u{a0}Name"), ("  ann", "\u{a0}\u{a0}ann")] {
+        assert_refused(manifest.replace(plain, pasted), &["no-break space"]);
+    }
+}
+
+#[test]
 fn useless_files() {
     assert_refused("", &["empty"]);
     assert_refused("\n# nothing\n---\n", &["empty"]);
