@@ -12,7 +12,7 @@ from typing import Any
 
 Record = dict[str, Any]
 
-COLUMNS = "name vcpus memory_mib architecture maker interfaces addresses ebs efa local_gb traits device".split()
+COLUMNS = "name vcpus memory_mib architecture maker interfaces addresses ebs efa local_gb traits device"
 
 
 def records(path: Path) -> list[Record]:
@@ -72,7 +72,7 @@ def main() -> None:
     arguments = parser.parse_args()
     print(f"# Made by tools/make_catalog.py from {arguments.credit}.")
     print("# Traits: b burstable, c current generation, m bare metal, s shared EBS limit, x Xen.")
-    print("#", *COLUMNS)
+    print("#", COLUMNS)
     for record in sorted(records(arguments.file), key=lambda record: str(record["InstanceType"])):
         print(*row(record), sep="\t")
 
