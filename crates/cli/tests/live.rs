@@ -85,7 +85,10 @@ fn the_connection_flags_choose_what_is_called() {
     assert!(site.saw("/namespaces/ops/configmaps/cluster-autoscaler-status") && site.saw("DescribeInstanceTypes"));
 
     let overrides = tempfile::NamedTempFile::new().unwrap();
-    let section = format!("[ServiceOverride \"1\"]\nService=autoscaling\nRegion=us-east-1\nURL={}\n", other.url);
+    let section = format!(
+        "[ServiceOverride \"1\"]\nService=autoscaling\nRegion=us-east-1\nSigningRegion=us-east-1\nURL={}\n",
+        other.url
+    );
     std::fs::write(&overrides, section).unwrap();
     assert!(!other.saw("DescribeAutoScalingGroups"));
     json(&site.answer(&["plan", "-o", "json", "--cloud-config", overrides.path().to_str().unwrap()]));
