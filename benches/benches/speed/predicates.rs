@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 const NODES: usize = 100;
 const RESIDENT: &str = "resident";
 
-/// Each predicate, with what makes a pod subject to it.
-const PROBES: &[(&str, fn(Workload) -> Workload)] = &[
+/// A predicate, with what makes a pod subject to it.
+type Probe = (&'static str, fn(Workload) -> Workload);
+
+const PROBES: &[Probe] = &[
     ("resources", |mut pod| {
         pod.spec["containers"][0]["resources"] = json!({"requests": {"memory": "20Gi"}});
         pod
