@@ -74,7 +74,12 @@ impl<'r> Intake<'r> {
         self.input.findings.push(Finding::warning("input-incomplete", message));
     }
 
-    pub(crate) fn take(&mut self, Piece { role, text, at }: Piece<'_>) -> Result<(), Fault> {
+    pub(crate) fn take(&mut self, Piece { role, text, at, prepared }: Piece<'_>) -> Result<(), Fault> {
+        if let Some(object) = prepared {
+            self.input.cluster.merge_prepared(object);
+            self.content = Content::Ours;
+            return Ok(());
+        }
         self.content = self.content.max(Content::Foreign);
         let mut list = mem::take(&mut self.list);
         let outcome = match role {

@@ -68,7 +68,7 @@ impl Sim {
     }
 
     fn world(&self) -> MutexGuard<'_, World> {
- self.world.try_lock().expect("the world is not locked twice")
+        self.world.try_lock().expect("the world is not locked twice")
     }
 
     /// Starts one more replica.

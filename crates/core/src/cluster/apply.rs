@@ -1,6 +1,6 @@
 //! The door through which objects enter.
 
-use super::convert::{Converted, time};
+use super::convert::{Converted, Converter, time};
 use super::error::{Named, ObjectError};
 use super::intern::Sym;
 use super::model::{CsiDriver, PodState, Workload};
@@ -33,10 +33,7 @@ impl Cluster {
         }
         let header =
             Header::peek(json).map_err(|error| ObjectError::of_unknown_kind(wire::without_position(&error)))?;
-        let kind = given(&header.kind).map_or(implied, Kind::from_name);
-        let Some(kind) =
-            kind.filter(|kind| given(&header.api_version).is_none_or(|version| kind.is_served_by(version)))
-        else {
+        let Some(kind) = header.known_kind(implied) else {
             return Ok(Applied::Skipped);
         };
         let stamp = Stamp { listing: self.listing(kind), polite, ..Stamp::default() };
@@ -48,7 +45,7 @@ impl Cluster {
         macro_rules! put {
             ($store:expr, $wire:ident, |$object:ident, $meta:pat_param, $key:pat_param| $value:expr) => {{
                 let $object: wire::$wire<'_> = parse(json)?;
-                let (meta, namespace, name, stamp) = self.identify(kind, &$object.metadata, stamp)?;
+                let (meta, namespace, name, stamp) = self.converter.identify(kind, &$object.metadata, stamp)?;
                 let key: Key = (namespace, self.converter.sym(name));
                 let ($meta, $key) = (meta, &key);
                 let value = $value;
@@ -59,7 +56,7 @@ impl Cluster {
         Ok(match kind {
             Kind::Pod => {
                 let pod: wire::Pod<'_> = parse(json)?;
-                let (_, namespace, name, stamp) = self.identify(kind, &pod.metadata, stamp)?;
+                let (_, namespace, name, stamp) = self.converter.identify(kind, &pod.metadata, stamp)?;
                 self.pods.put(stamp, self.converter.pod(&pod, (&namespace, name), None)?)
             }
             Kind::Node => put!(self.nodes, Node, |node, meta, _| self.converter.node(&node, meta)?),
@@ -105,20 +102,6 @@ impl Cluster {
         })
     }
 
-    fn identify<'m, 'a>(
-        &mut self,
-        kind: Kind,
-        meta: &'m Option<wire::Meta<'a>>,
-        stamp: Stamp,
-    ) -> Converted<(&'m wire::Meta<'a>, Sym, &'m str, Stamp)> {
-        let named = meta.as_ref().and_then(|meta| Some((meta, given(&meta.name).or(given(&meta.generate_name))?)));
-        let (meta, name) = named.ok_or("metadata.name is missing")?;
-        let namespace = if kind.is_namespaced() { given(&meta.namespace).unwrap_or("default") } else { "" };
-        let created = time("metadata.creationTimestamp", &meta.creation_timestamp)?;
-        let version = given(&meta.resource_version).and_then(|version| version.parse().ok());
-        Ok((meta, self.converter.sym(namespace), name, Stamp { created, version, ..stamp }))
-    }
-
     /// Records the fault, so that plans report it and take no risk on the object.
     fn keep_unreadable(&mut self, kind: Kind, json: &str, stamp: Stamp, cause: String) -> ObjectError {
         let named = Named::salvage(kind, json);
@@ -134,5 +117,22 @@ impl Cluster {
         pod.state = Some(Box::new(PodState { unreadable: Some(error.to_string()), ..PodState::default() }));
         self.pods.put(stamp, pod);
         error.contained()
+    }
+}
+
+impl Converter {
+    /// An object's metadata, namespace and name, and which copy it is.
+    pub(super) fn identify<'m, 'a>(
+        &mut self,
+        kind: Kind,
+        meta: &'m Option<wire::Meta<'a>>,
+        stamp: Stamp,
+    ) -> Converted<(&'m wire::Meta<'a>, Sym, &'m str, Stamp)> {
+        let named = meta.as_ref().and_then(|meta| Some((meta, given(&meta.name).or(given(&meta.generate_name))?)));
+        let (meta, name) = named.ok_or("metadata.name is missing")?;
+        let namespace = if kind.is_namespaced() { given(&meta.namespace).unwrap_or("default") } else { "" };
+        let created = time("metadata.creationTimestamp", &meta.creation_timestamp)?;
+        let version = given(&meta.resource_version).and_then(|version| version.parse().ok());
+        Ok((meta, self.sym(namespace), name, Stamp { created, version, ..stamp }))
     }
 }

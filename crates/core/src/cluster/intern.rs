@@ -105,16 +105,21 @@ impl<T: Hash + Eq> Pool<T> {
         let hash = hash_of(&value);
         match self.table.find(hash, |known| **known == value) {
             Some(known) => known.clone(),
-            None => self.insert(hash, value),
+            None => self.insert(Interned(Arc::new((hash, value)))),
         }
     }
 
-    fn insert(&mut self, hash: u64, value: T) -> Interned<T> {
+    /// This pool's copy of a value from another.
+    pub(crate) fn adopt(&mut self, value: Interned<T>) -> Interned<T> {
+        self.table.find(value.0.0, |known| *known == value).cloned().unwrap_or_else(|| self.insert(value))
+    }
+
+    fn insert(&mut self, value: Interned<T>) -> Interned<T> {
         if self.table.len() >= self.sweep_at {
             self.table.retain(|known| Arc::strong_count(&known.0) > 1);
             self.sweep_at = (2 * self.table.len()).max(256);
         }
-        self.table.insert_unique(hash, Interned(Arc::new((hash, value))), |known| known.0.0).get().clone()
+        self.table.insert_unique(value.0.0, value, |known| known.0.0).get().clone()
     }
 }
 
@@ -123,7 +128,7 @@ impl Pool<Box<str>> {
         let hash = hash_of(text);
         match self.table.find(hash, |known| known.as_str() == text) {
             Some(known) => known.clone(),
-            None => self.insert(hash, text.into()),
+            None => self.insert(Interned(Arc::new((hash, text.into())))),
         }
     }
 }

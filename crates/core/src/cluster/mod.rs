@@ -8,6 +8,7 @@ mod kind;
 mod manifests;
 pub(crate) mod model;
 pub(crate) mod pods;
+mod prepare;
 pub(crate) mod resources;
 pub(crate) mod selector;
 pub(crate) mod store;
@@ -25,6 +26,7 @@ use self::model::{
     Budget, Claim, CsiDriver, CsiNode, Node, RuntimeClass, StorageClass, Volume, VolumeAttachment, Workload,
 };
 use self::pods::Pods;
+pub use self::prepare::{Prepared, Preparer};
 use self::selector::{Identity, Labels, PodTerm};
 use self::store::{Shelf, Store};
 use crate::time::Time;

@@ -10,7 +10,7 @@ use dice::Dice;
 use futures::executor::block_on;
 use nodecast_core::{
     CloudProvider, Cluster, Fit, Group, InMemoryProvider, Instance, Inventory, Kind, Memory, NodeSpec, Options,
-    Outcome, Plan, Planner, Size, Strategy,
+    Outcome, Plan, Planner, Preparer, Size, Strategy,
 };
 use plain::{full_name, name, of_kind};
 use proptest::prelude::{ProptestConfig, any, proptest};
@@ -147,8 +147,12 @@ proptest! {
         let mut cluster = cluster_of(&case.dice.objects(6, 20, 20));
         case.dice.0.shuffle(&mut case.objects);
         Kind::ALL.iter().for_each(|kind| cluster.begin_relist(*kind));
-        for object in &case.objects {
-            cluster.apply_json(&object.to_string(), None).unwrap();
+        let mut preparer = Preparer::default();
+        for json in case.objects.iter().map(Value::to_string) {
+            match preparer.prepare(&json).filter(|_| case.dice.0.bool()) {
+                Some(prepared) => cluster.merge_prepared(prepared),
+                None => cluster.apply_json(&json, None).unwrap(),
+            };
         }
         for kind in [Kind::Node, Kind::CsiNode, Kind::Pod, Kind::PersistentVolume, Kind::PersistentVolumeClaim] {
             cluster.finish_relist(kind);

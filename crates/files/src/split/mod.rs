@@ -10,8 +10,10 @@ mod yaml_text;
 
 use std::io::Read;
 use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::{mem, thread};
+
+use nodecast_core::{Prepared, Preparer};
 
 use self::source::{Ahead, Source};
 use crate::error::{Cause, Fault, Position};
@@ -33,8 +35,9 @@ pub(crate) enum Role {
     ListEnd,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct Piece<'t> {
+    /// The item, if the splitter had the time to convert it.
+    pub(crate) prepared: Option<Prepared>,
     pub(crate) role: Role,
     pub(crate) text: &'t str,
     pub(crate) at: Position,
@@ -49,14 +52,14 @@ pub(crate) fn for_each_piece(
     let (sender, batches) = sync_channel(BATCHES_IN_FLIGHT);
     // Not scoped: after a fault, nobody should wait for a thread that is blocked on a pipe.
     let splitter = thread::Builder::new().name("split".to_owned()).spawn(move || {
-        let mut sink = Sink { batch: Batch::default(), sender };
+        let mut sink = Sink { batch: Batch::default(), sender, preparer: Preparer::default() };
         let outcome = split(&mut Source::new(bytes), &keys, &mut sink);
         sink.flush().and(outcome)
     })?;
-    for Batch { text, pieces } in batches {
-        let mut start = 0;
+    for Batch { text, pieces, prepared } in batches {
+        let (mut start, mut prepared) = (0, prepared.into_iter());
         for (role, at, end) in pieces {
-            take(Piece { role, text: &text[start..end], at })?;
+            take(Piece { role, text: &text[start..end], at, prepared: prepared.next().flatten() })?;
             start = end;
         }
     }
@@ -82,11 +85,24 @@ struct Batch {
     text: String,
     /// Each piece's role, its place in the file, and where it ends in `text`.
     pieces: Vec<(Role, Position, usize)>,
+    /// Empty, or one for each piece.
+    prepared: Vec<Option<Prepared>>,
+}
+
+impl Batch {
+    fn prepare(&mut self, preparer: &mut Preparer) {
+        let mut start = 0;
+        for &(role, _, end) in &self.pieces {
+            self.prepared.push((role == Role::Item).then(|| preparer.prepare(&self.text[start..end])).flatten());
+            start = end;
+        }
+    }
 }
 
 struct Sink {
     batch: Batch,
     sender: SyncSender<Batch>,
+    preparer: Preparer,
 }
 
 impl Sink {
@@ -100,8 +116,14 @@ impl Sink {
         Ok(())
     }
 
+    /// Rather than wait for a caller that is behind, this thread does some of its work.
     fn flush(&mut self) -> Result<(), Fault> {
-        Ok(self.sender.send(mem::take(&mut self.batch)).map_err(|_| Cause::Stopped)?)
+        let mut batch = match self.sender.try_send(mem::take(&mut self.batch)) {
+            Ok(()) => return Ok(()),
+            Err(TrySendError::Full(batch) | TrySendError::Disconnected(batch)) => batch,
+        };
+        batch.prepare(&mut self.preparer);
+        Ok(self.sender.send(batch).map_err(|_| Cause::Stopped)?)
     }
 }
 

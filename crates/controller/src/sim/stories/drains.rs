@@ -142,7 +142,7 @@ async fn priority_bands_are_evicted_in_turn_with_their_own_caps() {
     sim.start();
     sim.run_until(|sim| sim.size() == 1).await;
     let evictions = sim.world().ledger.evictions.clone();
-let [(first, 0, 20), (second, 1, 9)] = evictions[..] else { panic!("{evictions:?}") };
+    let [(first, 0, 20), (second, 1, 9)] = evictions[..] else { panic!("{evictions:?}") };
     assert!(second - first >= seconds(20));
 }
 

@@ -12,13 +12,13 @@ async fn a_drain_that_a_kill_cut_short_is_undone_at_the_next_start() {
     let mut sim = Sim::with_underused_nodes(|_| {}).started();
     let node = sim.run_until_tainted().await;
     // Without the pause, the next leader would at once begin again.
-sim.annotate(PAUSE, Some("true"));
-sim.restart().await;
+    sim.annotate(PAUSE, Some("true"));
+    sim.restart().await;
     sim.run(1).await;
     assert_eq!(sim.marks(&node), [false; 3]);
     assert_eq!(sim.world().node(&node).unwrap().json["metadata"]["annotations"], json!({}));
-sim.annotate(PAUSE, None);
-sim.run_until(|sim| sim.size() == 1).await;
+    sim.annotate(PAUSE, None);
+    sim.run_until(|sim| sim.size() == 1).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -26,8 +26,8 @@ async fn an_operators_cordon_and_label_outlast_the_undo() {
     let mut sim = Sim::with_nodes(1).started();
     sim.world().hold("i-1");
     sim.run_until_tainted().await;
-sim.annotate(PAUSE, Some("true"));
-sim.restart().await;
+    sim.annotate(PAUSE, Some("true"));
+    sim.restart().await;
     sim.run(1).await;
     assert_eq!(sim.marks("i-1"), [false, true, true]);
 }
