@@ -51,7 +51,7 @@ impl Announcer {
                 let fix = finding.fix.as_ref().map(|fix| format!(". Fix: {fix}")).unwrap_or_default();
                 tracing::warn!(severity = %finding.severity, "{}", printable(&format!("{finding}{fix}")));
             }
-            if let Some(reason) = priority_reason(finding) {
+            if let Some(reason) = priority_reason(finding, plan) {
                 let subject = Subject { at: Address::priorities(&context.config.namespace), uid: None };
                 context.events.once(subject, Reason::Warning(reason), || finding.message.clone());
             }
@@ -110,8 +110,14 @@ fn tell_notice(context: &Context, notice: &Notice) {
 }
 
 /// The Cluster Autoscaler's reason for a finding about the priority ConfigMap.
-fn priority_reason(finding: &Finding) -> Option<&'static str> {
-    let is_of_a_pattern = finding.message.starts_with("the pattern");
-    let reason = if is_of_a_pattern { "PriorityConfigMapNotMatchedGroup" } else { "PriorityConfigMapInvalid" };
-    (finding.code == "priority-unmatched").then_some(reason)
+fn priority_reason(finding: &Finding, plan: &Plan) -> Option<&'static str> {
+    if finding.code != "priority-unmatched" {
+        None
+    } else if !finding.message.starts_with("the pattern") {
+        Some("PriorityConfigMapInvalid")
+    } else if plan.groups().iter().any(|group| group.priority.is_some()) {
+        Some("PriorityConfigMapNotMatchedGroup")
+    } else {
+        Some("PriorityConfigMapNoGroupMatched")
+    }
 }

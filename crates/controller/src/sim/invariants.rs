@@ -29,6 +29,8 @@ pub(super) struct Ledger {
     /// Writes of any kind that were attempted.
     pub(super) calls: u32,
     pub(super) had_a_death: bool,
+    /// Each order that was sent, whether or not it arrived: its group, and its size less the terminations since.
+    orders: Vec<(String, u32)>,
     /// By uid, the pods that the scheduler had no room for, and when each stopped waiting.
     waits: BTreeMap<u32, Option<Instant>>,
 }
@@ -40,6 +42,16 @@ impl Ledger {
 
     pub(super) fn stopped_waiting(&mut self, pod: &Pod) {
         self.waits.entry(pod.uid).and_modify(|until| *until = Some(Instant::now()));
+    }
+
+    /// Returns the order's number.
+    pub(super) fn sent(&mut self, step: &ScaleUp) -> usize {
+        self.orders.push((step.group.clone(), step.to));
+        self.orders.len() - 1
+    }
+
+    pub(super) fn lowered(&mut self, group: &str, by: u32) {
+        self.orders.iter_mut().filter(|(name, _)| name == group).for_each(|(_, to)| *to = to.saturating_sub(by));
     }
 
     pub(super) fn last_action(&self) -> Option<Instant> {
@@ -102,13 +114,17 @@ impl World {
         let fleet = &self.fleets[index];
         let (name, from, within) = (fleet.name.clone(), fleet.desired, (fleet.min..=fleet.max).contains(&size));
         tracing::info!("WORLD resizes {name} {from}->{size}");
+        self.ledger.lowered(&name, from.saturating_sub(size));
         self.ledger.resizes.push((Instant::now(), index, from, size));
         self.require(within, || format!("{name} was taken outside its limits, to {size}"));
     }
 
     /// An order adds no more than it says, and no more nodes are on their way than pods have lately waited.
-    pub(super) fn check_order(&mut self, step: &ScaleUp, from: u32) {
-        self.require(step.to - from <= step.add, || format!("the order {step} found a size of {from}"));
+    pub(super) fn check_order(&mut self, step: &ScaleUp, number: usize, from: u32) {
+        // An earlier order that was lost still stands, and this one carries it out too.
+        let earlier = self.ledger.orders[..number].iter().filter(|(group, _)| *group == step.group);
+        let standing = earlier.map(|(_, to)| *to).fold(from, u32::max);
+        self.require(step.from <= standing, || format!("the order {step} found a size of {from}"));
         let now = Instant::now();
         for (uid, until) in &mut self.ledger.waits {
             if until.is_none() && self.pods.iter().all(|pod| pod.uid != *uid) {

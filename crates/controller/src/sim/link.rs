@@ -159,13 +159,14 @@ impl CloudProvider for Link {
     }
 
     async fn grow(&self, step: &ScaleUp) -> Result<(), ProviderError> {
+        let number = self.world.lock().ledger.sent(step);
         let serve = |world: &mut World, _| {
             let index = world.fleet_index(&step.group);
             let from = world.fleets[index].desired;
             if from < step.to {
                 world.before_write(index, step.to);
                 world.resize(index, step.to);
-                world.check_order(step, from);
+                world.check_order(step, number, from);
             }
             Ok(())
         };

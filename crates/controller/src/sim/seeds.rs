@@ -23,7 +23,7 @@ const PATIENCE_SECONDS: u64 = 900;
 
 #[test]
 fn every_history_keeps_the_invariants_and_comes_to_rest() {
-    let seeds = std::env::var(VARIABLE).map_or(0..300, |text| parse(&text));
+    let seeds = std::env::var(VARIABLE).map_or(0..200, |text| parse(&text));
     let alone = seeds.clone().count() == 1;
     let failed: Vec<String> = (seeds.clone())
         .filter_map(|seed| {

@@ -3,6 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use http::StatusCode;
+use nodecast_core::Kind;
+use serde_json::json;
 
 use super::super::Sim;
 use super::super::cloud::Fleet;
@@ -100,6 +102,22 @@ async fn a_pod_that_triggers_nothing_is_told_why_every_five_minutes() {
         let told = sim.events("NotTriggerScaleUp");
         assert!(counts.contains(&told.len()), "{}", told.len());
         assert!(told[0].starts_with("pod didn't trigger scale-up: 1 Insufficient cpu"), "{}", told[0]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_faulty_priority_config_map_gets_the_event_that_names_its_fault() {
+    for (priorities, reason) in [
+        ("10: [", "PriorityConfigMapInvalid"),
+        ("10: [web, wbe]", "PriorityConfigMapNotMatchedGroup"),
+        ("10: [wbe]", "PriorityConfigMapNoGroupMatched"),
+    ] {
+        let (mut sim, name) = (Sim::with_nodes(0).started(), "cluster-autoscaler-priority-expander");
+        let metadata = json!({ "namespace": "kube-system", "name": name });
+        let mut map = json!({ "metadata": metadata, "data": { "priorities": priorities } });
+        sim.world().server.put(Kind::ConfigMap, name, &mut map);
+        sim.run(30).await;
+        assert_eq!(sim.events(reason).len(), 1, "{reason}");
     }
 }
 
