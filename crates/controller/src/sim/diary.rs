@@ -1,54 +1,69 @@
 //! Collects the log of the controller and of the world, with virtual times.
 
+use std::cell::RefCell;
 use std::fmt::{Debug, Write};
-use std::sync::Arc;
+use std::sync::Once;
 
-use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::field::Field;
-use tracing::subscriber::DefaultGuard;
+use tracing::subscriber::Interest;
 use tracing::{Event, Metadata, Subscriber, span};
 
-/// What this thread logs while it lives. It is printed if the test fails.
-pub(super) struct Diary {
-    text: Arc<Mutex<String>>,
-    _guard: DefaultGuard,
+thread_local! {
+    /// When this thread's diary was opened, and its text.
+    static PAGES: RefCell<Option<(Instant, String)>> = const { RefCell::new(None) };
 }
 
-struct Pen {
-    text: Arc<Mutex<String>>,
-    began: Instant,
-}
+/// What this thread logs while it lives. It is printed at the end.
+pub(super) struct Diary(());
+
+/// One for the whole process. With one for each thread, a line that another test logs first can be lost for good.
+struct Pen;
 
 impl Diary {
     pub(super) fn open() -> Self {
-        let text = Arc::<Mutex<String>>::default();
-        Self { _guard: tracing::subscriber::set_default(Pen { text: text.clone(), began: Instant::now() }), text }
+        install();
+        PAGES.set(Some((Instant::now(), String::new())));
+        Self(())
     }
 
     pub(super) fn text(&self) -> String {
-        self.text.lock().clone()
+        PAGES.with_borrow(|pages| pages.iter().map(|(_, text)| text.as_str()).collect())
     }
+}
+
+/// Must come before anything is logged.
+pub(super) fn install() {
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| tracing::subscriber::set_global_default(Pen).unwrap());
 }
 
 impl Drop for Diary {
     fn drop(&mut self) {
         print!("{}", self.text());
+        PAGES.take();
     }
 }
 
 impl Subscriber for Pen {
     fn event(&self, event: &Event<'_>) {
-        let mut line = format!("{:8.3}", self.began.elapsed().as_secs_f64());
-        event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
-            "message" => write!(line, " {value:?}").unwrap(),
-            name => write!(line, " {name}={value:?}").unwrap(),
+        PAGES.with_borrow_mut(|pages| {
+            let Some((began, text)) = pages else { return };
+            write!(text, "{:8.3}", began.elapsed().as_secs_f64()).unwrap();
+            event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
+                "message" => write!(text, " {value:?}").unwrap(),
+                name => write!(text, " {name}={value:?}").unwrap(),
+            });
+            text.push('\n');
         });
-        writeln!(self.text.lock(), "{line}").unwrap();
+    }
+
+    fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
+        Interest::sometimes()
     }
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event()
+        metadata.is_event() && PAGES.with_borrow(Option::is_some)
     }
 
     fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {

@@ -53,6 +53,7 @@ struct Replica {
 impl Sim {
     /// An empty world without faults, and timers that are short.
     fn new(seed: u64) -> Self {
+        diary::install();
         let options = Options::default()
             .seed(seed)
             .unneeded_time(seconds(15))
