@@ -114,7 +114,7 @@ impl World {
         let fleet = &self.fleets[index];
         let (name, from, within) = (fleet.name.clone(), fleet.desired, (fleet.min..=fleet.max).contains(&size));
         tracing::info!("WORLD resizes {name} {from}->{size}");
-        self.ledger.lowered(&name, from.saturating_sub(size));
+
         self.ledger.resizes.push((Instant::now(), index, from, size));
         self.require(within, || format!("{name} was taken outside its limits, to {size}"));
     }

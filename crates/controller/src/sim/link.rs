@@ -176,6 +176,8 @@ impl CloudProvider for Link {
     async fn terminate(&self, step: &Termination) -> Result<(), ProviderError> {
         let sent = Instant::now();
         let serve = |world: &mut World, mishap| {
+            // A later order allows for this call, even if it overtakes it.
+            world.ledger.lowered(&step.group, 1);
             match mishap {
                 Some(Mishap::Late) => world.late_calls.push((step.clone(), sent)),
                 _ => world.terminate(step, sent),
@@ -197,6 +199,7 @@ impl CloudProvider for Link {
                 fleet.out_of_stock = false;
                 world.resize(index, step.from);
             }
+            world.ledger.lowered(&step.group, step.from - step.to);
             world.before_write(index, step.to);
             world.resize(index, step.to);
             Ok(())
