@@ -83,6 +83,11 @@ impl Memory {
                 let group = self.group(&grow.group);
                 let Some(order) = &mut group.order else { return };
                 order.touched = now.into();
+                // The first send may have worked, so a refused retry settles nothing: only a fresh read does.
+                if let Some(refusal) = refusal.filter(|_| grow.cause == GrowthCause::Retry) {
+                    order.error = Some(refusal.to_string());
+                    return;
+                }
                 order.confirmed |= error.is_none() || refusal.is_some();
                 order.error =
                     error.filter(|error| error.kind() == ProviderErrorKind::Uncertain).map(ToString::to_string);

@@ -102,3 +102,14 @@ fn an_embedder_can_choose_the_group() {
     assert_eq!(plan.scale_ups()[0].group, "second");
     assert_eq!(plan.scale_ups()[0].waste, Some(waste(Size::new(1500, 0), Size::new(2000, 8 << 30), 1)));
 }
+
+#[test]
+fn a_refused_retry_leaves_the_unanswered_order_standing() {
+    let mut world = World::new([(group("first", 0), node()), (group("second", 0), node())]);
+    world.want(1, json!({}));
+    for kind in [ProviderErrorKind::Uncertain, ProviderErrorKind::Refused] {
+        let step = world.plan().scale_ups()[0].clone();
+        world.memory.record(&step, &Err(ProviderError::new(kind, "no")), world.now);
+    }
+    assert!(world.plan().scale_ups().iter().all(|step| step.group == "first"));
+}
