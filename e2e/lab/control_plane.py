@@ -90,13 +90,14 @@ class ControlPlane(ExitStack):
             self._start_api_server()
 
     def audited_requests(self) -> list[str]:
-        """The autoscaler's requests so far, each like `create pods/eviction 429`."""
+        """The autoscaler's requests so far, each like `create pods/eviction 429 web-0`."""
         lines = (self.work / "audit.log").read_text().split("\n")[:-1]
         requests_by_id = {}
         for entry in map(json.loads, lines):
             target = entry.get("objectRef", {})
             resource = "/".join(target[part] for part in ("resource", "subresource") if part in target)
-            requests_by_id[entry["auditID"]] = f"{entry['verb']} {resource} {entry['responseStatus']['code']}"
+            code = entry["responseStatus"]["code"]
+            requests_by_id[entry["auditID"]] = f"{entry['verb']} {resource} {code} {target.get('name', '')}"
         return list(requests_by_id.values())
 
     def start_scheduler(self, **settings: object) -> None:

@@ -25,5 +25,5 @@ steps:
       event: ScaleDownFailed
       nodes: {"node:old:0": ["!ToBeDeleted", cordoned, exclude-from-external-load-balancers=by-hand]}
       running: {app: 1}
-      requests: {eviction 429: {atLeast: 1}, eviction 20: 0}
+      requests: {eviction 429 app: {atLeast: 1}, eviction 201 app: 0}
       calls: {Terminate: 0}

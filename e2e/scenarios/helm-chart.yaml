@@ -32,6 +32,6 @@ steps:
       event: TriggeredScaleUp
       health: ^200
       status: {status: Running}
-      requests: {eviction 201: {atLeast: 1}, " 403$": 0}
+      requests: {eviction 201: {atLeast: 1}, " 403 ": 0}
       alertedMetricsExist: true
       launchesAtMost: 1
