@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use nodecast_core::{Eviction, printable};
 use serde::Deserialize;
 use serde_json::json;
@@ -29,7 +29,12 @@ pub(super) async fn all(context: &Context, pods: &[Eviction]) -> Result<(), Stop
         bands.entry(band(&context.config, pod.priority)).or_default().push(pod);
     }
     for ((_, cap), pods) in bands {
-        try_join_all(pods.into_iter().map(|pod| Departure { context, pod, cap }.run())).await?;
+        let (daemons, others): (Vec<_>, Vec<_>) =
+            pods.into_iter().map(|pod| Departure { context, pod, cap }).partition(|it| it.pod.daemon);
+        try_join_all(others.iter().map(Departure::evict)).await?;
+        // A pod that a budget holds back may stay for good, and needs its node's network and storage daemons.
+        join_all(daemons.iter().map(Departure::try_once)).await;
+        try_join_all(others.iter().map(Departure::wait_until_gone)).await?;
     }
     Ok(())
 }
@@ -49,15 +54,10 @@ struct Departure<'a> {
 }
 
 impl Departure<'_> {
-    async fn run(self) -> Result<(), Stop> {
-        if self.pod.daemon {
-            if let Err(error) = self.request().await {
-                tracing::debug!("cannot evict {}: {}", printable(&self.name()), printable(&error.message));
-            }
-            return Ok(());
+    async fn try_once(&self) {
+        if let Err(error) = self.request().await {
+            tracing::debug!("cannot evict {}: {}", printable(&self.name()), printable(&error.message));
         }
-        self.evict().await?;
-        self.wait_until_gone().await
     }
 
     async fn evict(&self) -> Result<(), Stop> {

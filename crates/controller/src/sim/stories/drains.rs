@@ -4,7 +4,7 @@ use nodecast_core::Kind;
 use serde_json::json;
 
 use super::super::faults::{Call, Mishap};
-use super::super::objects::Workload;
+use super::super::objects::{Owner, Workload};
 use super::super::{Sim, seconds};
 use crate::Config;
 use crate::api::Resource;
@@ -99,6 +99,22 @@ async fn a_refused_eviction_is_tried_for_the_eviction_time_and_then_undone() {
         );
         assert_eq!(sim.metric(r#"eviction_result="failed""#), Some(1.0));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn daemons_are_evicted_only_once_the_other_evictions_are_granted() {
+    let mut sim = Sim::with_underused_nodes(|_| {});
+    let daemon = sim.world().add_workload(Workload { owner: Owner::DaemonSet, ..Workload::new("cni", 0, 100) });
+    sim.world().tick();
+    sim.start();
+    sim.run_until_tainted().await;
+    sim.world().workloads[0].budget = Some(2);
+    sim.world().stall(Kind::PodDisruptionBudget, 60);
+    sim.run(30).await;
+    assert_eq!((sim.tainted().is_some(), sim.evictions()), (true, 0));
+    sim.world().workloads[0].budget = None;
+    sim.run_until(|sim| sim.size() == 1).await;
+    assert_eq!(sim.world().ledger.evictions.iter().map(|(_, of, _)| *of).collect::<Vec<_>>(), [0, daemon]);
 }
 
 #[tokio::test(start_paused = true)]
