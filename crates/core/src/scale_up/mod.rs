@@ -41,13 +41,18 @@ pub(crate) struct Growth {
 }
 
 impl Packing<'_> {
+    /// For each group, the launches that got a pod: those of this plan, or those ordered before it.
+    fn taken(&self, stage: &Stage<'_>, is_new: bool) -> Vec<u32> {
+        let mut taken = vec![0; self.trials.len()];
+        for (launch, slot) in self.launches.iter().zip(&stage.trial.slots[stage.members.len()..]) {
+            taken[launch.group] += u32::from(launch.is_new == is_new && !slot.added.is_empty());
+        }
+        taken
+    }
+
     /// For each group, the new nodes that got a pod, but no fewer than `floor`.
     fn used(&self, stage: &Stage<'_>, floor: &[u32]) -> Vec<u32> {
-        let mut used = vec![0; floor.len()];
-        for (launch, slot) in self.launches.iter().zip(&stage.trial.slots[stage.members.len()..]) {
-            used[launch.group] += u32::from(launch.is_new && !slot.added.is_empty());
-        }
-        used.iter().zip(floor).map(|(used, floor)| *used.max(floor)).collect()
+        self.taken(stage, true).iter().zip(floor).map(|(used, floor)| *used.max(floor)).collect()
     }
 }
 

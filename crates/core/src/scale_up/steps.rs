@@ -12,8 +12,10 @@ use super::refusals::{Adviser, Verdict, verdict};
 use super::stage::Stage;
 use crate::cluster::pods::PodId;
 use crate::cluster::resources::Resources;
+use crate::options::Options;
 use crate::plan::{GrowthCause, Outcome, PodPlan, ScaleUp};
 use crate::reason::Reason;
+use crate::survey::Fleet;
 
 pub(super) fn conclude<'s>(
     stage: &mut Stage<'s>,
@@ -145,17 +147,21 @@ fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp>
     for (pod, launch) in packing.placements.iter().filter_map(|(pod, slot)| Some((pod, launch_of(*slot)?))) {
         requested[launch.group].add(&stage.trial.cluster.pods[*pod].needs.requests, 1);
     }
-    let mut steps = Vec::new();
+    let (mut steps, taken) = (Vec::new(), packing.taken(stage, false));
     for (group, fleet) in stage.survey.fleets.iter().enumerate() {
         let trial = packing.trials[group]
             .and_then(|(slot, one_zone)| Some((launch_of(slot)?, one_zone)))
             .filter(|_| used[group] == 1);
-        let (from, cause) = match fleet.retry_from {
-            None if used[group] == 0 => continue,
-            Some(read) if used[group] == 0 => (read, GrowthCause::Retry),
-            _ if trial.is_some() => (fleet.desired, GrowthCause::Trial),
-            _ if requested[group].pods() == 0 => (fleet.desired, GrowthCause::Minimum),
-            _ => (fleet.desired, GrowthCause::Pods),
+        let cause = match used[group] {
+            0 => GrowthCause::Retry,
+            _ if trial.is_some() => GrowthCause::Trial,
+            _ if requested[group].pods() == 0 => GrowthCause::Minimum,
+            _ => GrowthCause::Pods,
+        };
+        let (from, to) = match fleet.retry_from {
+            _ if cause != GrowthCause::Retry => (fleet.desired, fleet.desired + used[group]),
+            Some(read) => (read, still_wanted(fleet, taken[group], stage.survey.setting.options)),
+            None => continue,
         };
         let score = |template: &crate::Template| {
             (10.0 * waste(requested[group].size(), template.nominal(), used[group])).round() / 10.0
@@ -167,9 +173,16 @@ fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp>
             expected_zone: trial
                 .filter(|(_, one_zone)| *one_zone)
                 .and_then(|(launch, _)| fleet.templates[launch.zone].zone().map(str::to_owned)),
-            ..ScaleUp::new(&fleet.group.name, from, fleet.desired + used[group])
+            ..ScaleUp::new(&fleet.group.name, from, to)
         };
-        steps.extend((step.to <= step.max).then_some(step));
+        steps.extend((from < to && to <= step.max).then_some(step));
     }
     steps
+}
+
+/// The size to ask for again. Pods may have gone since the order, and its launches that none has taken are left out.
+fn still_wanted(fleet: &Fleet<'_>, taken: u32, options: &Options) -> u32 {
+    let idle = fleet.awaited.saturating_add(fleet.booting.len() as u32).saturating_sub(taken);
+    let floor = if options.enforce_min_size { fleet.group.min.min(fleet.desired) } else { 0 };
+    fleet.desired.saturating_sub(idle).max(floor)
 }

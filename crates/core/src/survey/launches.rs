@@ -99,6 +99,11 @@ impl<'c> Fleet<'c> {
         (self.memory.unfilled, self.memory.short_since, self.awaited) = (missing, None, 0);
     }
 
+    /// An order is an absolute size, so one made from a read that misses a cancellation would undo it.
+    pub(super) fn may_miss_cancellation(&self, setting: &Setting<'_>) -> bool {
+        self.memory.cancelled_at.is_some_and(|at| setting.read_at < at + CONSISTENCY_LAG)
+    }
+
     fn may_shrink(&self, setting: &Setting<'_>) -> bool {
         self.group.cannot_shrink.is_none() && self.group.unsupported.is_none() && setting.every_node_is_known
     }

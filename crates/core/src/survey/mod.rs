@@ -26,6 +26,8 @@ use crate::time::Time;
 /// How long a group that has left the inventory is remembered.
 const VANISHED_GROUP_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
+const JUST_CANCELLED: &str = "its failed launches were just taken back, and its size has to be read again";
+
 /// The circumstances of one planning run.
 #[derive(Clone, Copy)]
 pub(crate) struct Setting<'c> {
@@ -108,6 +110,7 @@ impl<'c> Fleet<'c> {
             .or_else(|| self.group.cannot_grow.clone().map(Reason::Held))
             .or_else(|| self.memory.backoff.as_ref()?.holding(setting.now).map(Reason::Backoff))
             .or_else(|| (self.memory.unfilled > 0).then_some(Reason::Unfilled(self.memory.unfilled)))
+            .or_else(|| self.may_miss_cancellation(setting).then(|| Reason::Held(JUST_CANCELLED.to_owned())))
             .or_else(|| brake(&self.counts, setting.options))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use nodecast_core::{Candidate, Expander, GrowthCause, Instance, ProviderError, ProviderErrorKind, Size, waste};
+use nodecast_core::{
+    Cancel, Candidate, Expander, GrowthCause, Instance, ProviderError, ProviderErrorKind, Size, waste,
+};
 use serde_json::json;
 
 use crate::world::{MINUTE, World, group, node, pod};
@@ -112,4 +114,26 @@ fn a_refused_retry_leaves_the_unanswered_order_standing() {
         world.memory.record(&step, &Err(ProviderError::new(kind, "no")), world.now);
     }
     assert!(world.plan().scale_ups().iter().all(|step| step.group == "first"));
+}
+
+#[test]
+fn a_retry_asks_only_for_the_nodes_that_are_still_wanted() {
+    let mut world = World::new([(group("web", 0), node())]);
+    world.want(2, json!({}));
+    let step = world.plan().scale_ups()[0].clone();
+    world.memory.record(&step, &Err(ProviderError::new(ProviderErrorKind::Throttled, "slow down")), world.now);
+    world.delete_pod("wanted-0");
+    assert_eq!(world.plan().scale_ups().iter().map(|step| (step.from, step.to)).collect::<Vec<_>>(), [(0, 1)]);
+    world.delete_pod("wanted-1");
+    assert_eq!(world.plan().scale_ups(), []);
+}
+
+#[test]
+fn a_group_is_not_grown_from_a_read_that_may_miss_its_cancellation() {
+    let mut world = World::new([(group("web", 1), node())]);
+    world.want(2, json!({}));
+    world.memory.record(&Cancel::new("web", 3, 1), &Ok(()), world.now);
+    assert_eq!(world.plan().pods()[1].refusals[0].reason.code(), "held");
+    world.wait(MINUTE);
+    assert_eq!(world.grown(), "web+1");
 }
