@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::StreamExt;
-use nodecast_core::{InstanceState, Kind, printable};
+use nodecast_core::{InstanceState, Kind, Termination, printable};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -31,9 +31,22 @@ pub(crate) async fn sweep(context: &Context) {
         state.leftover_nodes = running.map(|node| node.name().to_owned()).collect();
         &state.leftover_nodes | &state.feeds.recorded_nodes
     };
-    futures::stream::iter(nodes)
-        .for_each_concurrent(AT_ONCE, |node| async move { _ = clear(context, &node).await })
-        .await;
+    let see_to = |name: String| async move {
+        if clear(context, &name).await.is_none_or(|node| marks::record(&node).is_some()) {
+            allow_for_termination(context, &name);
+        }
+    };
+    futures::stream::iter(nodes).for_each_concurrent(AT_ONCE, see_to).await;
+}
+
+/// A kill may have kept the call out of the stored memory. An order from a read that misses it would add a node too many.
+fn allow_for_termination(context: &Context, name: &str) {
+    let state = &mut *context.state.lock();
+    let found = state.cluster.node(name).and_then(|node| state.instance(node.provider_id()));
+    if let Some((group, instance)) = found.filter(|(_, instance)| instance.state == InstanceState::Active) {
+        let step = Termination::new(&group.name, &instance.id);
+        state.memory.begin(&step, context.now());
+    }
 }
 
 /// Claims each marked node that no task is at work on.

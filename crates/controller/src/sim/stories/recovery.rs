@@ -5,6 +5,7 @@ use serde_json::json;
 use super::super::Sim;
 use super::super::faults::{Call, Mishap};
 use super::super::objects::TO_BE_DELETED;
+use crate::api::Resource;
 use crate::status::PAUSE;
 
 #[tokio::test(start_paused = true)]
@@ -118,4 +119,21 @@ async fn what_a_cluster_autoscaler_left_is_cleared_before_anything_is_ordered() 
     sim.start();
     sim.run(30).await;
     assert_eq!((sim.marks("i-1"), sim.size(), sim.world().running(big)), ([false; 3], 1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_order_allows_for_a_termination_that_neither_memory_nor_the_first_read_shows() {
+    let mut sim = Sim::with_nodes(1).started();
+    sim.run_until_tainted().await;
+    sim.add_big_pods(1);
+    sim.always(Call::Grow, Mishap::Throttled);
+    sim.always(Call::Write(Resource::ConfigMap), Mishap::Dropped);
+    sim.once(Call::Terminate, Mishap::KilledAfter);
+    sim.run_until(|sim| sim.replicas.is_empty()).await;
+    sim.world().faults.always.clear();
+    sim.once(Call::Inventory, Mishap::Stale);
+    sim.start();
+    sim.run(30).await;
+    let sizes: Vec<_> = sim.world().ledger.resizes.iter().map(|(.., from, to)| (*from, *to)).collect();
+    assert_eq!(sizes, [(1, 0), (0, 1)]);
 }
