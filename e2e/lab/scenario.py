@@ -41,7 +41,7 @@ def perform(stage: Stage, step: Object) -> None:
         case "kubectl":
             stage.cluster.kubectl(*(stage.expand(word) for word in value))
         case "group":
-            stage.account.update_group(value)
+            stage.update_group(value)
         case "throttle":
             stage.account.gateway.throttled = value
         case "loseReplies":

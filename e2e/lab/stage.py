@@ -71,6 +71,11 @@ class Stage(ExitStack):
                 rule["resources"] = [resource for resource in rule["resources"] if resource not in but]
         self.cluster.apply(objects)
 
+    def update_group(self, change: Object) -> None:
+        self.account.update_group(change)
+        # Or else the next step's pod could be bound to a node whose instance this step has ended.
+        wait_for("the nodes of ended instances to go", self._every_node_has_an_instance, 60)
+
     @cached_property
     def interceptor(self) -> Interceptor:
         interceptor = serve(self, Interceptor(self.cluster))
@@ -103,6 +108,10 @@ class Stage(ExitStack):
         self._base_flags = [argument for argument in release.arguments if argument != "run"]
         self._token, self.namespace = release.token, chart.NAMESPACE
         self.account.gateway.denied |= ALLOWED - chart.iam_actions()
+
+    def _every_node_has_an_instance(self) -> bool:
+        nodes = {node["metadata"]["name"] for node in self.cluster.items("/api/v1/nodes")}
+        return nodes <= {node_name(instance) for _, instance in self.fleet.instances()}
 
     def _nodes_are_up(self) -> bool:
         joining = sum(not instance.joins.get("never") for _, instance in self.fleet.instances())
