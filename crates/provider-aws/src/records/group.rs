@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use nodecast_core::InstanceState;
 use serde::{Deserialize, Deserializer};
 
-use super::{Requirements, TemplateRef, text, time};
+use super::{Requirements, TemplateRef, number, text, time};
 
 /// Tag values by key.
 pub(crate) type Tags = BTreeMap<String, String>;
@@ -18,8 +18,11 @@ pub(crate) struct GroupRecord {
     pub name: String,
     #[serde(deserialize_with = "time")]
     pub created_time: Option<Timestamp>,
+    #[serde(deserialize_with = "number")]
     pub min_size: u32,
+    #[serde(deserialize_with = "number")]
     pub max_size: Option<u32>,
+    #[serde(deserialize_with = "number")]
     pub desired_capacity: Option<u32>,
     pub desired_capacity_type: Option<String>,
     pub availability_zones: Vec<String>,

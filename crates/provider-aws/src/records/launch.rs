@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Requirements, text, time};
+use super::{Requirements, number, text, time};
 
 pub(crate) const LATEST: &str = "$Latest";
 pub(crate) const DEFAULT: &str = "$Default";
@@ -54,6 +54,7 @@ pub(crate) struct TemplateVersion {
     pub launch_template_id: Option<String>,
     #[serde(deserialize_with = "text")]
     pub launch_template_name: Option<String>,
+    #[serde(deserialize_with = "number")]
     pub version_number: Option<u64>,
     #[serde(deserialize_with = "time")]
     pub create_time: Option<Timestamp>,
@@ -97,6 +98,7 @@ pub(crate) struct Mapping {
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Ebs {
     /// In GiB.
+    #[serde(deserialize_with = "number")]
     pub volume_size: Option<u32>,
 }
 

@@ -7,7 +7,7 @@ mod node_group;
 mod requirements;
 
 use jiff::Timestamp;
-use serde::de::Error;
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -28,6 +28,13 @@ pub(crate) fn scalar(value: &Value) -> Option<String> {
 
 fn text<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) -> Result<T, D::Error> {
     scalar(&Value::deserialize(deserializer)?).map(T::from).ok_or_else(|| D::Error::custom("expected a string"))
+}
+
+/// A whole number, in quotes or not. CloudFormation templates, which people copy from, quote a group's sizes.
+fn number<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    let unquoted = value.as_str().and_then(|text| text.parse::<u64>().ok());
+    T::deserialize(unquoted.map_or(value, Value::from)).map_err(D::Error::custom)
 }
 
 /// A time in either of the CLI's forms. It only ranks copies, so any other form is as good as none.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
-use super::{Tags, TemplateRef, text, time};
+use super::{Tags, TemplateRef, number, text, time};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -25,6 +25,7 @@ pub(crate) struct NodeGroup {
     pub ami_type: String,
     pub instance_types: Vec<String>,
     /// In GiB.
+    #[serde(deserialize_with = "number")]
     pub disk_size: Option<u32>,
     #[serde(deserialize_with = "text_map")]
     pub labels: BTreeMap<String, String>,

@@ -25,6 +25,16 @@ fn nulls_and_unquoted_values_are_taken() {
 }
 
 #[test]
+fn sizes_in_quotes_are_numbers() {
+    let sized = |size: Value| {
+        let web = Web::new().launching("BlockDeviceMappings", json!([{"Ebs": {"VolumeSize": size}}]));
+        web.set("MinSize", size.clone()).set("MaxSize", size.clone()).set("DesiredCapacity", size)
+    };
+    assert_eq!(sized(json!("30")).inventory(), sized(json!(30)).inventory());
+    assert_eq!(sized(json!("30")).get().max, 30);
+}
+
+#[test]
 fn other_documents_are_passed_over() {
     for document in [
         json!(null),
