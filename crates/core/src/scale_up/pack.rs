@@ -114,7 +114,7 @@ impl<'s> Packer<'_, 's> {
                 .iter()
                 .filter_map(|instance| fleet.zone_of(instance.zone.as_deref().unwrap_or_default()))
                 .collect();
-            self.unslotted[group] = (fleet.booting.len() as u32).saturating_add(fleet.awaited).min(MOST_LAUNCHES);
+            self.unslotted[group] = fleet.yet_to_register().min(MOST_LAUNCHES);
             let mut left = self.unslotted[group]
                 .saturating_add(ordered[group])
                 .min(MOST_LAUNCHES)

@@ -158,10 +158,11 @@ fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp>
             _ if requested[group].pods() == 0 => GrowthCause::Minimum,
             _ => GrowthCause::Pods,
         };
-        let (from, to) = match fleet.retry_from {
-            _ if cause != GrowthCause::Retry => (fleet.desired, fleet.desired + used[group]),
-            Some(read) => (read, still_wanted(fleet, taken[group], stage.survey.setting.options)),
-            None => continue,
+        let (from, to) = if cause == GrowthCause::Retry {
+            let Some(read) = fleet.retry_from else { continue };
+            (read, still_wanted(fleet, taken[group], stage.survey.setting.options))
+        } else {
+            (fleet.desired, fleet.desired + used[group])
         };
         let score = |template: &crate::Template| {
             (10.0 * waste(requested[group].size(), template.nominal(), used[group])).round() / 10.0
@@ -182,7 +183,7 @@ fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp>
 
 /// The size to ask for again. Pods may have gone since the order, and its launches that none has taken are left out.
 fn still_wanted(fleet: &Fleet<'_>, taken: u32, options: &Options) -> u32 {
-    let idle = fleet.awaited.saturating_add(fleet.booting.len() as u32).saturating_sub(taken);
+    let idle = fleet.yet_to_register().saturating_sub(taken);
     let floor = if options.enforce_min_size { fleet.group.min.min(fleet.desired) } else { 0 };
     fleet.desired.saturating_sub(idle).max(floor)
 }

@@ -28,12 +28,17 @@ pub(crate) struct Upkeep {
     pub(crate) notices: Vec<Notice>,
 }
 
+impl Setting<'_> {
+    fn read_may_miss(&self, written_at: Time) -> bool {
+        self.read_at < written_at + CONSISTENCY_LAG
+    }
+}
+
 /// Drops the terminations that the inventory has caught up with, or has shown not to have happened.
 pub(super) fn prune_endings(memory: &mut GroupMemory, instances: &[Instance], setting: &Setting<'_>) {
     memory.endings.retain(|id, ending| {
         let listed = || instances.iter().any(|instance| instance.id == *id);
-        setting.read_at < ending.at + CONSISTENCY_LAG
-            || (ending.confirmed && setting.now < ending.at + ENDING_TIME && listed())
+        setting.read_may_miss(ending.at) || (ending.confirmed && setting.now < ending.at + ENDING_TIME && listed())
     });
 }
 
@@ -63,7 +68,7 @@ impl<'c> Fleet<'c> {
         let Some(order) = &mut self.memory.order else { return };
         if read >= order.to {
             order.confirmed = true;
-        } else if setting.read_at < order.touched + CONSISTENCY_LAG {
+        } else if setting.read_may_miss(order.touched) {
             self.desired = order.to;
             self.retry_from = (!order.confirmed && setting.now < order.at + CONSISTENCY_LAG).then_some(read);
         } else if let Some(error) =
@@ -101,7 +106,7 @@ impl<'c> Fleet<'c> {
 
     /// An order is an absolute size, so one made from a read that misses a cancellation would undo it.
     pub(super) fn may_miss_cancellation(&self, setting: &Setting<'_>) -> bool {
-        self.memory.cancelled_at.is_some_and(|at| setting.read_at < at + CONSISTENCY_LAG)
+        self.memory.cancelled_at.is_some_and(|at| setting.read_may_miss(at))
     }
 
     fn may_shrink(&self, setting: &Setting<'_>) -> bool {

@@ -86,11 +86,15 @@ impl<'c> Fleet<'c> {
         self.member_ids.iter().map(|id| &members[*id])
     }
 
+    /// Nodes on their way that have not registered.
+    pub(crate) fn yet_to_register(&self) -> u32 {
+        self.awaited.saturating_add(self.booting.len() as u32)
+    }
+
     /// Nodes on their way, registered or not.
     pub(crate) fn upcoming(&self, members: &[Member<'c>]) -> u32 {
-        self.awaited.saturating_add(
-            (self.booting.len() + self.members(members).filter(|member| member.is_upcoming()).count()) as u32,
-        )
+        self.yet_to_register()
+            .saturating_add(self.members(members).filter(|member| member.is_upcoming()).count() as u32)
     }
 
     /// The position of a zone's template.
