@@ -161,6 +161,8 @@ pub enum Change {
     SetMaximum(u32),
     /// Set the group's minimum size.
     SetMinimum(u32),
+    /// Set the group's desired size.
+    SetDesired(u32),
 }
 
 /// Words a change to a group as a command of one cloud. `None` leaves it as a plain instruction.
@@ -178,6 +180,7 @@ impl Change {
                 }
                 Self::SetMaximum(size) => format!("raise the maximum size of {group} to {size}"),
                 Self::SetMinimum(size) => format!("lower the minimum size of {group} to {size}"),
+                Self::SetDesired(size) => format!("set the desired size of {group} to {size}"),
             })
         })
     }

@@ -21,6 +21,12 @@ pub struct Inventory {
     /// When the read began. An order in [`Memory`](crate::Memory) outranks an older read. `None` means just now.
     #[serde(with = "time::optional", skip_serializing_if = "Option::is_none")]
     pub read_at: Option<SystemTime>,
+    /// A regular expression for the provider ids that say which machine a node is, on this cloud.
+    ///
+    /// A node with any other id could be any instance, which keeps instances without a node from being ended.
+    /// With `None`, an id counts if it has the scheme of one that names a listed instance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider_id_pattern: Option<String>,
 }
 
 impl Inventory {
@@ -39,6 +45,12 @@ pub struct Group {
     pub name: String,
     /// Other names that priority patterns match, such as a managed node group's.
     pub aliases: Vec<String>,
+    /// The clusters that its tags say it belongs to.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub cluster_tags: BTreeSet<String>,
+    /// The cluster that its next instance would join, if its user data names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joins_cluster: Option<String>,
     /// The least size.
     pub min: u32,
     /// The greatest size.
@@ -66,7 +78,7 @@ pub struct Group {
     pub cannot_grow: Option<String>,
     /// Why it cannot shrink for now.
     pub cannot_shrink: Option<String>,
-    /// Set while the group is short of instances and its latest launch failed.
+    /// Set if its latest launch failed, while the group is short of instances or is replacing one that died.
     pub launch_failure: Option<LaunchFailure>,
     /// Whether its instances are being replaced.
     pub rolling_update: bool,
@@ -196,7 +208,9 @@ impl Evidence {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Instance {
-    /// Its node's `spec.providerID`, or the part of that after the last slash.
+    /// Its node's `spec.providerID`, or the part of that after a slash, in any letter case.
+    ///
+    /// It must be unique in the whole inventory. An instance whose id repeats gets no node, and is never ended.
     pub id: String,
     /// Its zone's name.
     pub zone: Option<String>,
@@ -204,6 +218,9 @@ pub struct Instance {
     pub instance_type: Option<String>,
     /// Where it is in its life.
     pub state: InstanceState,
+    /// Whether the cloud is still starting it. If its node is older, it has come back from a warm pool.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub starting: bool,
     /// Whether it is known to have been launched under older settings than today's.
     pub outdated: bool,
     /// Whether lowering the desired size cannot end it.
@@ -236,19 +253,22 @@ pub enum InstanceState {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LaunchFailure {
-    /// When the cloud tried.
+    /// When the launch failed, which may be minutes after it began.
     #[serde(with = "time::required")]
     pub at: SystemTime,
     /// A short code for status and metrics.
     pub code: String,
     /// The cloud's own words.
     pub message: String,
+    /// The zones in which launches have failed since the group was last resized, as far as the cloud tells.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub zones: BTreeSet<String>,
 }
 
 impl LaunchFailure {
     /// A failure at this time.
     pub fn new(at: SystemTime, code: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { at, code: code.into(), message: message.into() }
+        Self { at, code: code.into(), message: message.into(), zones: BTreeSet::new() }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a cloud must do for the controller.
 
+use std::time::Instant;
+
 use async_trait::async_trait;
 
 use crate::finding::FixWording;
@@ -22,6 +24,21 @@ pub trait CloudProvider: Send + Sync {
     /// It must do so at most once: if the instance is already leaving or gone, it succeeds and does nothing.
     async fn terminate(&self, step: &Termination) -> Result<(), ProviderError>;
 
+    /// Makes the reads that [`terminate`](Self::terminate) needs, ahead of the caller's last look at the node.
+    ///
+    /// A pod that lands between that look and the call is lost, so nothing slow may come between the two.
+    async fn prepare_termination(&self, _step: &Termination) -> Result<(), ProviderError> {
+        Ok(())
+    }
+
+    /// Like [`terminate`](Self::terminate), but if the call cannot leave by `deadline`, it is not sent and fails as
+    /// [`ProviderErrorKind::Late`].
+    ///
+    /// The default suits a provider whose `terminate` sends its call at once.
+    async fn terminate_by(&self, step: &Termination, _deadline: Instant) -> Result<(), ProviderError> {
+        self.terminate(step).await
+    }
+
     /// Takes back launches that the cloud could not make, by lowering the desired size to `step.to`.
     ///
     /// It must refuse if the desired size is no longer `step.from`, or the group has more instances than `step.to`.
@@ -41,6 +58,8 @@ pub enum ProviderErrorKind {
     Refused,
     /// The cloud asked for fewer calls. Trying later will work.
     Throttled,
+    /// The write was not sent, because the read that it rests on had grown too old. Trying again may work.
+    Late,
     /// There was no clear answer, so a write may have taken effect.
     Uncertain,
 }
