@@ -41,6 +41,11 @@ pub(crate) fn shell_word(word: &str) -> String {
     quoted + "'"
 }
 
+/// A hash that stays the same across restarts and releases (FNV-1a), for what is stored.
+pub(crate) fn stable_hash(text: &str) -> u64 {
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
 /// "1 node", "2 nodes".
 pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     match count.try_into().unwrap_or_default() {

@@ -2,20 +2,13 @@
 
 use std::time::Duration;
 
+use super::context;
 use crate::memory::records::Disproof;
 use crate::node_spec::Field;
 use crate::time::Time;
 
 const FIRST_WAIT: Duration = Duration::from_secs(3600);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
-
-/// A digest that stays the same across restarts (FNV-1a).
-pub(super) fn digest(text: &str) -> String {
-    let hash = text
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    format!("{hash:016x}")
-}
 
 /// One group's disproofs, as of now.
 pub(super) struct Disproofs {
@@ -28,8 +21,14 @@ pub(super) struct Disproofs {
 
 impl Disproofs {
     /// Drops those that were made under other settings or DaemonSets.
-    pub(super) fn new(stored: &[Disproof], context: String, now: Time) -> Self {
-        let all = stored.iter().filter(|disproof| disproof.context == context).cloned().collect();
+    ///
+    /// Those of the first release are taken over if the group's settings are still those of its newest node.
+    pub(super) fn new(stored: &[Disproof], context: String, settings_are_unchanged: bool, now: Time) -> Self {
+        let still_holds = |disproof: &&Disproof| {
+            disproof.context == context || (settings_are_unchanged && context::is_unversioned(&disproof.context))
+        };
+        let restamp = |disproof: &Disproof| Disproof { context: context.clone(), ..disproof.clone() };
+        let all = stored.iter().filter(still_holds).map(restamp).collect();
         Self { all, context, now, witness: None }
     }
 
@@ -57,5 +56,30 @@ impl Disproofs {
         self.clear(&field);
         self.all.push(Disproof { field, node: node.to_owned(), absent, context: self.context.clone(), strikes, until });
         self.all.sort_by(|a, b| a.field.cmp(&b.field));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kept(stored_context: &str, settings_are_unchanged: bool) -> Vec<String> {
+        let now = Time::from_unix_seconds(0).unwrap();
+        let mut earlier = Disproofs::new(&[], stored_context.to_owned(), true, now);
+        earlier.raise(Field::Label("app".to_owned()), "web-1", true);
+        let later = Disproofs::new(&earlier.all, "2:today".to_owned(), settings_are_unchanged, now);
+        later.all.into_iter().map(|disproof| disproof.context).collect()
+    }
+
+    #[test]
+    fn a_disproof_ends_with_its_settings() {
+        assert_eq!(kept("2:today", true), ["2:today"]);
+        assert!(kept("2:yesterday", true).is_empty());
+    }
+
+    #[test]
+    fn a_disproof_of_the_first_release_is_taken_over_unless_the_settings_have_changed() {
+        assert_eq!(kept("9f3a0c55d1e2b347", true), ["2:today"]);
+        assert!(kept("9f3a0c55d1e2b347", false).is_empty());
     }
 }

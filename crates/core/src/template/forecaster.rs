@@ -1,16 +1,15 @@
 //! Builds a group's templates from its settings, its nodes and its memory, and tells which young nodes have settled.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 
 use foldhash::HashMap;
 
-use super::Template;
 use super::daemons::{Daemon, Daemons};
-use super::disproof::{Disproofs, digest};
+use super::disproof::Disproofs;
 use super::draft::{View, by_strength};
 use super::peers::Peers;
 use super::sighting::sightings;
+use super::{Template, context};
 use crate::cluster::Kind;
 use crate::cluster::intern::Sym;
 use crate::cluster::resources::Resources;
@@ -66,14 +65,6 @@ impl Newest {
 impl<'c> Forecaster<'c> {
     pub(crate) fn new(setting: Setting<'c>, members: &[Member<'c>], fleets: &[Fleet<'c>]) -> Self {
         let daemons = Daemons::of(setting.cluster);
-        let mut described = String::new();
-        for (name, Daemon { pod, .. }) in &daemons.all {
-            let _ = write!(
-                described,
-                "{name} {:?} {:?} {:?};",
-                pod.needs.requests, pod.needs.rules, pod.conduct.csi_drivers
-            );
-        }
         let mut selectors = HashMap::<_, Vec<_>>::default();
         for requirement in setting.cluster.pods.rules.keys().flat_map(|rules| rules.requirements()) {
             selectors.entry(requirement.key.as_str()).or_default().push(requirement);
@@ -82,8 +73,8 @@ impl<'c> Forecaster<'c> {
         Self {
             setting,
             drivers_with_daemon_sets: daemons.drivers(),
+            daemon_digest: context::of_daemons(&daemons),
             daemons,
-            daemon_digest: digest(&described),
             peers,
             selectors,
         }
@@ -129,8 +120,17 @@ impl<'c> Forecaster<'c> {
         memory: &GroupMemory,
         declared: &BTreeMap<Field, String>,
     ) -> Disproofs {
-        let context = digest(&format!("{} {} {declared:?}", group.fingerprint, self.daemon_digest));
-        Disproofs::new(&memory.disproofs, context, self.setting.now)
+        let context = context::of_group(&group.fingerprint, &self.daemon_digest, declared);
+        let settings_are_unchanged = memory.newest.as_ref().is_some_and(|newest| {
+            newest.declared.iter().map(|(field, value)| (field, value)).eq(declared)
+                && memory.seen.iter().any(|seen| seen.is_current(&group.fingerprint))
+        });
+        Disproofs::new(&memory.disproofs, context, settings_are_unchanged, self.setting.now)
+    }
+
+    /// A digest that changes whenever the group's settings or a DaemonSet do.
+    pub(crate) fn context(&self, group: &Group) -> String {
+        context::of_group(&group.fingerprint, &self.daemon_digest, &declarations(group))
     }
 
     fn build(&self, fleet: &Fleet<'c>, members: &[Member<'c>]) -> Outcome {

@@ -1,6 +1,7 @@
 //! The node that a group would launch, field by field.
 
 mod amounts;
+mod context;
 mod daemons;
 mod disproof;
 mod draft;
