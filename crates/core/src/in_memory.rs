@@ -151,7 +151,12 @@ impl InMemoryProvider {
     /// The inventory, without `async`.
     pub fn list(&self) -> Inventory {
         let cloud = self.cloud();
-        Inventory { read_at: cloud.now, ..Inventory::new(cloud.fleets.values().map(|fleet| fleet.group.clone())) }
+        let groups = cloud.fleets.values().map(|fleet| fleet.group.clone());
+        Inventory {
+            read_at: cloud.now,
+            provider_id_pattern: Some(format!("^{SCHEME}.*[^/]$")),
+            ..Inventory::new(groups)
+        }
     }
 
     /// The Ready Node, as JSON, of each instance that it has launched and not ended.

@@ -228,6 +228,14 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// Whether a node with this `spec.providerID` names it.
+    pub fn is_named_by(&self, provider_id: &str) -> bool {
+        let split = provider_id.len().checked_sub(self.id.len()).and_then(|at| provider_id.split_at_checked(at));
+        split.is_some_and(|(head, tail)| {
+            !tail.is_empty() && tail.eq_ignore_ascii_case(&self.id) && (head.is_empty() || head.ends_with('/'))
+        })
+    }
+
     /// An active instance, launched under today's settings.
     pub fn new(id: impl Into<String>) -> Self {
         Self { id: id.into(), ..Self::default() }

@@ -7,7 +7,8 @@ use crate::cluster::Kind;
 use crate::cluster::pods::PodId;
 use crate::finding::{Finding, Fix};
 use crate::fit::{Outlook, Target};
-use crate::reason::Reason;
+use crate::plan::PodPlan;
+use crate::reason::{Reason, Refusal};
 use crate::scale_up::{Demand, Growth, Stage, unbalanced_twins};
 use crate::survey::Setting;
 use crate::text::counted;
@@ -25,6 +26,7 @@ pub(crate) fn findings(stage: &mut Stage<'_>, demand: &Demand, growth: &Growth) 
     all.extend(unsupported_pods(stage, demand));
     all.extend(zone_bound_volumes(stage, demand));
     all.extend(disagreement(stage, growth));
+    all.extend(stopped_growth(growth));
     let is_waived = |finding: &Finding| {
         setting
             .options
@@ -115,6 +117,24 @@ fn zone_bound_volumes(stage: &mut Stage<'_>, demand: &Demand) -> Vec<Finding> {
         }));
     }
     found
+}
+
+/// Groups whose forecast says that they could take a pod, and whose real nodes have shown otherwise.
+fn stopped_growth(growth: &Growth) -> Vec<Finding> {
+    let mut by_group = BTreeMap::<_, (&PodPlan, &Refusal, usize)>::new();
+    for pod in &growth.pods {
+        for refusal in pod.refusals.iter() {
+            if matches!(refusal.reason, Reason::EmptyNodeRefuses { .. } | Reason::GrowthStopped { .. }) {
+                by_group.entry((&refusal.group, refusal.reason.code())).or_insert((pod, refusal, 0)).2 += 1;
+            }
+        }
+    }
+    let finding = |(first, refusal, pods): (&PodPlan, &Refusal, usize)| {
+        let message = format!("it does not grow for {}: {}", and_others(&first.pod, pods), refusal.reason);
+        let finding = Finding::error(refusal.reason.code(), message);
+        Finding { group: refusal.group.clone(), fix: refusal.fix.clone(), ..finding }
+    };
+    by_group.into_values().map(finding).collect()
 }
 
 fn disagreement(stage: &Stage<'_>, growth: &Growth) -> Option<Finding> {

@@ -54,6 +54,11 @@ options! {
     /// This shows what would happen at zero with nothing remembered. It is not for a running controller.
     forecast_from_settings: bool = false;
 
+    /// The longest usual wait between two plans. Ten seconds by default.
+    ///
+    /// A wait of over three times this, and over twice the wait before it, does not count as unneeded time.
+    scan_interval: Duration = Duration::from_secs(10);
+
     /// Whether each new node opens in the smallest of the similar groups. Off by default.
     balance_similar_groups: bool = false;
     /// If any are named, groups are similar when just these labels match. None by default.
@@ -117,6 +122,8 @@ options! {
     /// The longest rest. 30 minutes by default.
     max_backoff: Duration = minutes(30);
     /// How long after its last failure a group starts afresh. Three hours by default.
+    ///
+    /// It is also the first wait of a pod for which a group has twice launched nodes in vain.
     backoff_reset: Duration = minutes(180);
     /// So many managed nodes may be unready whatever their share. Three by default.
     ok_unready_count: u32 = 3;
@@ -125,11 +132,11 @@ options! {
 
     /// Whether nodes are removed at all. On by default.
     scale_down_enabled: bool = true;
-    /// Whether an operator has paused removals. Timers run on, and nothing is due. Off by default.
+    /// Whether an operator has paused removals. Timers run on, and no instance is ended. Off by default.
     scale_down_paused: bool = false;
     /// Whether unready nodes are removed. On by default.
     scale_down_unready_enabled: bool = true;
-    /// A node at or under this share of CPU and memory may go. 0.5 by default.
+    /// A node at or under this share of CPU and memory may go. 0.5 by default. Outside 0 to 1, no node goes.
     utilization_threshold: f64 = 0.5;
     /// The same for a GPU node, by its GPUs alone. 0.5 by default.
     gpu_utilization_threshold: f64 = 0.5;
@@ -147,7 +154,7 @@ options! {
     delay_after_failure: Duration = minutes(3);
     /// Whether those pauses hold only for the group concerned. Off by default.
     delay_per_group: bool = false;
-    /// How long a node whose removal failed is left alone. Five minutes by default.
+    /// How long a node whose removal failed is left alone. Five minutes by default; it doubles up to four times.
     unremovable_recheck: Duration = minutes(5);
     /// Whether DaemonSets' requests are left out of utilisation. Off by default.
     ignore_daemon_set_utilization: bool = false;

@@ -17,7 +17,7 @@ use crate::options::Options;
 use crate::plan::{ClusterStatus, GroupStatus, Notice, Plan, ScaleDown};
 use crate::scale_down::{Blocker, KeepReason, Shrinker};
 use crate::scale_up::{Demand, Expander, Growth, Kin, Stage, grow};
-use crate::survey::{Survey, brake};
+use crate::survey::{Attempt, Survey, brake};
 use crate::template::Template;
 use crate::{Reason, lint};
 
@@ -69,7 +69,7 @@ impl Planner {
     /// Decides what to add and what to remove.
     pub fn plan(&self, cluster: &Cluster, inventory: &Inventory, memory: &Memory, now: SystemTime) -> Plan {
         let mut survey = self.survey(cluster, inventory, memory, now);
-        let upkeep = std::mem::take(&mut survey.upkeep);
+        let upkeep = std::mem::take(&mut survey.cleanup);
         let Grown { mut stage, demand, kin, growth } = self.grow(&survey);
         let findings = lint::findings(&mut stage, &demand, &growth);
         let shrinkage = Shrinker::new(&mut stage, &demand, &growth.steps, None).run(&kin);
@@ -77,7 +77,12 @@ impl Planner {
         let (cluster, groups) = (cluster_status(&survey, shrinkage.paused), group_statuses(&survey, &kin, &growth));
         let is_halted = survey.halt.is_some();
         remember_timers(&mut survey, &shrinkage.steps);
+        for &(group, pod) in &growth.ordered_for {
+            let attempts = &mut survey.fleets[group].attempts;
+            attempts.insert(pod, Attempt::after(attempts.get(&pod).copied(), now.into()));
+        }
         Plan {
+            returned: std::mem::take(&mut survey.returns.still_marked),
             scale_up: growth.steps,
             scale_down: shrinkage.steps,
             cancel: upkeep.cancels,
@@ -231,7 +236,8 @@ fn remember_timers(survey: &mut Survey<'_>, unneeded: &[ScaleDown]) {
     let setting = survey.setting;
     for fleet in &mut survey.fleets {
         fleet.memory.unneeded = timers.remove(fleet.group.name.as_str()).unwrap_or_default();
-        fleet.memory.failed_removals.retain(|_, at| setting.now < *at + setting.options.unremovable_recheck);
+        fleet.memory.failed_removals.retain(|node, _| setting.cluster.node(node).is_some());
+        fleet.memory.removal_failures.retain(|node, _| setting.cluster.node(node).is_some());
     }
 }
 
@@ -264,10 +270,10 @@ fn group_statuses(survey: &Survey<'_>, kin: &Kin, growth: &Growth) -> Vec<GroupS
             desired: fleet.desired,
             nodes: fleet.counts,
             upcoming: fleet.upcoming(&survey.members),
-            unfilled: fleet.memory.unfilled,
+            unfilled: fleet.unfilled,
             priority: fleet.priority,
             healthy: brake(&fleet.counts, survey.setting.options).is_none(),
-            backoff: fleet.memory.backoff.as_ref().and_then(|rest| rest.holding(survey.setting.now)),
+            backoff: fleet.memory.launches.backoff(survey.setting.now),
             zones: zones().map(|(zone, (present, _))| (zone, present)).collect(),
             added: zones().map(|(zone, (_, added))| (zone, added)).filter(|(_, added)| *added > 0).collect(),
             similar: kin.similar[id]

@@ -1,10 +1,12 @@
 //! Why a node or a group cannot take a pod.
 
 use std::fmt;
+use std::time::SystemTime;
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+use crate::cluster::resources::Resources;
 use crate::finding::{Finding, Fix};
 use crate::node_spec::{Field, Taint};
 use crate::plan::Backoff;
@@ -141,6 +143,22 @@ pub enum Reason {
     PodAffinity(String),
     /// A pod that it must avoid, or that must avoid it, is in the node's domain of this topology key.
     PodAntiAffinity(String),
+    /// The forecast says that the pod fits, but a real node of the group refuses it, and so would the next.
+    #[non_exhaustive]
+    EmptyNodeRefuses {
+        /// That node, which is settled and has only its DaemonSet and static pods.
+        node: String,
+        /// Why it refuses.
+        cause: Box<Reason>,
+    },
+    /// The group has launched nodes for the pod that were of no use to it.
+    #[non_exhaustive]
+    GrowthStopped {
+        /// How many times.
+        orders: u32,
+        /// When it may try once more.
+        until: SystemTime,
+    },
     /// The group is at this maximum size.
     MaxSize(u32),
     /// Another node would pass a cap.
@@ -170,6 +188,11 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// The first resource of which too little is free.
+    pub(crate) fn shortage(requests: &Resources, free: &Resources) -> Option<Self> {
+        let name = requests.short_in(free)?;
+        Some(Self::Resources { resource: name.to_owned(), requested: requests.get(name), free: free.get(name) })
+    }
     /// A stable code, such as `volume-zone`.
     pub fn code(&self) -> &'static str {
         self.names().0
@@ -210,6 +233,8 @@ impl Reason {
             }
             Self::PodAffinity(_) => ("pod-affinity", "node(s) didn't match pod affinity rules"),
             Self::PodAntiAffinity(_) => ("pod-anti-affinity", "node(s) didn't match pod anti-affinity rules"),
+            Self::EmptyNodeRefuses { cause, .. } => ("empty-node-refuses", cause.scheduler_words()),
+            Self::GrowthStopped { .. } => ("growth-stopped", "in backoff after failed scale-up"),
             Self::MaxSize(_) => ("max-size", "max node group size reached"),
             Self::Cap(_) => ("cap", "max cluster limit reached"),
             Self::Backoff(_) | Self::Unfilled(_) => ("backoff", "in backoff after failed scale-up"),
@@ -270,6 +295,12 @@ impl fmt::Display for Reason {
             Self::Spread(key) => write!(f, "the pod would exceed its maxSkew over {key}"),
             Self::PodAffinity(key) => write!(f, "no pod that it must be near shares the node's {key}"),
             Self::PodAntiAffinity(key) => write!(f, "a pod that it must be apart from shares the node's {key}"),
+            Self::EmptyNodeRefuses { node, cause } => write!(f, "the group's empty node {node} refuses it: {cause}"),
+            Self::GrowthStopped { orders, until } => write!(
+                f,
+                "the group has grown for it {orders} times and it is still pending, so the next try is at {}",
+                Time::from(*until)
+            ),
             Self::MaxSize(max) => write!(f, "the group is at its maximum size of {max}"),
             Self::Cap(cap) => write!(f, "another node would pass {cap}"),
             Self::Backoff(backoff) => {

@@ -20,6 +20,11 @@ impl Time {
         Timestamp::from_second(seconds).ok().map(Self)
     }
 
+    /// Moves it back to `latest`, if it is later.
+    pub(crate) fn clamp_to(&mut self, latest: Self) {
+        *self = latest.min(*self);
+    }
+
     /// Zero if `earlier` is not.
     pub(crate) fn since(self, earlier: Self) -> Duration {
         self.0.duration_since(earlier.0).try_into().unwrap_or_default()

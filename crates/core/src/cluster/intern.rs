@@ -94,6 +94,13 @@ pub(crate) struct Pool<T> {
     sweep_at: usize,
 }
 
+impl<T> Clone for Pool<T> {
+    /// A copy starts empty. If it held the same values, neither pool could ever free one.
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 impl<T> Default for Pool<T> {
     fn default() -> Self {
         Self { table: HashTable::new(), sweep_at: 0 }

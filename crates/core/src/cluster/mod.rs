@@ -12,6 +12,7 @@ mod prepare;
 pub(crate) mod resources;
 pub(crate) mod selector;
 pub(crate) mod store;
+mod views;
 mod wire;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,11 +30,12 @@ use self::pods::Pods;
 pub use self::prepare::{Prepared, Preparer};
 use self::selector::{Identity, Labels, PodTerm};
 use self::store::{Shelf, Store};
+pub use self::views::{NodeView, PodView};
 use crate::time::Time;
 use crate::well_known::NAMESPACE_NAME;
 
 /// The Kubernetes objects that planning reads. Apply objects, or watch events, in any order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cluster {
     converter: Converter,
     pub(crate) pods: Pods,
@@ -174,6 +176,22 @@ impl Cluster {
         self.nodes.iter().map(|((_, name), node)| NodeView { name, node })
     }
 
+    /// The pod of this namespace and name.
+    pub fn pod(&self, namespace: &str, name: &str) -> Option<PodView<'_>> {
+        self.pods.find(namespace, name).map(|id| PodView { pod: &self.pods[id] })
+    }
+
+    /// The unfinished pods that are bound to this node, by name.
+    pub fn pods_on(&self, node: &str) -> impl Iterator<Item = PodView<'_>> + use<'_> {
+        let ids = self.pods.load(&Sym::of(node)).into_iter().flat_map(|load| load.pods.iter().copied());
+        self.pods.by_name(ids).into_iter().map(|id| PodView { pod: &self.pods[id] })
+    }
+
+    /// The unfinished pods that have no node, by name.
+    pub fn unbound_pods(&self) -> impl Iterator<Item = PodView<'_>> {
+        self.pods.by_name(self.pods.unbound.iter().copied()).into_iter().map(|id| PodView { pod: &self.pods[id] })
+    }
+
     /// Whether the input speaks of this kind at all.
     pub(crate) fn knows(&self, kind: Kind) -> bool {
         self.is_listed(kind) || self.count(kind) > 0
@@ -211,49 +229,5 @@ impl Cluster {
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(Kind::ALL.iter().map(|kind| (kind, self.count(*kind)))).finish()
-    }
-}
-
-/// What a controller needs to know of a node that the cluster holds.
-#[derive(Clone, Copy, Debug)]
-pub struct NodeView<'c> {
-    name: &'c Sym,
-    node: &'c Node,
-}
-
-impl<'c> NodeView<'c> {
-    /// Its name.
-    pub fn name(&self) -> &'c str {
-        self.name.as_str()
-    }
-
-    /// Its uid.
-    pub fn uid(&self) -> Option<&'c str> {
-        self.node.uid.as_deref()
-    }
-
-    /// Its `spec.providerID`, which may be empty.
-    pub fn provider_id(&self) -> &'c str {
-        &self.node.provider_id
-    }
-
-    /// The value of one of its labels.
-    pub fn label(&self, key: &str) -> Option<&'c str> {
-        self.node.face.labels.value(key)
-    }
-
-    /// Whether it has a taint with this key.
-    pub fn has_taint(&self, key: &str) -> bool {
-        self.node.face.taint(key).is_some()
-    }
-
-    /// Whether it is marked unschedulable.
-    pub fn is_cordoned(&self) -> bool {
-        self.node.face.cordoned
-    }
-
-    /// Whether a `delay-deletion` annotation asks for its termination to wait.
-    pub fn holds_termination(&self) -> bool {
-        self.node.holds_termination
     }
 }

@@ -40,7 +40,7 @@ impl Face {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Node {
     pub(crate) uid: Option<Box<str>>,
     pub(crate) provider_id: Box<str>,
@@ -50,6 +50,8 @@ pub(crate) struct Node {
     pub(crate) allocatable: Resources,
     /// Ready, with a network and no disk pressure.
     pub(crate) ready: bool,
+    /// Since when its `Ready` condition has been true.
+    pub(crate) ready_since: Option<Time>,
     pub(crate) deleting: bool,
     pub(crate) scale_down_disabled: bool,
     pub(crate) holds_termination: bool,
@@ -126,6 +128,13 @@ impl Pod {
 
     pub(crate) fn priority(&self) -> i32 {
         self.conduct.priority.unwrap_or(0)
+    }
+
+    /// Whether it is stuck in its deletion, as on a dead node. `deletionTimestamp` is the end of its grace period.
+    pub(crate) fn is_gone(&self, now: Time) -> bool {
+        /// What the kubelet is given beyond the grace period.
+        const HEADROOM: Duration = Duration::from_secs(30);
+        self.state().deleted.is_some_and(|deadline| now > deadline + HEADROOM)
     }
 
     /// Whether it would have to run elsewhere if its node went.
@@ -249,7 +258,7 @@ pub(crate) struct StorageTerms {
     pub(crate) attributes_class: Option<Sym>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Claim {
     pub(crate) uid: Option<Box<str>>,
     pub(crate) owner_uid: Option<Box<str>>,
@@ -264,7 +273,7 @@ pub(crate) struct Claim {
     pub(crate) lost: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Volume {
     pub(crate) reach: Interned<Reach>,
     pub(crate) attachment: Option<Attachment>,
@@ -277,7 +286,7 @@ pub(crate) struct Volume {
     pub(crate) deleting: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ClaimRef {
     pub(crate) namespace: Sym,
     pub(crate) name: Sym,
@@ -295,7 +304,7 @@ pub(crate) struct Reach {
     pub(crate) zones: Vec<Requirement>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct StorageClass {
     /// The CSI driver that provisions for it, if anything does.
     pub(crate) driver: Option<Sym>,
@@ -304,12 +313,12 @@ pub(crate) struct StorageClass {
     pub(crate) is_default: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CsiDriver {
     pub(crate) tracks_capacity: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct VolumeAttachment {
     pub(crate) node: Sym,
     pub(crate) driver: Sym,
@@ -317,7 +326,7 @@ pub(crate) struct VolumeAttachment {
 }
 
 /// A pod's owner.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Workload {
     pub(crate) replicas: u32,
     /// A DaemonSet that has a pod on every node where it wants one.
@@ -326,13 +335,13 @@ pub(crate) struct Workload {
     pub(crate) template: Option<Box<Pod>>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Budget {
     pub(crate) selector: Option<Selector>,
     pub(crate) allowed: u32,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct RuntimeClass {
     pub(crate) overhead: Resources,
     pub(crate) rules: NodeRules,

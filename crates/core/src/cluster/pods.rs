@@ -18,7 +18,7 @@ use super::{Applied, Kind, Stamp};
 pub(crate) struct PodId(u32);
 
 /// The unfinished pods that are bound to one node name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Load {
     pub(crate) pods: Vec<PodId>,
     pub(crate) requested: Resources,
@@ -29,7 +29,20 @@ pub(crate) struct Load {
     pub(crate) terminating: i64,
 }
 
+impl Load {
+    fn count(&mut self, pod: &Pod, sign: i64) {
+        self.requested.add(&pod.needs.requests, sign);
+        self.terminating += sign * i64::from(pod.state().deleted.is_some());
+        match (pod.conduct.daemon, pod.conduct.mirror) {
+            (true, _) => self.by_daemons.add(&pod.needs.requests, sign),
+            (_, true) => self.by_mirrors.add(&pod.needs.requests, sign),
+            _ => self.workloads += sign,
+        }
+    }
+}
+
 /// Sets by key. A key goes with its last member, so that nothing outlives the pods that brought it.
+#[derive(Clone)]
 pub(crate) struct Sets<K, V>(HashMap<K, HashSet<V>>);
 
 impl<K, V> Default for Sets<K, V> {
@@ -63,7 +76,7 @@ impl<K: Hash + Eq, V: Hash + Eq> Sets<K, V> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Pods {
     slots: Vec<Option<(Stamp, Pod)>>,
     vacant: Vec<PodId>,
@@ -245,17 +258,18 @@ impl Pods {
 
     fn reload(&mut self, node: &Sym, id: PodId, pod: &Pod, sign: i64) {
         let load = self.loads.entry(node.clone()).or_default();
-        load.requested.add(&pod.needs.requests, sign);
-        load.terminating += sign * i64::from(pod.state().deleted.is_some());
-        match (pod.conduct.daemon, pod.conduct.mirror) {
-            (true, _) => load.by_daemons.add(&pod.needs.requests, sign),
-            (_, true) => load.by_mirrors.add(&pod.needs.requests, sign),
-            _ => load.workloads += sign,
-        }
         if sign > 0 {
-            load.pods.push(id)
+            load.pods.push(id);
         } else {
-            load.pods.retain(|other| *other != id)
+            load.pods.retain(|other| *other != id);
+        }
+        if sign < 0 && load.requested.has_saturated() {
+            // Such a sum cannot be undone, so it is made again from the pods that stay.
+            let staying = std::mem::take(load).pods;
+            staying.iter().for_each(|id| load.count(pod_in(&self.slots, *id), 1));
+            load.pods = staying;
+        } else {
+            load.count(pod, sign);
         }
         if load.pods.is_empty() {
             self.loads.remove(node);

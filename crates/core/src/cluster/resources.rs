@@ -6,7 +6,23 @@ use crate::well_known::{CPU, DISK, MEMORY, PODS};
 
 const DENSE: [&str; 4] = [CPU, MEMORY, DISK, PODS];
 
-/// Sums wrap, so that subtracting always undoes adding.
+/// Adds `amount` so many times to `sum`.
+///
+/// A sum that passes the range of an `i64` stays at that end of it, whatever is taken away later: nobody knows how
+/// far past it is, and a node that is overfull must not come to look empty.
+fn add_without_wrapping(sum: i64, amount: i64, times: i64) -> i64 {
+    if is_saturated(sum) || times == 0 {
+        sum
+    } else if is_saturated(amount) {
+        if (amount > 0) == (times > 0) { i64::MAX } else { i64::MIN }
+    } else {
+        sum.saturating_add(amount.saturating_mul(times))
+    }
+}
+
+fn is_saturated(amount: i64) -> bool {
+    amount == i64::MAX || amount == i64::MIN
+}
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Resources {
     dense: [i64; 4],
@@ -20,7 +36,7 @@ impl Resources {
         for (name, amount) in amounts {
             match DENSE.iter().position(|dense| *dense == name) {
                 Some(index) => resources.dense[index] = amount,
-                None if amount != 0 => resources.shift(&sym(name), amount),
+                None if amount != 0 => resources.add_extended(&sym(name), amount, 1),
                 None => {}
             }
         }
@@ -64,10 +80,10 @@ impl Resources {
     /// Adds `other` so many times, or takes it away.
     pub(crate) fn add(&mut self, other: &Self, times: i64) {
         for (own, amount) in self.dense.iter_mut().zip(other.dense) {
-            *own = own.wrapping_add(amount.wrapping_mul(times));
+            *own = add_without_wrapping(*own, amount, times);
         }
         for (name, amount) in &other.extended {
-            self.shift(name, amount.wrapping_mul(times));
+            self.add_extended(name, *amount, times);
         }
     }
 
@@ -88,11 +104,18 @@ impl Resources {
         });
     }
 
-    fn shift(&mut self, name: &Sym, by: i64) {
-        match self.extended.binary_search_by(|(known, _)| known.cmp(name)) {
-            Ok(index) if self.extended[index].1.wrapping_add(by) == 0 => drop(self.extended.remove(index)),
-            Ok(index) => self.extended[index].1 = self.extended[index].1.wrapping_add(by),
-            Err(index) if by != 0 => self.extended.insert(index, (name.clone(), by)),
+    /// Whether some sum has grown too large to be undone.
+    pub(crate) fn has_saturated(&self) -> bool {
+        self.iter().any(|(_, amount)| is_saturated(amount))
+    }
+
+    fn add_extended(&mut self, name: &Sym, amount: i64, times: i64) {
+        let position = self.extended.binary_search_by(|(known, _)| known.cmp(name));
+        let sum = add_without_wrapping(position.map_or(0, |index| self.extended[index].1), amount, times);
+        match position {
+            Ok(index) if sum == 0 => drop(self.extended.remove(index)),
+            Ok(index) => self.extended[index].1 = sum,
+            Err(index) if sum != 0 => self.extended.insert(index, (name.clone(), sum)),
             Err(_) => {}
         }
     }
@@ -113,5 +136,22 @@ impl Resources {
         let extended = self.extended.iter().map(|(name, amount)| (*amount, free.extended_amount(name)));
         let pairs = self.dense.into_iter().zip(free.dense).chain(extended).filter(|(amount, _)| *amount > 0);
         pairs.map(|(amount, free)| free / amount).min().unwrap_or(0).clamp(0, u32::MAX.into()) as u32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sum_past_the_largest_integer_leaves_no_room() {
+        for name in [MEMORY, "example.com/device"] {
+            let of = |amount| Resources::of([(name, amount)], Sym::of);
+            let mut requested = Resources::default();
+            (0..2048).for_each(|_| requested.add(&of(1 << 53), 1));
+            let mut free = of(100).less(&requested);
+            (0..1500).for_each(|_| free.add(&of(1 << 53), 1));
+            assert_eq!(of(1).short_in(&free), Some(name));
+        }
     }
 }

@@ -8,6 +8,7 @@ use super::{Applied, Stamp};
 /// A namespace, empty for a cluster-scoped kind, and a name.
 pub(crate) type Key = (Sym, Sym);
 
+#[derive(Clone)]
 pub(crate) struct Store<T> {
     objects: HashMap<Key, (Stamp, T)>,
     cluster_scope: Sym,

@@ -6,12 +6,14 @@ use fixedbitset::FixedBitSet;
 
 use super::class::Class;
 use super::index::Domain;
-use super::site::Outlook;
+use super::site::{EmptyNode, Outlook, Stopped};
 use super::trial::{SiteId, SlotId, Trial};
 use crate::cluster::intern::Sym;
-use crate::cluster::model::Port;
+use crate::cluster::model::{Pod, Port};
 use crate::cluster::pods::PodId;
 use crate::cluster::resources::Resources;
+use crate::reason::Reason;
+use crate::well_known::HOSTNAME;
 
 /// A node, or with no slot, the node that a template would launch.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +43,8 @@ pub(crate) enum Miss<'c> {
     Skew(Skew),
     Affinity(&'c Sym),
     AntiAffinity(&'c Sym),
+    EmptyNode,
+    Stopped(Stopped),
 }
 
 /// A domain that is too full until the emptiest one has `needed` pods.
@@ -99,7 +103,39 @@ impl<'c> Trial<'c> {
                 return Err(Miss::Port(port.number));
             }
         }
-        self.check_volumes(class, pod, target)
+        self.check_volumes(class, pod, target)?;
+        self.check_experience(class, pod, target)
+    }
+
+    /// What has come of earlier launches outranks the forecast.
+    fn check_experience(&self, class: &Class<'c>, pod: PodId, target: Target) -> Result<(), Miss<'c>> {
+        let Some(forecast) = &self.sites[target.site].forecast else { return Ok(()) };
+        let mut refusals = forecast.empty_nodes.iter().map(|node| self.refusal_by(node, pod)).peekable();
+        if refusals.peek().is_some() && refusals.all(|refusal| refusal.is_some()) {
+            return Err(Miss::EmptyNode);
+        }
+        match forecast.stopped.get(&class.id) {
+            Some(stopped) if target.slot.is_none() => Err(Miss::Stopped(*stopped)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Why an empty node's own pods leave no place for this one.
+    pub(super) fn refusal_by(&self, node: &EmptyNode<'_>, pod: PodId) -> Option<Reason> {
+        let pod = &self.cluster.pods[pod];
+        if let Some(shortage) = Reason::shortage(&pod.needs.requests, &node.free) {
+            return Some(shortage);
+        }
+        let taken = || node.daemons.iter().flat_map(|daemon| &daemon.needs.ports);
+        if let Some(port) = pod.needs.ports.iter().find(|port| taken().any(|taken| taken.clashes_with(port))) {
+            return Some(Reason::HostPort(port.number));
+        }
+        let avoids = |one: &Pod, other: &Pod| {
+            let on_host = one.needs.anti_affinity.iter().filter(|term| term.key.as_str() == HOSTNAME);
+            on_host.into_iter().any(|term| self.cluster.term_matches(term, &other.identity))
+        };
+        let repels = node.daemons.iter().any(|daemon| avoids(pod, daemon) || avoids(daemon, pod));
+        repels.then(|| Reason::PodAntiAffinity(HOSTNAME.to_owned()))
     }
 
     fn admits(&mut self, class: &Class<'c>, site: SiteId, outlook: Outlook) -> bool {

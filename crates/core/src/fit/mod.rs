@@ -17,10 +17,10 @@ mod volumes;
 mod wording;
 
 pub(crate) use self::check::Target;
-pub(crate) use self::class::Class;
+pub(crate) use self::class::{Class, ClassId};
 pub(crate) use self::room::{Room, RoomTree};
 pub(crate) use self::search::Search;
-pub(crate) use self::site::{Forecast, Outlook, Site};
+pub(crate) use self::site::{EmptyNode, Forecast, Outlook, Site, Stopped};
 pub(crate) use self::trial::{SiteId, SlotId, Trial};
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;

@@ -2,11 +2,15 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashMap;
+
+use super::class::ClassId;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{CsiNode, Face, Node, NodeTaint, Pod};
 use crate::cluster::resources::Resources;
 use crate::cluster::selector::Labels;
+use crate::time::Time;
 
 /// All new nodes of one template share a site.
 pub(crate) struct Site<'c> {
@@ -33,6 +37,25 @@ pub(crate) struct Forecast<'c> {
     pub(crate) fewest_taints: Option<Vec<NodeTaint>>,
     /// Room that may be there besides.
     pub(crate) doubted_room: Resources,
+    /// Real nodes like it. What all of them refuse, it would refuse too.
+    pub(crate) empty_nodes: Vec<EmptyNode<'c>>,
+    /// The classes for which no further node like it is ordered.
+    pub(crate) stopped: HashMap<ClassId, Stopped>,
+}
+
+/// A settled node with nothing on it but the pods that every node of its group gets.
+#[derive(Clone)]
+pub(crate) struct EmptyNode<'c> {
+    pub(crate) name: &'c Sym,
+    pub(crate) free: Resources,
+    pub(crate) daemons: Vec<&'c Pod>,
+}
+
+/// So many orders were of no use to a class, and it makes no more until then.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stopped {
+    pub(crate) orders: u32,
+    pub(crate) until: Time,
 }
 
 /// How to take what is in doubt.

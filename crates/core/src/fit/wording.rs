@@ -3,7 +3,7 @@
 use super::check::{Miss, Target};
 use super::class::Class;
 use super::rules::Bar;
-use super::site::{Outlook, Site};
+use super::site::{Outlook, Site, Stopped};
 use super::trial::Trial;
 use crate::cluster::pods::PodId;
 use crate::cluster::selector::{Operator, Requirement, UNKNOWN_VALUE};
@@ -27,15 +27,12 @@ impl<'c> Trial<'c> {
                     class.needs.rules.musts().filter(|requirement| !requirement.matches(&site.face.labels)).count();
                 barred(class.filter.check(site, outlook).err()?, site, unmet.saturating_sub(1) as u32)
             }
-            Miss::Resources => {
-                let (requests, free) = (&class.needs.requests, self.free(target, outlook));
-                let resource = requests.short_in(&free)?;
-                Reason::Resources {
-                    resource: resource.to_owned(),
-                    requested: requests.get(resource),
-                    free: free.get(resource),
-                }
+            Miss::Resources => Reason::shortage(&class.needs.requests, &self.free(target, outlook))?,
+            Miss::EmptyNode => {
+                let node = site.forecast.as_ref()?.empty_nodes.first()?;
+                Reason::EmptyNodeRefuses { node: node.name.to_string(), cause: Box::new(self.refusal_by(node, pod)?) }
             }
+            Miss::Stopped(Stopped { orders, until }) => Reason::GrowthStopped { orders, until: until.into() },
             Miss::Port(port) => Reason::HostPort(port),
             Miss::ClaimInUse(claim) => {
                 Reason::Claim { claim: claim.to_string(), problem: "is ReadWriteOncePod, and another pod has it" }

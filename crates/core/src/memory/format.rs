@@ -73,16 +73,21 @@ impl Memory {
     /// the nodes of empty groups.
     pub fn to_json(&self) -> String {
         let text = json(self);
-        let mut excess = text.len().saturating_sub(BUDGET);
-        if excess == 0 {
+        if text.len() <= BUDGET {
             return text;
         }
-        let mut lean = self.clone();
+        let mut lean = Self { away: Default::default(), ..self.clone() };
+        let mut excess = json(&lean).len().saturating_sub(BUDGET);
         let now = self.planned_at;
         let sheds: [&dyn Fn(&mut GroupMemory); 5] = [
             &|group| *group = Some(std::mem::take(group)).filter(|group| group.listed_at >= now).unwrap_or_default(),
             &|group| group.seen.retain(|seen| seen.last_live < now),
-            &|group| (group.unneeded, group.settled, group.unregistered) = Default::default(),
+            &|group| {
+                group.unneeded.clear();
+                group.settled.clear();
+                group.attempts.clear();
+                group.launches.outstanding.forget_instances();
+            },
             &|group| (group.seen, group.newest) = Default::default(),
             &|group| *group = GroupMemory::default(),
         ];

@@ -1,17 +1,20 @@
 //! What one plan hands to the next.
 
 mod format;
+pub(crate) mod launches;
 mod outcomes;
+pub(crate) mod outstanding;
 pub(crate) mod records;
 mod summary;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::format::MemoryError;
 pub use self::outcomes::Step;
-use self::records::GroupMemory;
+use self::records::{GroupMemory, is_default};
 pub use self::summary::{Disproved, GroupSummary, RememberedNode};
 use crate::time::Time;
 
@@ -25,20 +28,42 @@ pub struct Memory {
     version: format::Version,
     #[serde(default)]
     pub(crate) planned_at: Option<Time>,
+    /// How long before `planned_at` the plan before was made.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) last_interval: Duration,
     #[serde(default)]
     pub(crate) groups: BTreeMap<String, GroupMemory>,
+    /// The unready or tainted nodes whose instances are in service in no group, and since when. They may come back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) away: BTreeMap<String, Time>,
 }
 
 impl Memory {
-    pub(crate) fn new(planned_at: Time, groups: BTreeMap<String, GroupMemory>) -> Self {
-        Self { version: format::Version, planned_at: Some(planned_at), groups }
+    /// Takes over what an earlier memory had learnt, where this one has not learnt it again.
+    ///
+    /// This is for stored memory that could be read only after planning had begun without it. Its orders and timers
+    /// are out of date by then, and are left behind.
+    pub fn adopt(&mut self, earlier: Self) {
+        for (name, earlier) in earlier.groups {
+            let group = self.group(&name);
+            group.had_node |= earlier.has_had_a_node();
+            if group.seen.is_empty() {
+                group.seen = earlier.seen;
+                group.newest = earlier.newest;
+                group.disproofs = earlier.disproofs;
+            }
+        }
     }
 
-    /// Forgets a group's remembered nodes, disproofs and back-off. What is in flight is kept, so that nothing is
-    /// ordered twice. Says whether the group was known.
+    /// Forgets a group's remembered nodes, disproofs, fruitless orders and back-off. What is in flight is kept, so
+    /// that nothing is ordered twice. Says whether the group was known.
     pub fn forget(&mut self, group: &str) -> bool {
         let Some(group) = self.groups.get_mut(group) else { return false };
-        (group.seen, group.newest, group.disproofs, group.backoff, group.refusal) = Default::default();
+        group.seen.clear();
+        group.newest = None;
+        group.disproofs.clear();
+        group.attempts.clear();
+        group.launches.forget_failures();
         true
     }
 

@@ -3,9 +3,9 @@
 use std::time::SystemTime;
 
 use super::Memory;
-use super::records::{Ending, Order};
-use crate::plan::{Cancel, GrowthCause, ScaleDown, ScaleUp, Termination};
-use crate::provider::{ProviderError, ProviderErrorKind};
+use super::records::GroupMemory;
+use crate::plan::{Cancel, ScaleDown, ScaleUp, Termination};
+use crate::provider::ProviderError;
 use crate::time::Time;
 
 /// A call to the cloud that a plan asks for. Pass a reference to the step itself.
@@ -43,28 +43,9 @@ impl Memory {
     pub fn begin<'a>(&mut self, step: impl Into<Step<'a>>, now: SystemTime) {
         let now = Time::from(now);
         match step.into() {
-            Step::Grow(step) => {
-                let group = self.group(&step.group);
-                match &mut group.order {
-                    Some(order) if step.cause == GrowthCause::Retry || (order.to == step.to && !order.confirmed) => {
-                        order.touched = now
-                    }
-                    order => {
-                        let (from, to, zone) = (step.from, step.to, step.expected_zone.clone());
-                        *order = Some(Order { from, to, at: now, touched: now, confirmed: false, error: None, zone });
-                        group.short_since = Some(now);
-                    }
-                }
-            }
-            Step::Cancel(step) => self.group(&step.group).cancelled_at = Some(now),
-            Step::Terminate(step) => {
-                let group = self.group(&step.group);
-                let is_new =
-                    group.endings.insert(step.instance.clone(), Ending { at: now, confirmed: false }).is_none();
-                if let Some(order) = group.order.as_mut().filter(|_| is_new) {
-                    (order.from, order.to) = (order.from.saturating_sub(1), order.to.saturating_sub(1));
-                }
-            }
+            Step::Grow(step) => self.group(&step.group).launches.order_sent(step, now),
+            Step::Cancel(step) => self.group(&step.group).launches.cancelled(now),
+            Step::Terminate(step) => self.group(&step.group).launches.termination_sent(&step.instance, now),
         }
     }
 
@@ -73,38 +54,13 @@ impl Memory {
     /// A refused order backs its group off. One that got no clear answer stands, and is sent again, until a fresh
     /// inventory tells what became of it.
     pub fn record<'a>(&mut self, step: impl Into<Step<'a>>, outcome: &Result<(), ProviderError>, now: SystemTime) {
-        let (step, error) = (step.into(), outcome.as_ref().err());
-        let refusal = error.filter(|error| error.kind() == ProviderErrorKind::Refused);
+        let step = step.into();
+        let error = outcome.as_ref().err();
+        self.begin(step, now);
         match step {
-            Step::Grow(grow) => {
-                if self.group(&grow.group).order.as_ref().is_none_or(|order| order.confirmed && order.to < grow.to) {
-                    self.begin(step, now);
-                }
-                let group = self.group(&grow.group);
-                let Some(order) = &mut group.order else { return };
-                order.touched = now.into();
-                // The first send may have worked, so a refused retry settles nothing: only a fresh read does.
-                if let Some(refusal) = refusal.filter(|_| grow.cause == GrowthCause::Retry) {
-                    order.error = Some(refusal.to_string());
-                    return;
-                }
-                order.confirmed |= error.is_none() || refusal.is_some();
-                order.error =
-                    error.filter(|error| error.kind() == ProviderErrorKind::Uncertain).map(ToString::to_string);
-                if let Some(refusal) = refusal {
-                    (order.to, order.zone, group.refusal) = (order.from, None, Some(refusal.to_string()));
-                }
-            }
-            Step::Cancel(_) => self.begin(step, now),
-            Step::Terminate(termination) => {
-                self.begin(step, now);
-                let endings = &mut self.group(&termination.group).endings;
-                match refusal {
-                    Some(_) => endings.remove(&termination.instance),
-                    None => endings
-                        .insert(termination.instance.clone(), Ending { at: now.into(), confirmed: error.is_none() }),
-                };
-            }
+            Step::Grow(step) => self.group(&step.group).launches.order_answered(step, error),
+            Step::Cancel(_) => {}
+            Step::Terminate(step) => self.group(&step.group).launches.termination_answered(&step.instance, error),
         }
     }
 
@@ -115,24 +71,34 @@ impl Memory {
         group.shrunk_at = Some(now.into());
     }
 
-    /// Notes that a node's removal is over. A failure pauses scale-down, and spares that node for a while.
+    /// Notes that a node's removal is over.
+    ///
+    /// A failure spares that node for a while, and for twice as long each time. Only its first failure pauses
+    /// scale-down, so that one node cannot keep holding up the others.
     pub fn end_removal(&mut self, node: &str, succeeded: bool, now: SystemTime) {
-        let now = Time::from(now);
-        for group in self.groups.values_mut() {
-            match group.removals.remove(node) {
-                Some(_) if succeeded => group.shrunk_at = Some(now),
-                Some(_) => {
-                    group.removal_failed_at = Some(now);
-                    group.failed_removals.insert(node.to_owned(), now);
-                }
-                None => {}
-            }
+        let Some(group) = self.take_removal(node) else { return };
+        if succeeded {
+            group.shrunk_at = Some(now.into());
+        } else if group.spare(node, now.into()) == 1 {
+            group.removal_failed_at = Some(now.into());
+        }
+    }
+
+    /// Notes that a second look has kept a node. It is spared as after a failure, but no pause follows.
+    pub fn postpone_removal(&mut self, node: &str, now: SystemTime) {
+        if let Some(group) = self.take_removal(node) {
+            group.spare(node, now.into());
         }
     }
 
     /// Notes that a node's removal was called off, as by a restart or an operator's pause. No pause follows.
     pub fn abandon_removal(&mut self, node: &str) {
-        self.groups.values_mut().for_each(|group| group.removals.retain(|known, _| known != node));
+        self.take_removal(node);
+    }
+
+    /// Ends the record of a node's removal, and returns its group.
+    fn take_removal(&mut self, node: &str) -> Option<&mut GroupMemory> {
+        self.groups.values_mut().find_map(|group| group.removals.remove(node).map(|_| group))
     }
 
     /// The nodes whose removal has begun and not ended. After a restart, abandon those that are no longer being drained.

@@ -1,13 +1,15 @@
 //! What is remembered of one group. These types are the stored format: a change needs a default or a migration.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::launches::Launches;
 use crate::node_spec::{Amounts, Field, Taint};
 use crate::time::Time;
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -27,31 +29,28 @@ sparse! {
     GroupMemory {
         /// When an inventory last had the group.
         listed_at: Option<Time>,
+        /// Whether a node of this cluster has ever been one of its instances.
+        had_node: bool,
         seen: Vec<Seen>,
         newest: Option<Newest>,
         /// Young nodes that have settled, and stay so when the forecast changes.
         settled: BTreeSet<String>,
         disproofs: Vec<Disproof>,
 
-        order: Option<Order>,
-        /// An order that the cloud refused, for which the next plan backs the group off.
-        refusal: Option<String>,
-        backoff: Option<Rest>,
-        /// Since when the group has been waiting for instances.
-        short_since: Option<Time>,
-        /// Launches that failed or timed out, and no longer count as upcoming.
-        unfilled: u32,
-        /// The time of the last failed launch that was acted on.
-        failure_at: Option<Time>,
-        cancelled_at: Option<Time>,
-        unregistered: BTreeMap<String, Unregistered>,
-        endings: BTreeMap<String, Ending>,
+        #[serde(flatten)]
+        launches: Launches,
+        /// By node, when its instance came back from a warm pool or from standby.
+        returned: BTreeMap<String, Time>,
+        attempts: Vec<Attempts>,
 
         /// By node, since when.
         unneeded: BTreeMap<String, Time>,
         /// Nodes that are being removed, and whether that takes a drain.
         removals: BTreeMap<String, bool>,
+        /// By node, when its removal last failed.
         failed_removals: BTreeMap<String, Time>,
+        /// By node, how often its removal has failed.
+        removal_failures: BTreeMap<String, u32>,
         grown_at: Option<Time>,
         shrunk_at: Option<Time>,
         removal_failed_at: Option<Time>,
@@ -106,55 +105,58 @@ pub(crate) struct Disproof {
     pub(crate) until: Time,
 }
 
+/// The pending pods for which a group was last grown at one time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Order {
-    pub(crate) from: u32,
-    pub(crate) to: u32,
-    /// From before it was first sent.
-    pub(crate) at: Time,
-    /// When it was last sent or answered.
-    pub(crate) touched: Time,
-    pub(crate) confirmed: bool,
-    /// The last error, unless that only asked for patience.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) error: Option<String>,
-    /// The zone that a trial node should land in.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) zone: Option<String>,
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Attempts {
+    pub(crate) ordered_at: Time,
+    /// How many earlier orders for them brought nodes that were of no use.
+    pub(crate) fruitless: u32,
+    /// A digest of the settings and DaemonSets under which that was so.
+    pub(crate) context: String,
+    /// Hashes, which take a tenth of the room of names. One pod stands for all that are like it.
+    pub(crate) pods: Vec<u32>,
 }
 
-/// A back-off. It is kept after it has ended, so that the next one is longer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Rest {
-    pub(crate) at: Time,
-    pub(crate) until: Time,
-    pub(crate) strikes: u32,
-    pub(crate) code: String,
-    pub(crate) message: String,
-}
+impl GroupMemory {
+    /// The first release did not store `had_node`, but it did remember the nodes.
+    pub(crate) fn has_had_a_node(&self) -> bool {
+        self.had_node || self.newest.is_some() || !self.seen.is_empty()
+    }
 
-impl Rest {
-    pub(crate) fn holding(&self, now: Time) -> Option<crate::Backoff> {
-        (now < self.until).then(|| crate::Backoff {
-            until: self.until.into(),
-            code: self.code.clone(),
-            message: self.message.clone(),
-        })
+    /// Notes a removal that did not go through, and returns how many of that node's have not.
+    pub(super) fn spare(&mut self, node: &str, now: Time) -> u32 {
+        self.failed_removals.insert(node.to_owned(), now);
+        let failures = self.removal_failures.entry(node.to_owned()).or_default();
+        *failures = failures.saturating_add(1);
+        *failures
+    }
+
+    /// Until when a node is left alone: for `first_wait` after its first failed removal, doubling to 16 times that.
+    pub(crate) fn spared_until(&self, node: &str, first_wait: Duration) -> Option<Time> {
+        let doublings = self.removal_failures.get(node).map_or(0, |failures| failures.saturating_sub(1).min(4));
+        Some(*self.failed_removals.get(node)? + first_wait.saturating_mul(1 << doublings))
+    }
+
+    /// A clock that was fast, here or on the last leader, must not make anything wait for it.
+    pub(crate) fn clamp_to(&mut self, now: Time) {
+        self.launches.clamp_to(now);
+        let single = [&mut self.listed_at, &mut self.grown_at, &mut self.shrunk_at, &mut self.removal_failed_at];
+        let by_node = [&mut self.returned, &mut self.unneeded, &mut self.failed_removals];
+        (single.into_iter().flatten())
+            .chain(by_node.into_iter().flat_map(BTreeMap::values_mut))
+            .chain(self.seen.iter_mut().flat_map(|seen| &mut seen.last_live))
+            .chain(self.attempts.iter_mut().map(|attempts| &mut attempts.ordered_at))
+            .for_each(|time| time.clamp_to(now));
+        for disproof in &mut self.disproofs {
+            disproof.until.clamp_to(now + Disproof::lifetime(disproof.strikes));
+        }
     }
 }
 
-/// An instance without a node.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Unregistered {
-    pub(crate) since: Time,
-    /// Whether its time-out has been acted on.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) late: bool,
-}
-
-/// A termination that an inventory may not show yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ending {
-    pub(crate) at: Time,
-    pub(crate) confirmed: bool,
+impl Disproof {
+    /// How long it lasts once its node has gone: an hour, doubling with each strike to a day.
+    pub(crate) fn lifetime(strikes: u32) -> Duration {
+        Duration::from_hours(2u64.saturating_pow(strikes.saturating_sub(1)).min(24))
+    }
 }

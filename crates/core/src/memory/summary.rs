@@ -79,8 +79,8 @@ impl Memory {
             group: name.clone(),
             remembered: group.seen.iter().map(remembered).collect(),
             disproofs: group.disproofs.iter().map(disproved).collect(),
-            backoff: group.backoff.as_ref().and_then(|rest| rest.holding(now.into())),
-            order: group.order.as_ref().map(|order| (order.from, order.to)),
+            backoff: group.launches.backoff(now.into()),
+            order: group.launches.order().map(|order| (order.from, order.to)),
         };
         let says_something = |each: &GroupSummary| {
             each.remembered.len() + each.disproofs.len() > 0 || each.backoff.is_some() || each.order.is_some()

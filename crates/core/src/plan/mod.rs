@@ -31,6 +31,8 @@ pub struct Plan {
     #[serde(skip)]
     pub(crate) kept: Vec<(String, KeepReason)>,
     #[serde(skip)]
+    pub(crate) returned: Vec<String>,
+    #[serde(skip)]
     pub(crate) retry_at: Option<SystemTime>,
     #[serde(skip)]
     pub(crate) memory: Memory,
@@ -85,6 +87,12 @@ impl Plan {
     /// Each managed node that stays, with the first reason found, by name.
     pub fn kept(&self) -> impl Iterator<Item = (&str, &KeepReason)> {
         self.kept.iter().map(|(node, reason)| (node.as_str(), reason))
+    }
+
+    /// The nodes that still have the marks of a finished removal, although their instances have come back from a warm
+    /// pool. They take no pod until the marks are lifted.
+    pub fn returned_nodes(&self) -> &[String] {
+        &self.returned
     }
 
     /// When a pod that is too new will be old enough, so that planning again is worthwhile.

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use crate::time;
+use crate::time::{self, Time};
 
 /// Raise a group's desired size. It is absolute, so a retry is harmless.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -18,7 +18,7 @@ pub struct ScaleUp {
     pub from: u32,
     /// Its desired size afterwards.
     pub to: u32,
-    /// The difference.
+    /// The difference. Fewer nodes come if the group already runs more instances than `from`.
     pub add: u32,
     /// Its maximum size.
     pub max: u32,
@@ -30,13 +30,26 @@ pub struct ScaleUp {
     /// The zone that a trial node has to land in, and should, as it alone is the emptiest.
     #[serde(skip)]
     pub(crate) expected_zone: Option<String>,
+    /// When the read that it was planned from began. No instance of it is older than that.
+    #[serde(skip)]
+    pub(crate) read_at: Option<Time>,
 }
 
 impl ScaleUp {
     /// A step for testing a provider.
     pub fn new(group: impl Into<String>, from: u32, to: u32) -> Self {
         let (group, add) = (group.into(), to.saturating_sub(from));
-        Self { group, from, to, add, max: to, cause: GrowthCause::Pods, waste: None, expected_zone: None }
+        Self {
+            group,
+            from,
+            to,
+            add,
+            max: to,
+            cause: GrowthCause::Pods,
+            waste: None,
+            expected_zone: None,
+            read_at: None,
+        }
     }
 }
 

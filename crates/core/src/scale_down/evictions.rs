@@ -1,7 +1,5 @@
 //! Whether a pod may be evicted: the Cluster Autoscaler's rules, in their order, and disruption budgets.
 
-use std::time::Duration;
-
 use foldhash::HashMap;
 
 use super::keep::Hindrance;
@@ -13,9 +11,6 @@ use crate::cluster::store::Key;
 use crate::plan::Eviction;
 use crate::reason::Reason;
 use crate::survey::Setting;
-
-/// How long after its grace period a pod is taken to be gone.
-const LINGER: Duration = Duration::from_secs(30);
 
 pub(super) struct Rules<'s> {
     setting: Setting<'s>,
@@ -44,7 +39,7 @@ impl<'s> Rules<'s> {
     }
 
     pub(super) fn is_gone(&self, pod: &Pod) -> bool {
-        pod.state().deleted.is_some_and(|deadline| self.setting.now > deadline + LINGER)
+        pod.is_gone(self.setting.now)
     }
 
     pub(super) fn is_expendable(&self, pod: &Pod) -> bool {
@@ -127,9 +122,7 @@ impl<'s> Rules<'s> {
         let is_system =
             options.skip_nodes_with_system_pods && pod.namespace().as_str() == "kube-system" && budgets == 0;
         found.extend((is_system && is_young).then_some(Hindrance::System));
-        // The Cluster Autoscaler passes an old system pod whatever its volumes.
-        let volume =
-            conduct.local_volume.as_ref().filter(|_| options.skip_nodes_with_local_storage && (!is_system || is_young));
+        let volume = conduct.local_volume.as_ref().filter(|_| options.skip_nodes_with_local_storage);
         found.extend(volume.map(|volume| Hindrance::LocalStorage(volume.to_string())));
         found
     }

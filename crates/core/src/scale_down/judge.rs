@@ -46,7 +46,7 @@ impl<'a, 's> Judge<'a, 's> {
         let sizes = survey
             .fleets
             .iter()
-            .map(|fleet| fleet.desired.saturating_sub(fleet.memory.unfilled + fleet.counts.long_unregistered))
+            .map(|fleet| fleet.desired.saturating_sub(fleet.unfilled.saturating_add(fleet.counts.long_unregistered)))
             .collect();
         let awaited = stage
             .trial
@@ -130,14 +130,16 @@ impl<'a, 's> Judge<'a, 's> {
         let (member, survey) = (self.stage.members[slot], self.stage.survey);
         let (options, fresh) = (survey.setting.options, inquiry != Inquiry::SecondLook);
         let Some(fleet) = member.group().map(|group| &survey.fleets[group]) else { return vec![KeepReason::Unmanaged] };
+        let (utilization, threshold) = self.utilization(member);
+        let is_share = (0.0..=1.0).contains(&threshold);
         let held = survey
             .halt
             .as_ref()
             .map(ToString::to_string)
             .or_else(|| fleet.group.unsupported.clone())
-            .or_else(|| fleet.group.cannot_shrink.clone());
-        let retry = fleet.memory.failed_removals.get(member.name.as_str()).map(|at| *at + options.unremovable_recheck);
-        let (utilization, threshold) = self.utilization(member);
+            .or_else(|| fleet.group.cannot_shrink.clone())
+            .or_else(|| (!is_share).then(|| format!("the utilisation threshold {threshold} is not from 0 to 1")));
+        let retry = fleet.memory.spared_until(member.name, options.unremovable_recheck);
         let reasons = [
             (!options.scale_down_enabled).then_some(KeepReason::Disabled),
             (options.scale_down_paused && !fresh).then_some(KeepReason::Paused),

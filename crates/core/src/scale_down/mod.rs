@@ -80,7 +80,8 @@ impl<'a, 's> Shrinker<'a, 's> {
         Shrinkage { steps, kept, paused: self.timers.any_pause_holds() }
     }
 
-    /// Empty nodes go first, then those that have waited longest. Among twins, the fullest zone gives up the next node.
+    /// Empty nodes go first, then those that have waited longest, and last those whose removal has failed before.
+    /// Among twins, the fullest zone gives up the next node.
     fn rank(&self, candidates: &mut Vec<SlotId>, kin: &Kin) {
         let members = &self.judge.stage.members;
         let place = |slot: SlotId| (members[slot].group().map(|group| kin.profile[group]), members[slot].zone);
@@ -91,7 +92,7 @@ impl<'a, 's> Shrinker<'a, 's> {
         let standing = |&slot: &SlotId| {
             let member = members[slot];
             (
-                (!self.judge.is_empty(member), self.timers.since(member)),
+                (self.timers.has_failed_before(member), !self.judge.is_empty(member), self.timers.since(member)),
                 Reverse(0),
                 ((self.judge.utilization(member).0 * 1e6) as i64, member.name),
                 slot,

@@ -8,21 +8,28 @@ use crate::survey::{Going, Member, Phase, Survey};
 use crate::time::Time;
 use crate::well_known::DELETION_CANDIDATE;
 
-/// After so long without a plan, nobody knows whether a node was needed meanwhile.
-const LONGEST_GAP: Duration = Duration::from_secs(30 * 60);
+/// The longest time between two plans that can be a caller's usual pace.
+const SLOWEST_PACE: Duration = Duration::from_secs(30 * 60);
+
+/// How much of the time since the last plan nobody watched: all of it, if it is far longer than plans usually take.
+fn gap(interval: Duration, last_interval: Duration, scan_interval: Duration) -> Duration {
+    let usual = scan_interval.saturating_mul(3).max(last_interval.saturating_mul(2).min(SLOWEST_PACE));
+    if interval > usual { interval } else { Duration::ZERO }
+}
 
 pub(super) struct Timers<'s> {
     survey: &'s Survey<'s>,
     /// For each group, when its pause ends.
     pauses: Vec<Option<Time>>,
-    is_continuous: bool,
+    /// The time since the last plan that does not count as unneeded time. `None` if there was no plan.
+    gap: Option<Duration>,
 }
 
 impl<'s> Timers<'s> {
     pub(super) fn new(survey: &'s Survey<'s>, growth: &[ScaleUp]) -> Self {
         let (options, now) = (survey.setting.options, survey.setting.now);
         let pause = |memory: &GroupMemory, grows: bool| {
-            let ordered = memory.order.as_ref().filter(|order| order.to > order.from).map(|order| order.at);
+            let ordered = memory.launches.order().filter(|order| order.to > order.from).map(|order| order.at);
             let grown = memory.grown_at.max(ordered).max(grows.then_some(now));
             let causes = [
                 (grown, options.delay_after_add),
@@ -40,7 +47,8 @@ impl<'s> Timers<'s> {
             let longest = pauses.iter().copied().max().flatten();
             pauses.fill(longest);
         }
-        Self { survey, pauses, is_continuous: survey.last_planned.is_some_and(|last| now.since(last) <= LONGEST_GAP) }
+        let gap = survey.last_planned.map(|last| gap(now.since(last), survey.last_interval, options.scan_interval));
+        Self { survey, pauses, gap }
     }
 
     pub(super) fn any_pause_holds(&self) -> bool {
@@ -51,19 +59,26 @@ impl<'s> Timers<'s> {
     /// Since when a node that is unneeded now has been so.
     pub(super) fn since(&self, member: &Member<'_>) -> Time {
         let (options, now) = (self.survey.setting.options, self.survey.setting.now);
-        let restored = if self.is_continuous {
-            member
-                .group()
-                .and_then(|group| self.survey.fleets[group].memory.unneeded.get(member.name.as_str()).copied())
-        } else {
-            let tainted = member
-                .node
-                .face
-                .taint(DELETION_CANDIDATE)
-                .and_then(|taint| Time::from_unix_seconds(taint.value.parse().ok()?));
-            tainted.filter(|at| now.since(*at) < options.deletion_candidate_ttl)
+        let stored = self.memory_of(member).and_then(|memory| memory.unneeded.get(member.name.as_str()));
+        let since = match (stored, self.gap) {
+            (Some(since), Some(gap)) => Some(*since + gap),
+            // The last plan found the node needed, whatever its taint says.
+            (None, Some(Duration::ZERO)) => None,
+            _ => {
+                let taint = member.node.face.taint(DELETION_CANDIDATE);
+                let tainted = taint.and_then(|taint| Time::from_unix_seconds(taint.value.parse().ok()?));
+                tainted.filter(|at| now.since(*at) < options.deletion_candidate_ttl)
+            }
         };
-        restored.map_or(now, |since| since.min(now))
+        since.map_or(now, |since| since.min(now))
+    }
+
+    fn memory_of(&self, member: &Member<'_>) -> Option<&GroupMemory> {
+        member.group().map(|group| &self.survey.fleets[group].memory)
+    }
+
+    pub(super) fn has_failed_before(&self, member: &Member<'_>) -> bool {
+        self.memory_of(member).is_some_and(|memory| memory.failed_removals.contains_key(member.name.as_str()))
     }
 
     pub(super) fn due_at(&self, member: &Member<'_>, group: usize) -> Option<Time> {
@@ -79,15 +94,15 @@ impl<'s> Timers<'s> {
     pub(super) fn start(&self, steps: &mut [ScaleDown]) {
         let options = self.survey.setting.options;
         let remembered = self.survey.fleets.iter().flat_map(|fleet| fleet.memory.removals.values().copied());
-        let is_remembered = |member: &Member<'_>| {
-            member
-                .group()
-                .is_none_or(|group| self.survey.fleets[group].memory.removals.contains_key(member.name.as_str()))
-        };
-        let tainted =
-            self.survey.members.iter().filter(|member| {
-                member.going == Some(Going::Draining) && !member.node.deleting && !is_remembered(member)
-            });
+        let is_remembered =
+            |member| self.memory_of(member).is_none_or(|memory| memory.removals.contains_key(member.name.as_str()));
+        // A failed removal whose taint cannot be lifted is not going on, and must not take another's turn.
+        let tainted = self.survey.members.iter().filter(|member| {
+            member.going == Some(Going::Draining)
+                && !member.node.deleting
+                && !is_remembered(member)
+                && !self.has_failed_before(member)
+        });
         let (mut removals, mut drains) = (0, 0);
         for is_drain in remembered.chain(tainted.map(Member::has_workloads)) {
             (removals, drains) = (removals + 1, drains + u32::from(is_drain));
@@ -98,5 +113,18 @@ impl<'s> Timers<'s> {
                 removals < options.max_scale_down_parallelism && (!is_drain || drains < options.max_drain_parallelism);
             (removals, drains) = (removals + u32::from(step.start), drains + u32::from(step.start && is_drain));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_is_a_wait_far_longer_than_the_scan_interval_and_the_last_wait() {
+        let gap =
+            |interval, last| gap(Duration::from_secs(interval), Duration::from_secs(last), Duration::from_secs(10));
+        assert_eq!([gap(30, 1), gap(300, 300)], [Duration::ZERO; 2]);
+        assert_eq!([gap(31, 10), gap(3600, 3600)].map(|gap| gap.as_secs()), [31, 3600]);
     }
 }

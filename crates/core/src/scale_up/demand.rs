@@ -28,8 +28,19 @@ pub(super) struct Batch<'s> {
     pub(super) sure: Vec<usize>,
     /// The groups that may.
     pub(super) doubtful: Vec<usize>,
+    /// The groups that failed to launch while its pods were waiting. It tries the others first.
+    pub(super) failed: Vec<usize>,
     /// The most that one node can take, whatever its size.
     pub(super) per_node: u32,
+}
+
+impl Batch<'_> {
+    /// Keeps the groups that have not failed its pods, if there are any.
+    pub(super) fn prefer_unfailed(&self, groups: &mut Vec<usize>) {
+        if groups.iter().any(|group| !self.failed.contains(group)) {
+            groups.retain(|group| !self.failed.contains(group));
+        }
+    }
 }
 
 /// The pods without a node.
@@ -103,12 +114,17 @@ impl Demand {
 pub(super) fn batches<'s>(stage: &mut Stage<'s>, pending: &[PodId]) -> Vec<Batch<'s>> {
     let (trial, mut batches, mut known) = (&mut stage.trial, Vec::<Batch<'s>>::new(), HashMap::default());
     let pods = &trial.cluster.pods;
+    let failures = stage.survey.fleets.iter().map(|fleet| fleet.memory.launches.failed_at());
+    let mut failures: Vec<(Time, usize)> = failures.zip(0..).filter_map(|(at, group)| Some((at?, group))).collect();
+    failures.sort_unstable();
     for &id in pending {
         let class = trial.classes.of(&pods[id]);
-        let position = *known.entry((class.id, pods[id].priority())).or_insert(batches.len());
+        let before_its_time = failures.partition_point(|(at, _)| Some(*at) < pods[id].created);
+        let position = *known.entry((class.id, pods[id].priority(), before_its_time)).or_insert(batches.len());
         if position == batches.len() {
             let per_node = if class.avoids_itself(HOSTNAME) || !class.needs.ports.is_empty() { 1 } else { u32::MAX };
-            batches.push(Batch { class, pods: Vec::new(), sure: Vec::new(), doubtful: Vec::new(), per_node });
+            let failed = failures[before_its_time..].iter().map(|(_, group)| *group).collect();
+            batches.push(Batch { class, pods: Vec::new(), sure: Vec::new(), doubtful: Vec::new(), failed, per_node });
         }
         batches[position].pods.push(id);
     }

@@ -73,7 +73,6 @@ impl<'s> Chooser<'_, 's> {
         entry.or_insert_with_key(|(room, most_nodes, wants)| estimate(self.batches, wants, room, *most_nodes)).clone()
     }
 
-    /// A group that has not failed goes before one that has, whatever the expanders would say.
     fn best<'e>(&self, estimates: impl Iterator<Item = (usize, &'e Estimate)>, ledger: &Ledger<'s>) -> Option<usize> {
         let (fleets, seed) = (&ledger.survey.fleets, ledger.survey.setting.options.seed);
         let candidate = |(id, estimate): (usize, &Estimate)| {
@@ -91,11 +90,7 @@ impl<'s> Chooser<'_, 's> {
                 lot: fastrand::Rng::with_seed(seed ^ (id as u64) << 32 ^ u64::from(ledger.size(id)) << 16).u64(..),
             })
         };
-        let mut candidates: Vec<_> = estimates.filter_map(candidate).collect();
-        if candidates.iter().any(|each| fleets[each.id].memory.backoff.is_none()) {
-            candidates.retain(|each| fleets[each.id].memory.backoff.is_none());
-        }
-        choose(self.chain, candidates)
+        choose(self.chain, estimates.filter_map(candidate).collect())
     }
 
     /// The best of some groups for some pods.
@@ -120,10 +115,14 @@ impl<'s> Chooser<'_, 's> {
     /// The best group of all takes every batch that it can, then the best of the rest, and so on.
     pub(super) fn assign(&self, wants: &[(usize, u32)], ledger: &Ledger<'s>) -> Vec<Option<usize>> {
         let mut by_group = vec![Wants::new(); self.rooms.len()];
+        let has_room: Vec<bool> = (0..by_group.len()).map(|group| ledger.headroom(group) > 0).collect();
         for &(position, count) in wants {
-            self.batches[position].sure.iter().for_each(|group| by_group[*group].push((position, count)));
+            let batch = &self.batches[position];
+            let mut groups: Vec<usize> = batch.sure.iter().copied().filter(|group| has_room[*group]).collect();
+            batch.prefer_unfailed(&mut groups);
+            groups.into_iter().for_each(|group| by_group[group].push((position, count)));
         }
-        let mut open: Vec<usize> = (0..by_group.len()).filter(|group| ledger.headroom(*group) > 0).collect();
+        let mut open: Vec<usize> = (0..by_group.len()).filter(|group| has_room[*group]).collect();
         let (mut assigned, mut estimates) = (vec![None; self.batches.len()], vec![None; by_group.len()]);
         loop {
             let mut memo = Memo::default();

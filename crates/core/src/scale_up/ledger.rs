@@ -77,7 +77,7 @@ impl<'s> Ledger<'s> {
             if let Some(template) = fleet.templates.first() {
                 totals.add_launches(
                     template,
-                    i128::from(fleet.awaited) + i128::from(fleet.memory.unfilled) + fleet.booting.len() as i128,
+                    i128::from(fleet.awaited) + i128::from(fleet.unfilled) + fleet.booting.len() as i128,
                 );
                 let without_gpus =
                     fleet.members(&survey.members).filter(|member| member.is_upcoming() && member.gpus().is_none());
@@ -89,7 +89,7 @@ impl<'s> Ledger<'s> {
     }
 
     pub(crate) fn size(&self, group: usize) -> u32 {
-        self.survey.fleets[group].desired.saturating_add(self.accounts[group].ordered)
+        self.survey.fleets[group].size().saturating_add(self.accounts[group].ordered)
     }
 
     /// How many more nodes a group may get, and the cap that says so if its own maximum does not.

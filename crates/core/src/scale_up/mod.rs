@@ -1,6 +1,7 @@
 //! Growth: which groups get how many nodes, and what becomes of each pending pod.
 
 mod demand;
+mod empty_nodes;
 mod estimate;
 mod expander;
 mod kin;
@@ -36,6 +37,8 @@ pub(crate) struct Growth {
     /// Pods that fit a settled node.
     pub(crate) fitting: Vec<PodId>,
     pub(crate) caps: BTreeSet<Cap>,
+    /// Each group that grows, with one pod of each class that it grows for.
+    pub(crate) ordered_for: Vec<(usize, PodId)>,
     /// For each group and zone, the nodes that it has or expects, and those that it gets.
     pub(crate) zones: Vec<Vec<(u32, u32)>>,
 }
@@ -94,7 +97,7 @@ fn minimums(mut ledger: Ledger<'_>) -> Vec<u32> {
     let (fleets, enforced) = (&ledger.survey.fleets, ledger.survey.setting.options.enforce_min_size);
     let mut nodes = vec![0; fleets.len()];
     for (group, fleet) in fleets.iter().enumerate().filter(|_| enforced) {
-        nodes[group] = fleet.group.min.saturating_sub(fleet.desired).min(ledger.headroom(group));
+        nodes[group] = fleet.group.min.saturating_sub(fleet.size()).min(ledger.headroom(group));
         ledger.order(group, nodes[group]);
     }
     nodes

@@ -218,7 +218,7 @@ impl<'s> Packer<'_, 's> {
 
     /// Opens a node in the smallest group that is similar to the chosen one, and fits the pod.
     fn open_among_kin(&mut self, chosen: usize, batch: &Batch<'s>, pod: PodId) -> Option<SlotId> {
-        let has_failed = |group: usize| self.stage.survey.fleets[group].memory.backoff.is_some();
+        let has_failed = |group: usize| batch.failed.contains(&group);
         let is_peer =
             |group: &usize| has_failed(*group) <= has_failed(chosen) && batch.sure.binary_search(group).is_ok();
         let mut family: Vec<usize> = self.kin.similar[chosen].iter().copied().filter(is_peer).collect();
@@ -231,12 +231,13 @@ impl<'s> Packer<'_, 's> {
     /// Another group, when the batch's own is full or would break a spread.
     fn stand_in(&mut self, position: usize, pod: PodId) -> Option<usize> {
         let (batches, batch) = (self.chooser.batches, &self.chooser.batches[position]);
-        let able: Vec<usize> = batch
+        let mut able: Vec<usize> = batch
             .sure
             .iter()
             .copied()
             .filter(|group| self.can_order(*group, batch, pod, Outlook::Sure).is_some())
             .collect();
+        batch.prefer_unfailed(&mut able);
         if let Some(chosen) = self.stand_ins.get(&able) {
             return Some(*chosen);
         }
@@ -289,6 +290,7 @@ impl<'s> Packer<'_, 's> {
             !self.packing.ledger.has_node_in_flight(*group)
                 && self.can_order(*group, batch, pod, Outlook::Hopeful).is_some()
         });
+        batch.prefer_unfailed(&mut able);
         let group = self.chooser.for_trial(&able, position, &self.packing.ledger)?;
         let zone = self.landing(group, batch, pod, Outlook::Hopeful)?;
         let slot = self.open(group, zone);

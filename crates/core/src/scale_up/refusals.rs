@@ -128,9 +128,7 @@ impl<'s> Adviser<'s> {
             {
                 Some(Change::DeclareResource(resource.clone(), *requested))
             }
-            Reason::MaxSize(max) => {
-                Some(Change::SetMaximum(max.saturating_add(1).max(fleet.desired.saturating_add(1))))
-            }
+            Reason::MaxSize(max) => Some(Change::SetMaximum(max.saturating_add(1).max(fleet.size().saturating_add(1)))),
             _ => None,
         };
         let fix = (cites.as_ref().and_then(|finding| finding.fix.clone()))
@@ -162,6 +160,10 @@ fn advice(reason: &Reason) -> String {
         Reason::VolumeDriver(driver) => return format!("let the DaemonSet of {driver} run on the group's nodes"),
         Reason::Resources { resource, .. } => {
             return format!("lower the pod's requests, or add a group with more {resource}");
+        }
+        Reason::EmptyNodeRefuses { cause, .. } => return advice(cause),
+        Reason::GrowthStopped { .. } => {
+            "see what kubectl describe says of the pod and the newest node, then run nodecast memory forget on the group"
         }
         Reason::Cap(cap) => return format!("raise {}", cap.flag()),
         Reason::Unreadable(_) => "correct the field that is named",

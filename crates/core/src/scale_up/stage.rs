@@ -3,9 +3,12 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use foldhash::HashMap;
+
+use super::empty_nodes;
 use crate::cluster::pods::PodId;
-use crate::fit::{Site, SiteId, SlotId, Trial};
-use crate::survey::{Member, Phase, Survey};
+use crate::fit::{ClassId, Site, SiteId, SlotId, Stopped, Trial};
+use crate::survey::{Fleet, Member, Phase, Setting, Survey};
 
 pub(crate) struct Stage<'s> {
     pub(crate) survey: &'s Survey<'s>,
@@ -83,10 +86,28 @@ pub(crate) fn add_templates<'s>(survey: &'s Survey<'s>, trial: &mut Trial<'s>) -
     let mut sites = Vec::new();
     for fleet in &survey.fleets {
         let start = trial.sites.len();
+        let stopped = stopped_classes(fleet, &survey.setting, trial);
         for template in &fleet.templates {
-            trial.add_site(template.site(&survey.forecaster.daemons));
+            let mut site = template.site(&survey.forecaster.daemons);
+            if let Some(forecast) = &mut site.forecast {
+                forecast.empty_nodes = empty_nodes::of(template, fleet, survey);
+                forecast.stopped.clone_from(&stopped);
+            }
+            trial.add_site(site);
         }
         sites.push(start..trial.sites.len());
     }
     sites
+}
+
+/// The classes for which a group has launched nodes in vain too often.
+fn stopped_classes<'s>(fleet: &Fleet<'_>, setting: &Setting<'s>, trial: &mut Trial<'s>) -> HashMap<ClassId, Stopped> {
+    let pods = &setting.cluster.pods;
+    let stopped = |id: &PodId| {
+        let attempt = fleet.attempts[id];
+        let until = attempt.stopped_until(setting.options.backoff_reset).filter(|until| setting.now < *until)?;
+        Some(Stopped { orders: attempt.fruitless(), until })
+    };
+    let ids = pods.by_name(fleet.attempts.keys().copied().filter(|id| stopped(id).is_some()));
+    ids.iter().filter_map(|id| Some((trial.classes.of(&pods[*id]).id, stopped(id)?))).collect()
 }

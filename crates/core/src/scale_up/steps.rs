@@ -48,6 +48,7 @@ pub(super) fn conclude<'s>(
         pods: placed(stage, packing),
         fitting: Vec::new(),
         caps: BTreeSet::new(),
+        ordered_for: ordered_for(stage, batches, packing),
         zones,
     };
     let on_settled =
@@ -84,6 +85,25 @@ pub(super) fn conclude<'s>(
     rest.sort_by(|a, b| a.pod.cmp(&b.pod));
     growth.pods.append(&mut rest);
     growth
+}
+
+/// One pod stands for its batch: the one that did so last time, or else the oldest, which the scheduler serves first.
+fn ordered_for(stage: &Stage<'_>, batches: &[Batch<'_>], packing: &Packing<'_>) -> Vec<(usize, PodId)> {
+    let pods = &stage.trial.cluster.pods;
+    let mut chosen = Vec::new();
+    for batch in batches {
+        let launches = batch.pods.iter().filter_map(|pod| {
+            let position = stage.trial.slot_of(*pod)?.checked_sub(stage.members.len())?;
+            Some(packing.launches[position])
+        });
+        let groups: BTreeSet<usize> = launches.filter(|launch| launch.is_new).map(|launch| launch.group).collect();
+        for group in groups {
+            let attempts = &stage.survey.fleets[group].attempts;
+            let pod = batch.pods.iter().min_by_key(|pod| (!attempts.contains_key(pod), pods[**pod].created));
+            chosen.extend(pod.map(|pod| (group, *pod)));
+        }
+    }
+    chosen
 }
 
 fn pod_plan(stage: &mut Stage<'_>, id: PodId, outcome: Outcome) -> PodPlan {
@@ -162,13 +182,14 @@ fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp>
             let Some(read) = fleet.retry_from else { continue };
             (read, still_wanted(fleet, taken[group], stage.survey.setting.options))
         } else {
-            (fleet.desired, fleet.desired + used[group])
+            (fleet.desired, fleet.size() + used[group])
         };
         let score = |template: &crate::Template| {
             (10.0 * waste(requested[group].size(), template.nominal(), used[group])).round() / 10.0
         };
         let step = ScaleUp {
             max: fleet.group.max,
+            read_at: Some(stage.survey.setting.read.began),
             cause,
             waste: fleet.templates.first().filter(|_| requested[group].pods() > 0).map(score),
             expected_zone: trial

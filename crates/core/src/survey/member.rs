@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::Setting;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{CsiNode, Node};
@@ -28,6 +29,18 @@ pub(crate) enum Phase {
     Parked,
 }
 
+impl Phase {
+    fn of(is_usable: bool, started: Option<Time>, options: &Options, now: Time) -> Self {
+        let is_under = |age| started.is_some_and(|started| now < started + age);
+        match is_usable {
+            true if is_under(options.max_node_provision_time) => Self::Arriving,
+            true => Self::Settled,
+            false if is_under(options.startup_time()) => Self::Upcoming,
+            false => Self::Unready,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Going {
     /// Still counted in its group's desired size.
@@ -48,6 +61,12 @@ pub(crate) struct Member<'c> {
     pub(crate) managed: Option<(usize, &'c Instance)>,
     pub(crate) phase: Phase,
     pub(crate) going: Option<Going>,
+    /// When it was created, or when its instance last came back.
+    pub(crate) started: Option<Time>,
+    /// Whether its taint and cordon are left over from before its instance came back, and are about to be lifted.
+    pub(crate) has_stale_marks: bool,
+    /// Ready, with no start-up taint and with its accelerators.
+    pub(super) is_usable: bool,
     lacks_gpu: bool,
 }
 
@@ -58,13 +77,7 @@ impl<'c> Member<'c> {
         let gpu_type = label(accelerator);
         let lacks_gpu = gpu_type.is_some() && node.allocatable.extended().iter().all(|(name, _)| !is_accelerator(name));
         let starting = node.face.taints.iter().any(|taint| options.is_startup_taint(&taint.key));
-        let is_under = |age| node.created.is_some_and(|created| now < created + age);
-        let phase = match node.ready && !starting && !lacks_gpu {
-            true if is_under(options.max_node_provision_time) => Phase::Arriving,
-            true => Phase::Settled,
-            false if is_under(options.startup_time()) => Phase::Upcoming,
-            false => Phase::Unready,
-        };
+        let is_usable = node.ready && !starting && !lacks_gpu;
         Self {
             name,
             node,
@@ -75,10 +88,24 @@ impl<'c> Member<'c> {
             os: label(os).unwrap_or_default(),
             gpu_type,
             managed: None,
-            phase,
+            phase: Phase::of(is_usable, node.created, options, now),
+            started: node.created,
+            has_stale_marks: false,
+            is_usable,
             going: (node.deleting || node.face.taint(TO_BE_DELETED).is_some()).then_some(Going::Draining),
             lacks_gpu: lacks_gpu && node.ready && !starting,
         }
+    }
+
+    /// Counts its age from this time on.
+    pub(super) fn start_again(&mut self, at: Time, setting: &Setting<'_>) {
+        self.started = self.started.max(Some(at));
+        self.phase = Phase::of(self.is_usable, self.started, setting.options, setting.now);
+    }
+
+    /// When it got the taint of a node that is being removed.
+    pub(super) fn marked_at(&self) -> Option<Time> {
+        Time::from_unix_seconds(self.node.face.taint(TO_BE_DELETED)?.value.parse().ok()?)
     }
 
     pub(crate) fn group(&self) -> Option<usize> {

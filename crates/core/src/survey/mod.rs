@@ -1,8 +1,13 @@
 //! The state that every question starts from: nodes matched to groups, launches in flight, and templates.
 
+mod attempts;
+mod cleanup;
 mod launches;
+mod matching;
 mod member;
+mod ownership;
 mod priorities;
+mod returns;
 mod taints;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,12 +15,18 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-pub(crate) use self::launches::Upkeep;
+pub(crate) use self::attempts::Attempt;
+use self::cleanup::{Evidence, LaunchCleanup};
+use self::matching::{Matches, UnmatchedNode};
 pub(crate) use self::member::{Going, Member, Phase};
+use self::ownership::{ClusterNames, Presence};
+use self::returns::Returns;
+use crate::cluster::pods::PodId;
 use crate::cluster::{Cluster, Kind};
 use crate::finding::{Finding, Fix, FixWording};
 use crate::inventory::{Group, Instance, InstanceState, Inventory};
 use crate::memory::Memory;
+use crate::memory::launches::Read;
 use crate::memory::records::GroupMemory;
 use crate::options::Options;
 use crate::plan::NodeCounts;
@@ -28,6 +39,9 @@ const VANISHED_GROUP_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
 const JUST_CANCELLED: &str = "its failed launches were just taken back, and its size has to be read again";
 
+const MAY_JOIN_ELSEWHERE: &str =
+    "it has never had a node here, and its instances match none, so the next may join another cluster";
+
 /// The circumstances of one planning run.
 #[derive(Clone, Copy)]
 pub(crate) struct Setting<'c> {
@@ -35,9 +49,7 @@ pub(crate) struct Setting<'c> {
     pub(crate) options: &'c Options,
     pub(crate) wording: FixWording,
     pub(crate) now: Time,
-    read_at: Time,
-    /// False if some instance that seems to have no node may have one after all.
-    every_node_is_known: bool,
+    pub(crate) read: Read,
 }
 
 /// A group, with its nodes and what is on its way.
@@ -48,12 +60,27 @@ pub(crate) struct Fleet<'c> {
     pub(crate) member_ids: Vec<usize>,
     /// With the orders and terminations that the inventory does not show yet.
     pub(crate) desired: u32,
+    /// Its instances that are in service, less those that we have asked to end.
+    pub(crate) running: u32,
     /// The size that was read, if an order above it has had no clear answer.
     pub(crate) retry_from: Option<u32>,
     /// Instances whose nodes are expected.
     pub(crate) booting: Vec<&'c Instance>,
     /// Launches whose instances are expected.
     pub(crate) awaited: u32,
+    /// Launches that were written off, and that the cloud is still trying to make.
+    pub(crate) unfilled: u32,
+    /// Instances of such launches, which may yet join.
+    late: u32,
+    /// Whether its instances are surely this cluster's.
+    is_owned: bool,
+    /// Why it is another cluster's, although it still has nodes here.
+    foreign: Option<String>,
+    may_join_elsewhere: bool,
+    /// A digest of its settings and of the DaemonSets.
+    context: String,
+    /// The pending pods that it has been grown for.
+    pub(crate) attempts: HashMap<PodId, Attempt>,
     pub(crate) counts: NodeCounts,
     /// One for each zone, by name. None if its size is unknown.
     pub(crate) templates: Vec<Template>,
@@ -73,7 +100,15 @@ impl<'c> Fleet<'c> {
             desired: group.desired,
             retry_from: None,
             booting: Vec::new(),
+            running: 0,
             awaited: 0,
+            unfilled: 0,
+            late: 0,
+            is_owned: false,
+            foreign: None,
+            may_join_elsewhere: false,
+            context: String::new(),
+            attempts: HashMap::default(),
             counts: NodeCounts::default(),
             templates: Vec::new(),
             failing_zones: BTreeSet::new(),
@@ -84,6 +119,11 @@ impl<'c> Fleet<'c> {
 
     pub(crate) fn members<'m>(&self, members: &'m [Member<'c>]) -> impl Iterator<Item = &'m Member<'c>> + Clone {
         self.member_ids.iter().map(|id| &members[*id])
+    }
+
+    /// The size that growth counts from. A cloud launches nothing until the desired size passes what runs.
+    pub(crate) fn size(&self) -> u32 {
+        self.desired.max(self.running)
     }
 
     /// Nodes on their way that have not registered.
@@ -111,11 +151,17 @@ impl<'c> Fleet<'c> {
             self.templates.is_empty().then(|| "neither its settings nor a node tell the size of its nodes".to_owned())
         };
         (self.group.unsupported.clone().or_else(unknown).map(Reason::Unsupported))
-            .or_else(|| self.group.cannot_grow.clone().map(Reason::Held))
-            .or_else(|| self.memory.backoff.as_ref()?.holding(setting.now).map(Reason::Backoff))
-            .or_else(|| (self.memory.unfilled > 0).then_some(Reason::Unfilled(self.memory.unfilled)))
+            .or_else(|| self.group.cannot_grow.clone().or_else(|| self.foreign.clone()).map(Reason::Held))
+            .or_else(|| self.memory.launches.backoff(setting.now).map(Reason::Backoff))
+            .or_else(|| self.may_join_elsewhere.then(|| Reason::Held(MAY_JOIN_ELSEWHERE.to_owned())))
+            .or_else(|| (self.unfilled + self.late > 0).then_some(Reason::Unfilled(self.unfilled + self.late)))
             .or_else(|| self.may_miss_cancellation(setting).then(|| Reason::Held(JUST_CANCELLED.to_owned())))
             .or_else(|| brake(&self.counts, setting.options))
+    }
+
+    /// An order is an absolute size, so one made from a read that misses a cancellation would undo it.
+    fn may_miss_cancellation(&self, setting: &Setting<'_>) -> bool {
+        self.memory.launches.cancelled_at().is_some_and(|at| setting.read.may_miss(at))
     }
 }
 
@@ -136,9 +182,11 @@ pub(crate) struct Survey<'c> {
     pub(crate) counts: NodeCounts,
     /// Why nothing at all is scaled.
     pub(crate) halt: Option<Reason>,
-    pub(crate) upkeep: Upkeep,
+    pub(crate) cleanup: LaunchCleanup,
+    pub(crate) returns: Returns,
     pub(crate) findings: Vec<Finding>,
     pub(crate) last_planned: Option<Time>,
+    pub(crate) last_interval: Duration,
     vanished: BTreeMap<String, GroupMemory>,
 }
 
@@ -150,37 +198,55 @@ impl<'c> Survey<'c> {
         (options, wording): (&'c Options, FixWording),
         now: Time,
     ) -> Self {
-        let nodes = cluster.nodes.sorted();
-        let every_node_is_known =
-            cluster.unreadable.get(&Kind::Node).is_none_or(|errors| errors.iter().next().is_none())
-                && nodes.iter().all(|(_, node)| !node.provider_id.is_empty());
-        let setting = Setting {
-            cluster,
-            options,
-            wording,
-            now,
-            read_at: inventory.read_at.map_or(now, Time::from),
-            every_node_is_known,
-        };
-        let mut members: Vec<_> =
-            nodes.into_iter().map(|((_, name), node)| Member::new(cluster, (name, node), options, now)).collect();
+        let read = Read { began: inventory.read_at.map_or(now, Time::from) };
+        let setting = Setting { cluster, options, wording, now, read };
+        let nodes: Vec<_> = cluster.nodes.sorted().into_iter().map(|((_, name), node)| (name, node)).collect();
+        let groups: BTreeMap<_, _> = inventory.groups.iter().map(|group| (&group.name, group)).collect();
+        let groups: Vec<&Group> = groups.into_values().collect();
+        let matches = Matches::new(&nodes, &groups, inventory.provider_id_pattern.as_deref());
 
         let mut vanished = memory.groups.clone();
-        let groups: BTreeMap<_, _> = inventory.groups.iter().map(|group| (&group.name, group)).collect();
-        let mut fleets: Vec<_> = groups
-            .into_values()
-            .map(|group| Fleet::new(group, vanished.remove(&group.name).unwrap_or_default()))
-            .collect();
+        vanished.values_mut().for_each(|group| group.clamp_to(now));
+        let mut findings = inventory.findings.clone();
+        let (mut fleets, positions) = own_groups(&groups, &matches, &mut vanished, &mut findings);
         vanished.retain(|_, group| now < *group.listed_at.get_or_insert(now) + VANISHED_GROUP_LIFETIME);
+        let mut members = Vec::with_capacity(nodes.len());
+        for (node, found) in nodes.iter().zip(&matches.of_node) {
+            let mut member = Member::new(cluster, *node, options, now);
+            member.managed = found.and_then(|(group, instance)| Some((positions[group]?, instance)));
+            members.push(member);
+        }
         enrol(&mut members, &mut fleets, &setting);
+        let returns = Returns::find(&mut members, &mut fleets, &memory.away, &setting);
+        for member in &mut members {
+            // No forecast says what to expect of these.
+            if member.phase == Phase::Arriving && member.managed.is_none_or(|(_, instance)| instance.outdated) {
+                member.phase = Phase::Settled;
+            }
+        }
 
-        let (mut upkeep, mut findings) = (Upkeep::default(), inventory.findings.clone());
+        let unreadable = cluster.unreadable.get(&Kind::Node).map(|errors| errors.sorted()).unwrap_or_default();
+        let mut unmatched = matches.unmatched.clone();
+        unmatched.extend(unreadable.into_iter().map(|((_, name), _)| UnmatchedNode { name, ready_since: None }));
+        let is_starting = |node: &&UnmatchedNode<'_>| {
+            let position = members.binary_search_by(|member| member.name.as_str().cmp(node.name));
+            position.is_ok_and(|position| members[position].phase == Phase::Upcoming)
+        };
+        let settled_unmatched = unmatched.len() - unmatched.iter().filter(is_starting).count();
+        let evidence = Evidence { matches: &matches, unmatched: &unmatched, settled_unmatched };
+        let has_attempts = fleets.iter().any(|fleet| !fleet.memory.attempts.is_empty());
+        let unbound = if has_attempts { attempts::unbound_by_key(&cluster.pods) } else { HashMap::default() };
+
+        let mut cleanup = LaunchCleanup::default();
         let forecaster = Forecaster::new(setting, &members, &fleets);
         for fleet in &mut fleets {
-            fleet.square(&members, &setting, &mut upkeep);
+            let without_node = fleet.reconcile(&members, &setting, &mut cleanup);
+            fleet.clean_up(&without_node, &members, &evidence, &setting, &mut cleanup);
             forecaster.forecast(fleet, &mut members, &mut findings);
-            let missed_zone = fleet.close_order(&members, &setting, &mut upkeep);
+            let missed_zone = fleet.close_order(&members, &setting, &mut cleanup);
             forecaster.judge_zones(fleet, missed_zone);
+            fleet.context = forecaster.context(fleet.group);
+            fleet.judge_attempts(&unbound, &members, &setting);
             fleet.member_ids.iter().for_each(|id| members[*id].count_in(&mut fleet.counts));
             fleet.hold = fleet.find_hold(&setting);
             fleet.memory.listed_at = Some(now);
@@ -193,6 +259,7 @@ impl<'c> Survey<'c> {
                 );
             }
         }
+        findings.append(&mut cleanup.findings);
         priorities::rank(cluster, options, &mut fleets, &mut findings);
 
         let (mut counts, mut managed) = (NodeCounts::default(), NodeCounts::default());
@@ -211,35 +278,73 @@ impl<'c> Survey<'c> {
             forecaster,
             counts,
             halt,
-            upkeep,
+            cleanup,
+            returns,
             findings,
-            last_planned: memory.planned_at,
+            last_planned: memory.planned_at.map(|at| at.min(now)),
+            last_interval: memory.last_interval,
             vanished,
         }
     }
 
     pub(crate) fn into_memory(self) -> Memory {
-        let listed = self.fleets.into_iter().map(|fleet| (fleet.group.name.clone(), fleet.memory));
-        Memory::new(self.setting.now, self.vanished.into_iter().chain(listed).collect())
+        let mut memory = Memory::default();
+        memory.planned_at = Some(self.setting.now);
+        memory.last_interval = self.last_planned.map(|last| self.setting.now.since(last)).unwrap_or_default();
+        memory.away = self.returns.away;
+        memory.groups = self.vanished;
+        for mut fleet in self.fleets {
+            fleet.store_attempts(&self.setting.cluster.pods);
+            memory.groups.insert(fleet.group.name.clone(), fleet.memory);
+        }
+        memory
     }
 }
 
-/// Matches nodes to instances.
+/// The groups to plan with, and the position among them of each listed one. Another cluster's are left out.
+fn own_groups<'c>(
+    groups: &[&'c Group],
+    matches: &Matches<'c>,
+    memories: &mut BTreeMap<String, GroupMemory>,
+    findings: &mut Vec<Finding>,
+) -> (Vec<Fleet<'c>>, Vec<Option<usize>>) {
+    let had_a_node = |group: &&Group| memories.get(&group.name).is_some_and(GroupMemory::has_had_a_node);
+    let mut presences: Vec<_> =
+        groups.iter().map(|group| if had_a_node(group) { Presence::Formerly } else { Presence::Never }).collect();
+    for (group, instance) in matches.of_node.iter().flatten() {
+        let presence = if instance.outdated { Presence::Outdated } else { Presence::Current };
+        presences[*group] = presences[*group].max(presence);
+    }
+    let mut names = ClusterNames::default();
+    groups.iter().zip(&presences).for_each(|(group, presence)| names.learn(group, *presence));
+
+    let mut fleets = Vec::new();
+    let mut positions = Vec::new();
+    for (group, presence) in groups.iter().zip(presences) {
+        let foreign = names.foreign(group);
+        if foreign.is_some() && presence < Presence::Outdated {
+            // What is wrong with it is for its own cluster to hear.
+            findings.retain(|finding| finding.group.as_ref() != Some(&group.name));
+            positions.push(None);
+        } else {
+            let mut fleet = Fleet::new(group, memories.remove(&group.name).unwrap_or_default());
+            fleet.memory.had_node = presence > Presence::Never;
+            fleet.is_owned = names.owns(group, presence);
+            fleet.foreign = foreign.as_ref().map(|finding| finding.message.clone());
+            positions.push(Some(fleets.len()));
+            fleets.push(fleet);
+        }
+        findings.extend(foreign);
+    }
+    (fleets, positions)
+}
+
+/// Gives each group its nodes, and each node what its instance says of it.
 fn enrol<'c>(members: &mut [Member<'c>], fleets: &mut [Fleet<'c>], setting: &Setting<'c>) {
-    let mut instances = HashMap::default();
-    instances.reserve(members.len());
-    for (id, fleet) in fleets.iter_mut().enumerate() {
-        launches::prune_endings(&mut fleet.memory, &fleet.group.instances, setting);
-        instances.extend(fleet.group.instances.iter().map(|instance| (instance.id.as_str(), (id, instance))));
+    for fleet in fleets.iter_mut() {
+        fleet.memory.launches.reconcile_terminations(&fleet.group.instances, setting.read, setting.now);
     }
     for (position, member) in members.iter_mut().enumerate() {
-        let provider_id = &*member.node.provider_id;
-        let known =
-            provider_id.rsplit('/').next().and_then(|id| instances.get(id)).or_else(|| instances.get(provider_id));
-        member.managed = known.copied().filter(|_| !provider_id.is_empty());
-        if member.phase == Phase::Arriving && member.managed.is_none_or(|(_, instance)| instance.outdated) {
-            member.phase = Phase::Settled;
-        }
         let Some((id, instance)) = member.managed else { continue };
         let fleet = &mut fleets[id];
         fleet.member_ids.push(position);
@@ -251,7 +356,7 @@ fn enrol<'c>(members: &mut [Member<'c>], fleets: &mut [Fleet<'c>], setting: &Set
         }
         if instance.state == InstanceState::Parked {
             member.phase = Phase::Parked;
-        } else if instance.state == InstanceState::Leaving || fleet.memory.endings.contains_key(&instance.id) {
+        } else if instance.state == InstanceState::Leaving || fleet.memory.launches.is_terminating(&instance.id) {
             member.going = Some(Going::Ending);
         } else if fleet.memory.removals.contains_key(member.name.as_str()) {
             member.going = Some(Going::Draining);

@@ -94,6 +94,11 @@ impl<'c> Daemons<'c> {
             .collect()
     }
 
+    /// The `namespace/name` of a pod's DaemonSet.
+    pub(crate) fn name_of(pod: &Pod) -> Option<String> {
+        daemon_set_of(pod).map(|(namespace, name)| format!("{namespace}/{name}"))
+    }
+
     /// Whether a pod is one that every node of its group gets, although no DaemonSet says so.
     pub(super) fn is_resident(pod: &Pod) -> bool {
         !pod.is_workload() && daemon_set_of(pod).is_none()

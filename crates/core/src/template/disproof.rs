@@ -1,14 +1,9 @@
 //! Forecast fields that a settled node did not show.
 
-use std::time::Duration;
-
 use super::context;
 use crate::memory::records::Disproof;
 use crate::node_spec::Field;
 use crate::time::Time;
-
-const FIRST_WAIT: Duration = Duration::from_secs(3600);
-const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// One group's disproofs, as of now.
 pub(super) struct Disproofs {
@@ -46,11 +41,8 @@ impl Disproofs {
         let (strikes, until) = match self.all.iter().find(|disproof| disproof.field == field) {
             Some(known) if known.node == node || self.now < known.until => (known.strikes, known.until),
             known => {
-                let earlier = known.map_or(0, |known| known.strikes);
-                (
-                    earlier.saturating_add(1),
-                    self.now + FIRST_WAIT.saturating_mul(2u32.saturating_pow(earlier)).min(LONGEST_WAIT),
-                )
+                let strikes = known.map_or(0, |known| known.strikes).saturating_add(1);
+                (strikes, self.now + Disproof::lifetime(strikes))
             }
         };
         self.clear(&field);

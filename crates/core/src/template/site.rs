@@ -83,6 +83,7 @@ impl Template {
             fewest_labels: self.fewest_labels(&face),
             fewest_taints: self.fewest_taints(&face),
             doubted_room,
+            ..Forecast::default()
         };
         Site {
             name: UNKNOWN_VALUE.clone(),
@@ -124,7 +125,7 @@ impl Template {
         site.face = Cow::Owned(Face {
             labels: overlaid(&site.face.labels),
             taints: member.lasting_taints(setting),
-            cordoned: real.cordoned,
+            cordoned: real.cordoned && !member.has_stale_marks,
         });
         if let Some((csi, reported)) = site.csi.as_mut().zip(member.csi) {
             csi.to_mut().drivers.retain(|driver| reported.driver(&driver.name).is_none());

@@ -63,7 +63,7 @@ impl Dice {
         let size = json!({ "cpu": format!("{}m", self.pick(&[2000, 4000])), "memory": format!("{}Mi", self.pick(&[4096, 8192])), "pods": self.pick(&["4", "20"]) });
         let drivers = json!([{ "name": "disk", "allocatable": { "count": self.pick(&[1, 2, 25]) } }]);
         [
-            json!({ "kind": "Node", "metadata": { "name": name, "labels": labels }, "spec": { "taints": taints, "providerID": name }, "status": { "allocatable": size } }),
+            json!({ "kind": "Node", "metadata": { "name": name, "labels": labels }, "spec": { "taints": taints, "providerID": format!("memory:///{name}") }, "status": { "allocatable": size } }),
             json!({ "kind": "CSINode", "metadata": { "name": name }, "spec": { "drivers": drivers } }),
         ]
     }

@@ -41,6 +41,8 @@ fn a_tag_added_or_removed_later_wins_over_the_nodes() {
 fn a_disproof_holds_for_an_hour_then_two_with_one_trial_between() {
     let mut world = World::new([(tagged("web", 0), node())]);
     world.want(2, json!({ "app": "web" }));
+    // Or else the bound on fruitless orders would put the second trial off for longer.
+    world.options = world.options.backoff_reset(MINUTE);
     assert_eq!(world.grown(), "web+2");
     for hours in [1, 2] {
         world.wait(MINUTE);

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use nodecast_core::{
-    Cancel, Candidate, Expander, GrowthCause, Instance, ProviderError, ProviderErrorKind, Size, waste,
-};
+use nodecast_core::{Cancel, Candidate, Expander, GrowthCause, ProviderError, ProviderErrorKind, Size, waste};
 use serde_json::json;
 
 use crate::world::{MINUTE, World, group, node, pod};
@@ -32,6 +30,8 @@ fn an_unfilled_order_stands_where_a_busy_node_could_be_chosen() {
         let plan = world.step();
         assert!(plan.cancels().is_empty() && plan.scale_ups().is_empty());
         assert_eq!(plan.pods()[1].refusals[0].reason.code(), "backoff");
+        let standing = plan.findings().iter().find(|finding| finding.code == "order-unfilled").unwrap();
+        assert_eq!(standing.fix.as_ref().unwrap().text, "set the desired size of web to 1");
         world.wait(20 * MINUTE);
     }
 }
@@ -50,29 +50,29 @@ fn an_order_without_an_answer_is_sent_again_and_never_doubled() {
 }
 
 #[test]
-fn an_instance_that_never_joins_is_ended() {
-    let mut broken = group("broken", 1);
-    broken.instances.push(Instance::new("i-lost"));
-    let mut world = World::new([(broken, node()), (group("working", 0), node())]);
-    world.want(1, json!({}));
-    assert_eq!(world.grown(), "");
-    world.wait(16 * MINUTE);
-    let plan = world.step();
-    assert_eq!((&*plan.terminations()[0].instance, &*plan.scale_ups()[0].group), ("i-lost", "working"));
+fn once_a_back_off_has_ended_only_the_pods_that_waited_avoid_the_group() {
+    let mut world = World::new([(group("first", 0), node()), (group("second", 0), node())]);
+    world.cloud.limit_supply("first", Some(0));
+    world.cloud.edit_group("second", |group, _| group.max = 0);
+    world.create(pod("waited", "1500m", json!({})));
+    assert_eq!(world.grown(), "first+1");
+    world.step();
+    world.wait(10 * MINUTE);
+    world.cloud.edit_group("second", |group, _| group.max = 10);
+    world.create(pod("new", "1500m", json!({})));
+    let plan = world.plan();
+    let group_of = |pod: &str| plan.pods().iter().find(|each| each.pod == pod).unwrap().group.as_deref();
+    assert_eq!([group_of("default/waited"), group_of("default/new")], [Some("second"), Some("first")]);
 }
 
 #[test]
-fn an_unreadable_node_keeps_instances_from_being_ended() {
-    let mut web = group("web", 1);
-    web.instances.push(Instance::new("i-odd"));
-    let mut world = World::new([(web, node())]);
-    let odd = json!({ "kind": "Node", "metadata": { "name": "odd" }, "status": { "capacity": { "cpu": "two" } } });
-    let error = world.cluster.apply_json(&odd.to_string(), None).unwrap_err();
-    assert_eq!(error.to_string(), r#"Node odd: status.capacity.cpu: "two" is not a quantity such as 500m, 2 or 8Gi"#);
-    world.plan();
-    world.wait(16 * MINUTE);
-    assert_eq!(world.plan().terminations(), []);
-    assert_eq!(world.findings(), ["unreadable"]);
+fn growth_counts_from_the_instances_that_run() {
+    let mut world = World::new([(group("web", 3), node())]);
+    world.want(4, json!({}));
+    let mut inventory = world.cloud.list();
+    inventory.groups[0].desired = 1;
+    let plan = world.planner().plan(&world.cluster, &inventory, &world.memory, world.now);
+    assert_eq!(plan.scale_ups()[0].to_string(), "web 1->4 (max: 10)");
 }
 
 #[test]

@@ -20,6 +20,63 @@ fn blockers(world: &World, node: &str) -> Vec<&'static str> {
 }
 
 #[test]
+fn a_gap_between_plans_is_subtracted_and_the_watched_time_is_kept() {
+    let mut world = idle();
+    world.options = world.options.scan_interval(3 * MINUTE);
+    world.plan();
+    world.wait(7 * MINUTE);
+    world.plan();
+    world.wait(20 * MINUTE);
+    assert_eq!(world.plan().scale_downs()[0].due_at, Some(world.now + 3 * MINUTE));
+}
+
+#[test]
+fn a_node_whose_removal_keeps_failing_waits_longer_each_time_and_pauses_the_others_once() {
+    let mut world = idle();
+    let step = world.plan().scale_downs()[0].clone();
+    for (minutes, pauses) in [(5, true), (10, false), (20, false)] {
+        world.memory.begin_removal(&step, world.now);
+        world.memory.end_removal(&step.node, false, world.now);
+        world.wait(MINUTE);
+        assert_eq!(world.plan().cluster().scale_down_paused, pauses);
+        world.wait((minutes - 2) * MINUTE);
+        assert!(blockers(&world, &step.node).contains(&"recently-failed"));
+        world.wait(MINUTE);
+        assert!(!blockers(&world, &step.node).contains(&"recently-failed"));
+    }
+}
+
+#[test]
+fn a_protection_holds_in_any_letter_case_and_a_waiver_only_as_it_is_spelt() {
+    let blockers_with = |value: &str, owned: bool| {
+        let mut world = idle();
+        let node = world.node_names().remove(0);
+        let mut pod = pod("annotated", "100m", json!({ "nodeName": node }));
+        pod["metadata"]["annotations"] = json!({ "cluster-autoscaler.kubernetes.io/safe-to-evict": value });
+        if !owned {
+            pod["metadata"]["ownerReferences"] = json!([]);
+        }
+        world.apply(pod);
+        blockers(&world, &node)
+    };
+    assert_eq!(blockers_with("False", true), ["safe-to-evict"]);
+    assert_eq!(blockers_with("True", false), ["no-controller"]);
+
+    let mut world = idle();
+    let node = world.node_names().remove(0);
+    let annotations = json!({ "cluster-autoscaler.kubernetes.io/scale-down-disabled": "TRUE" });
+    world.edit_node(&node, |node| node["metadata"]["annotations"] = annotations);
+    assert_eq!(blockers(&world, &node), ["scale-down-disabled"]);
+}
+
+#[test]
+fn a_threshold_that_is_no_share_removes_nothing() {
+    let mut world = idle();
+    world.options = world.options.utilization_threshold(50.0);
+    assert_eq!(world.plan().scale_downs(), []);
+}
+
+#[test]
 fn unneeded_nodes_fall_due_and_one_drain_starts() {
     let mut world = idle();
     let states =
@@ -27,8 +84,6 @@ fn unneeded_nodes_fall_due_and_one_drain_starts() {
     assert_eq!(states(&mut world), [(false, false); 2]);
     world.wait(10 * MINUTE);
     assert_eq!(states(&mut world), [(true, true), (true, false)]);
-    world.wait(31 * MINUTE);
-    assert_eq!(states(&mut world), [(false, false); 2], "a long gap restarts the timers");
 }
 
 #[test]

@@ -54,8 +54,8 @@ impl World {
         let (cloud, now) = (InMemoryProvider::new(), SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000));
         cloud.set_time(now);
         groups.into_iter().for_each(|(group, node)| cloud.add_group(group, node));
-        let mut world =
-            Self { cluster: Cluster::new(), cloud, memory: Memory::default(), options: Options::default(), now };
+        let options = Options::default().scan_interval(10 * MINUTE);
+        let mut world = Self { cluster: Cluster::new(), cloud, memory: Memory::default(), options, now };
         world.wait(60 * MINUTE);
         world
     }
@@ -69,6 +69,16 @@ impl World {
 
     pub(crate) fn apply(&mut self, object: Value) {
         self.cluster.apply_json(&object.to_string(), None).unwrap();
+    }
+
+    /// Applies an object that is made at this moment.
+    pub(crate) fn create(&mut self, mut object: Value) {
+        object["metadata"]["creationTimestamp"] = self.timestamp().into();
+        self.apply(object);
+    }
+
+    pub(crate) fn timestamp(&self) -> String {
+        jiff::Timestamp::try_from(self.now).unwrap().to_string()
     }
 
     pub(crate) fn want(&mut self, count: usize, selector: Value) {

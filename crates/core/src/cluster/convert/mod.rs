@@ -19,7 +19,7 @@ use crate::time::Time;
 pub(super) type Converted<T> = Result<T, String>;
 
 /// Owns the pools, so that equal values from different objects are stored once.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Converter {
     strings: Pool<Box<str>>,
     pub(super) identities: Pool<Identity>,
@@ -69,6 +69,11 @@ fn condition<'c, 'a>(all: &'c Option<Vec<wire::Condition<'a>>>, kind: &str) -> O
 /// An unquoted `True` in YAML reaches us as `true`.
 fn is_true(condition: &wire::Condition<'_>) -> bool {
     matches!(given(&condition.status), Some("True" | "true"))
+}
+
+/// For values that protect something, where a slip of the hand must not cost it. A waiver has to be exact.
+fn spells(value: &str, word: &str) -> bool {
+    value.trim().eq_ignore_ascii_case(word)
 }
 
 /// Whether the API server has seen it, and so has filled in its defaults and run its admission.

@@ -1,6 +1,6 @@
 //! Nodes, and what CSI drivers say of them.
 
-use super::{Converted, Converter, condition, is_stored, is_true, time, uid};
+use super::{Converted, Converter, condition, is_stored, is_true, spells, time, uid};
 use crate::cluster::model::{CsiNode, CsiNodeDriver, Face, Node, NodeTaint};
 use crate::cluster::wire::{self, entries, entry, given, items};
 use crate::well_known::{AUTOSCALER_ENABLED, DELAY_DELETION_PREFIX, MIGRATED_PLUGINS, SCALE_DOWN_DISABLED};
@@ -19,6 +19,10 @@ impl Converter {
         let has = |kind| condition(&status.conditions, kind).map(is_true);
         // A node that someone wrote by hand has no conditions, and may give only one of the two lists.
         let ready = has("Ready").unwrap_or(!is_stored(meta));
+        let ready_since = match condition(&status.conditions, "Ready").filter(|ready| is_true(ready)) {
+            Some(ready) => time("status.conditions.lastTransitionTime", &ready.last_transition_time)?,
+            None => None,
+        };
         let either = |first: &'static str, map, second: &'static str, other| {
             if Option::is_some(map) { (first, map) } else { (second, other) }
         };
@@ -32,8 +36,10 @@ impl Converter {
             capacity: self.resources(capacity.0, capacity.1)?,
             allocatable: self.resources(allocatable.0, allocatable.1)?,
             ready: ready && has("DiskPressure") != Some(true) && has("NetworkUnavailable") != Some(true),
+            ready_since,
             deleting: given(&meta.deletion_timestamp).is_some(),
-            scale_down_disabled: entry(&meta.annotations, SCALE_DOWN_DISABLED) == Some("true"),
+            scale_down_disabled: entry(&meta.annotations, SCALE_DOWN_DISABLED)
+                .is_some_and(|value| spells(value, "true")),
             holds_termination: entries(&meta.annotations).any(|(key, _)| key.starts_with(DELAY_DELETION_PREFIX)),
             uncounted: entry(&meta.annotations, AUTOSCALER_ENABLED) == Some("false"),
         })

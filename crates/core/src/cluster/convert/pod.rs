@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::requests::is_sidecar;
-use super::{Converted, Converter, condition, csi_flags, is_stored, is_true, time, uid};
+use super::{Converted, Converter, condition, csi_flags, is_stored, is_true, spells, time, uid};
 use crate::cluster::Kind;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{Conduct, Mount, Needs, NodeRules, Owner, Pod, PodState, Port, SafeToEvict};
@@ -119,8 +119,8 @@ impl Converter {
             grace_seconds: grace.clamp(0, u32::MAX.into()) as u32,
             safe_to_evict: match annotation(SAFE_TO_EVICT) {
                 Some("true") => Some(SafeToEvict::Yes),
-                Some("false") => Some(SafeToEvict::No),
-                Some("on-completion") => Some(SafeToEvict::OnCompletion),
+                Some(value) if spells(value, "false") => Some(SafeToEvict::No),
+                Some(value) if spells(value, "on-completion") => Some(SafeToEvict::OnCompletion),
                 _ => None,
             },
             daemon_eviction: annotation(DAEMON_EVICTION).map(|value| value == "true"),

@@ -90,6 +90,7 @@ fn scrub_condition(condition: &mut Value) {
     if let Some(fields) = condition.as_object_mut()
         && fields.get("type").is_none_or(|kind| kind != "PodScheduled")
     {
-        fields.retain(|key, _| key != "message" && key != "lastTransitionTime");
+        let is_ready = fields.get("type").is_some_and(|kind| kind == "Ready");
+        fields.retain(|key, _| key != "message" && (is_ready || key != "lastTransitionTime"));
     }
 }

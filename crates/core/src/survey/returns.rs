@@ -1,0 +1,65 @@
+//! Nodes whose instances leave service and come back, as with a warm pool.
+//!
+//! Such a Node is days old, yet it is starting. Taken for a broken node, it would make its pod order another.
+
+use std::collections::BTreeMap;
+
+use super::member::{Going, Member, Phase};
+use super::{Fleet, Setting};
+use crate::inventory::InstanceState;
+use crate::time::Time;
+use crate::well_known::TO_BE_DELETED;
+
+#[derive(Default)]
+pub(crate) struct Returns {
+    /// The nodes that may come back, and since when they have been away.
+    pub(super) away: BTreeMap<String, Time>,
+    /// Nodes that have surely come back, and still have the marks of their removal.
+    pub(crate) still_marked: Vec<String>,
+}
+
+impl Returns {
+    /// Dates each node that has come back from its return. `was_away` is the last plan's [`away`](Self::away).
+    pub(super) fn find(
+        members: &mut [Member<'_>],
+        fleets: &mut [Fleet<'_>],
+        was_away: &BTreeMap<String, Time>,
+        setting: &Setting<'_>,
+    ) -> Self {
+        let mut returns = Self::default();
+        let earlier: Vec<_> = fleets.iter_mut().map(|fleet| std::mem::take(&mut fleet.memory.returned)).collect();
+        for member in members {
+            let name = member.name.as_str();
+            let away_since = was_away.get(name).map(|since| setting.now.min(*since));
+            let in_service = member.managed.filter(|(_, instance)| instance.state == InstanceState::Active);
+            let Some((group, instance)) = in_service.filter(|_| member.going != Some(Going::Ending)) else {
+                let is_out_of_use = !member.is_usable || member.node.face.taint(TO_BE_DELETED).is_some();
+                // An instance that is listed as running is not away, even if we have asked to end it.
+                let since = away_since.or(in_service.is_none().then_some(setting.now));
+                returns.away.extend(since.filter(|_| is_out_of_use).map(|since| (name.to_owned(), since)));
+                continue;
+            };
+            let is_returning = instance.starting || away_since.is_some();
+            let Some(returned) = earlier[group].get(name).copied().or(is_returning.then_some(setting.now)) else {
+                continue;
+            };
+            let memory = &mut fleets[group].memory;
+            memory.returned.insert(name.to_owned(), returned);
+            member.start_again(returned, setting);
+            if member.marked_at().is_none_or(|marked| marked > returned) || memory.removals.contains_key(name) {
+                continue;
+            }
+            member.going = member.node.deleting.then_some(Going::Draining);
+            member.has_stale_marks = true;
+            if member.phase == Phase::Arriving {
+                member.phase = Phase::Upcoming;
+            }
+            // A read from before the termination also shows the instance running, and its node must stay shut.
+            match away_since.filter(|since| setting.read.may_miss(*since)) {
+                Some(since) => drop(returns.away.insert(name.to_owned(), since)),
+                None => returns.still_marked.push(name.to_owned()),
+            }
+        }
+        returns
+    }
+}
