@@ -9,6 +9,7 @@ use nodecast_core::{
     ProviderErrorKind,
 };
 use parking_lot::Mutex;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -20,7 +21,8 @@ use crate::health::Health;
 use crate::metrics::{Fault, Metrics};
 use crate::refresh::Schedule;
 use crate::removal::SoftTaints;
-use crate::status::Board;
+use crate::status::{Board, Pause};
+use crate::tenure::Tenure;
 use crate::watch::Feeds;
 
 /// Tells the time of day. Waits are on tokio's clock, which a test can pause.
@@ -42,6 +44,7 @@ pub(crate) struct Setup {
 /// One term as leader. A new term starts from what is stored, as a new process does.
 pub(crate) struct Context {
     setup: Setup,
+    pub(crate) tenure: Tenure,
     pub(crate) state: Mutex<State>,
     /// Rung whenever a watch or the inventory moves on.
     pub(crate) progress: Notify,
@@ -63,14 +66,13 @@ pub(crate) struct State {
     /// When the read of `inventory` began. `None` before the first.
     pub(crate) read_began: Option<Instant>,
     pub(crate) memory: Memory,
-    /// Whether an operator has paused scale-down.
-    pub(crate) paused: bool,
+    pub(crate) pause: Pause,
     /// The controller's own findings, by what they are about.
     pub(crate) findings: BTreeMap<&'static str, Finding>,
     /// Nodes that a task is removing or restoring.
     pub(crate) busy_nodes: BTreeSet<String>,
-    /// Nodes whose instances are known to be ending.
-    pub(crate) ended_nodes: BTreeSet<String>,
+    /// Nodes whose instances are known to be ending, and since when.
+    pub(crate) ended_nodes: BTreeMap<String, Instant>,
     /// Nodes that had the deletion taint when this term began, and have not been seen to yet.
     pub(crate) leftover_nodes: BTreeSet<String>,
     /// Whether a task is ending instances that never joined.
@@ -86,7 +88,8 @@ impl std::ops::Deref for Context {
 }
 
 impl Context {
-    pub(crate) fn new(setup: Setup) -> Self {
+    pub(crate) fn new(mut setup: Setup, tenure: Tenure) -> Self {
+        setup.api = tenure.fence(setup.api);
         let state = State {
             planner: setup.planner.clone(),
             cluster: Cluster::new(),
@@ -94,14 +97,15 @@ impl Context {
             inventory: Inventory::default(),
             read_began: None,
             memory: Memory::default(),
-            paused: false,
+            pause: Pause::Unread,
             findings: BTreeMap::new(),
             busy_nodes: BTreeSet::new(),
-            ended_nodes: BTreeSet::new(),
+            ended_nodes: BTreeMap::new(),
             leftover_nodes: BTreeSet::new(),
             ending_unregistered: false,
         };
         Self {
+            tenure,
             state: Mutex::new(state),
             progress: Notify::new(),
             wake: Notify::new(),
@@ -157,6 +161,10 @@ impl State {
         plan
     }
 
+    pub(crate) fn is_paused(&self) -> bool {
+        self.pause != Pause::Off
+    }
+
     pub(crate) fn group(&self, name: &str) -> Option<&Group> {
         self.inventory.groups.iter().find(|group| group.name == name)
     }
@@ -164,13 +172,16 @@ impl State {
     /// The managed instance with this provider id, and its group.
     pub(crate) fn instance(&self, provider_id: &str) -> Option<(&Group, &Instance)> {
         let mut all = self.inventory.groups.iter().flat_map(|group| group.instances.iter().map(move |it| (group, it)));
-        all.find(|(_, instance)| names_instance(provider_id, &instance.id))
+        all.find(|(_, instance)| instance.is_named_by(provider_id))
     }
 }
 
-/// Whether a node's `spec.providerID` is that of the instance with this id.
-pub(crate) fn names_instance(provider_id: &str, instance: &str) -> bool {
-    provider_id.strip_suffix(instance).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+/// Runs work that may take seconds, and lets the runtime move its other tasks, such as the Lease's, to another thread.
+pub(crate) fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
+    }
 }
 
 /// The time `wait` after `start`. A wait of centuries, which would overflow, is cut to ten years.

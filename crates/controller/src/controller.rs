@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use futures::future::{FusedFuture, FutureExt};
 use futures::stream::{FuturesUnordered, StreamExt};
 use nodecast_core::{CloudProvider, Planner};
-use parking_lot::Mutex;
+
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -19,6 +19,7 @@ use crate::error::Error;
 use crate::http::{self, Site};
 use crate::lease::Elector;
 use crate::metrics::Metrics;
+use crate::tenure::Tenure;
 use crate::{cycle, events, refresh, removal, status, watch};
 
 /// For winding up, and again for releasing the Lease. A pod has 30 seconds in all by default.
@@ -53,7 +54,12 @@ impl Controller {
         config: Config,
         clock: Clock,
     ) -> Self {
-        let options = planner.options().clone().wait_for_scheduler(true).namespace(config.namespace.clone());
+        let options = planner
+            .options()
+            .clone()
+            .wait_for_scheduler(true)
+            .namespace(config.namespace.clone())
+            .scan_interval(config.scan_interval);
         let limits = Limits::of(&options);
         let planner = planner.with_options(options).with_fix_wording(cloud.fix_wording());
         let (api, metrics, health) = (connection.api, Metrics::default(), Arc::default());
@@ -81,6 +87,8 @@ impl Controller {
     ///
     /// It outlasts any failure of the API server or the cloud. If it loses the Lease, it stops acting at once and
     /// stands by. It fails only at the start, for settings that cannot work. Dropping it is as safe as a kill.
+    ///
+    /// Give it a multi-threaded runtime. On a single thread, a plan that outlasts the renew deadline costs the Lease.
     pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         let config = &self.setup.config;
         if config.leader_elect
@@ -89,7 +97,7 @@ impl Controller {
             let rule = "the lease duration must be over the renew deadline, and that over the retry period";
             return Err(Error::Invalid(rule.to_owned()));
         }
-        let site = Arc::new(Site { setup: self.setup, leader: Mutex::default() });
+        let site = Arc::new(Site::new(self.setup));
         // A task of its own, so that probes are answered during a plan. It ends when this is dropped.
         let mut server = JoinSet::new();
         if let Some(listener) = self.listener.take() {
@@ -106,21 +114,23 @@ pub(crate) async fn serve_terms(site: &Site, identity: &str, shutdown: impl Futu
     let elects = setup.config.leader_elect && !setup.config.dry_run;
     let mut elector = Elector::new(setup, identity);
     while !shutdown.is_terminated() {
-        let mut held_since = None;
+        let tenure = Tenure::default();
+        // A task of its own, so that a slow plan cannot lose the Lease. It ends when this is dropped.
+        let mut renewal = JoinSet::new();
         if elects {
             tokio::select! {
                 biased;
                 () = &mut shutdown => break,
-                since = elector.acquire() => held_since = Some(since),
-            }
+                since = elector.acquire() => renewal.spawn(elector.clone().hold(since, tenure.clone())),
+            };
             tracing::info!("leading as {identity}");
         }
-        let context = Arc::new(Context::new(setup.clone()));
+        let context = Arc::new(Context::new(setup.clone(), tenure));
         *site.leader.lock() = Arc::downgrade(&context);
         set_leading(setup, true);
         let lost = async {
-            match held_since {
-                Some(since) => elector.hold(since).await,
+            match renewal.join_next().await {
+                Some(how) => how.unwrap_or_else(|error| error.to_string()),
                 None => std::future::pending().await,
             }
         };

@@ -8,7 +8,7 @@ use nodecast_core::Plan;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::announce::Announcer;
-use crate::context::{Context, State, after};
+use crate::context::{Context, State, after, blocking};
 use crate::removal::{self, Job};
 use crate::shadow::Shadow;
 use crate::{orders, status};
@@ -83,7 +83,7 @@ impl Cycle<'_> {
     async fn turn(&mut self) -> (Plan, Duration) {
         let (context, began) = (self.context, Instant::now());
         context.gate.forget_wants();
-        let plan = context.state.lock().plan(context.now());
+        let plan = blocking(|| context.state.lock().plan(context.now()));
         let planning = began.elapsed();
         context.metrics.timed("findUnneeded", planning);
         let grown = if context.config.dry_run {
@@ -107,7 +107,7 @@ impl Cycle<'_> {
 
     fn start_removals(&self, plan: &Plan) {
         let context = self.context;
-        let mut jobs = removal::unfinished(context);
+        let mut jobs = removal::unfinished(context, plan);
         jobs.extend(plan.scale_downs().iter().filter(|step| step.start).filter_map(|step| Job::retire(context, step)));
         jobs.extend(Job::end_unregistered(context, plan.terminations()));
         for job in jobs {

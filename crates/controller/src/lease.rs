@@ -12,19 +12,21 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use crate::api::{Address, ApiError, Resource};
 use crate::context::{Setup, after, timestamp};
 use crate::metrics::Fault;
+use crate::tenure::Tenure;
 
-pub(crate) struct Elector<'a> {
-    setup: &'a Setup,
-    identity: &'a str,
+#[derive(Clone)]
+pub(crate) struct Elector {
+    setup: Setup,
+    identity: String,
     at: Address,
     /// The Lease as last read, and since when it has been so by our own clock. Other machines' clocks do not count.
     seen: Option<(LeaseSpec, Instant)>,
 }
 
-impl<'a> Elector<'a> {
-    pub(crate) fn new(setup: &'a Setup, identity: &'a str) -> Self {
+impl Elector {
+    pub(crate) fn new(setup: &Setup, identity: &str) -> Self {
         let at = Address::new(Resource::Lease, &setup.config.namespace, &setup.config.lease_name);
-        Self { setup, identity, at, seen: None }
+        Self { setup: setup.clone(), identity: identity.to_owned(), at, seen: None }
     }
 
     /// Waits for the Lease. Returns the time from which it is held.
@@ -46,9 +48,16 @@ impl<'a> Elector<'a> {
     }
 
     /// Renews the Lease until it is lost. Returns how.
-    pub(crate) async fn hold(&mut self, mut renewed: Instant) -> String {
-        let config = &self.setup.config;
+    pub(crate) async fn hold(mut self, renewed: Instant, tenure: Tenure) -> String {
+        let how = self.keep_renewing(renewed, &tenure).await;
+        tenure.lasts_until(Instant::now());
+        how
+    }
+
+    async fn keep_renewing(&mut self, mut renewed: Instant, tenure: &Tenure) -> String {
+        let config = self.setup.config.clone();
         loop {
+            tenure.lasts_until(after(renewed, config.renew_deadline));
             let renewal = async {
                 loop {
                     sleep(config.retry_period).await;
@@ -90,7 +99,7 @@ impl<'a> Elector<'a> {
 
     /// Takes or renews the Lease, unless another holds it: then returns that holder.
     async fn claim(&mut self) -> Result<Option<String>, ApiError> {
-        let Setup { api, config, clock, .. } = self.setup;
+        let Setup { api, config, clock, .. } = &self.setup;
         let found = api.get(&self.at).await?;
         let mut spec = match &found {
             Some(lease) => Option::<LeaseSpec>::deserialize(&lease["spec"])?.unwrap_or_default(),
@@ -99,13 +108,13 @@ impl<'a> Elector<'a> {
         let unchanged = self.seen.take().filter(|(seen, _)| *seen == spec);
         let (_, since) = self.seen.insert(unchanged.unwrap_or_else(|| (spec.clone(), Instant::now())));
         let now = Some(MicroTime(timestamp(clock())));
-        if spec.holder_identity.as_deref() != Some(self.identity) {
+        if spec.holder_identity.as_deref() != Some(&self.identity) {
             let lasts = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
             let expired = since.elapsed() >= lasts.map_or(config.lease_duration, Duration::from_secs);
             if let Some(holder) = spec.holder_identity.take().filter(|holder| !holder.is_empty() && !expired) {
                 return Ok(Some(holder));
             }
-            spec.holder_identity = Some(self.identity.to_owned());
+            spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time.clone_from(&now);
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }

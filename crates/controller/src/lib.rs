@@ -46,6 +46,7 @@ mod shadow;
 #[cfg(test)]
 mod sim;
 mod status;
+mod tenure;
 mod watch;
 
 pub use self::config::Config;

@@ -7,6 +7,8 @@ use nodecast_core::{
     Cancel, GrowthCause, Plan, ProviderError, ProviderErrorKind, ScaleUp, Step, Termination, printable,
 };
 
+use tokio::time::Instant;
+
 use crate::context::Context;
 use crate::events::Reason;
 use crate::gate::Pass;
@@ -29,8 +31,21 @@ pub(crate) async fn send<'p>(context: &Context, plan: &'p Plan) -> Vec<&'p Scale
     grown.into_iter().flatten().collect()
 }
 
-pub(crate) async fn terminate(context: &Context, step: &Termination, pass: Pass<'_>) -> Result<(), ProviderError> {
-    let outcome = write(context, step, context.cloud.terminate(step), pass).await;
+pub(crate) async fn prepare_termination(context: &Context, step: &Termination) -> Result<(), ProviderError> {
+    context.call_cloud(TIMEOUT, context.cloud.prepare_termination(step)).await
+}
+
+/// Ends an instance, unless the call cannot leave by `deadline`.
+pub(crate) async fn terminate(
+    context: &Context,
+    step: &Termination,
+    deadline: Instant,
+    pass: Pass<'_>,
+) -> Result<(), ProviderError> {
+    if Instant::now() > deadline {
+        return Err(ProviderError::new(ProviderErrorKind::Late, "the last look has grown too old"));
+    }
+    let outcome = write(context, step, context.cloud.terminate_by(step, deadline.into_std()), pass).await;
     outcome.inspect_err(|error| {
         tracing::warn!("terminating {} failed: {}", printable(&step.instance), printable(&error.to_string()));
     })
@@ -80,6 +95,7 @@ async fn write<'s>(
     call: impl Future<Output = Result<(), ProviderError>>,
     _pass: Pass<'_>,
 ) -> Result<(), ProviderError> {
+    context.tenure.while_it_lasts().await;
     context.state.lock().memory.begin(step, context.now());
     context.save_memory();
     let outcome = context.call_cloud(TIMEOUT, call).await;

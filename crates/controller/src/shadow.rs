@@ -6,7 +6,7 @@ use std::time::Duration;
 use nodecast_core::{Group, InstanceState, Outcome, Plan, PodPlan, ScaleUp, printable};
 use tokio::time::Instant;
 
-use crate::context::{Context, State, names_instance};
+use crate::context::{Context, State};
 use crate::removal::TO_BE_DELETED;
 
 /// How long a wish may take to come true: the other autoscaler's loop, then our next read of the groups.
@@ -17,6 +17,8 @@ pub(crate) struct Shadow {
     groups: BTreeMap<String, Track>,
     /// What was last planned for the pending pods, for when a group grows that we would not have grown.
     pods: Option<(String, Instant)>,
+    /// The cancellations and terminations of the last plan, so that each is logged once.
+    cleanups: BTreeSet<String>,
 }
 
 struct Track {
@@ -43,10 +45,25 @@ struct Verdict {
 
 impl Shadow {
     pub(crate) fn compare(&mut self, context: &Context, plan: &Plan) {
+        self.tell_of_cleanups(plan);
         for (group, difference) in self.differences(&context.state.lock(), plan) {
             tracing::warn!(group = %printable(&group), "dry run differs: {}", printable(&difference));
             context.metrics.differed(&group);
         }
+    }
+
+    fn tell_of_cleanups(&mut self, plan: &Plan) {
+        let ends =
+            plan.terminations().iter().map(|it| format!("end {} of {}, which never joined", it.instance, it.group));
+        let cancels = plan
+            .cancels()
+            .iter()
+            .map(|it| format!("take back the failed launches of {}: {}->{}", it.group, it.from, it.to));
+        let cleanups: BTreeSet<String> = ends.chain(cancels).collect();
+        for cleanup in cleanups.difference(&self.cleanups) {
+            tracing::info!("dry run: would {}", printable(cleanup));
+        }
+        self.cleanups = cleanups;
     }
 
     fn differences(&mut self, state: &State, plan: &Plan) -> Vec<(String, String)> {
@@ -54,7 +71,8 @@ impl Shadow {
         self.pods.take_if(|(_, since)| since.elapsed() > PATIENCE);
         let pods = self.pods.as_ref().map_or("no pod was waiting", |(pods, _)| pods);
         let mut differences = Vec::new();
-        for group in &state.inventory.groups {
+        // Another cluster's groups are not in the plan.
+        for group in plan.groups().iter().filter_map(|group| state.group(&group.name)) {
             let new = || Track { desired: group.desired, wish: None, nodes: BTreeMap::new() };
             let track = self.groups.entry(group.name.clone()).or_insert_with(new);
             let step = plan.scale_ups().iter().find(|step| step.group == group.name);
@@ -89,7 +107,7 @@ impl Track {
         let (from, to) = (std::mem::replace(&mut self.desired, group.desired), group.desired);
         let left = |id: &String, _: &mut Verdict| {
             let mut active = group.instances.iter().filter(|instance| instance.state == InstanceState::Active);
-            !active.any(|instance| names_instance(id, &instance.id))
+            !active.any(|instance| instance.is_named_by(id))
         };
         // An instance may be listed for a while after the size was lowered, and its taint tells that it is going.
         let going =

@@ -103,7 +103,12 @@ fn ask_controller(args: &ExplainArgs, url: &str) -> Result<(), Failure> {
         pod.iter().filter(|(key, _)| *key != "pod").map(|(_, value)| value.to_string()).collect::<String>()
     });
     let folds = folds.iter().map(|alike| Ok((reread(&alike[0])?, alike.len()))).collect::<Result<_, Failure>>()?;
-    answer.print(&json, |page| write_pods(page, folds))
+    answer.print(&json, |page| {
+        write_pods(page, folds);
+        if let Some(omitted) = json["omitted"].as_u64() {
+            page.note(0, format!("The controller left out {}: ask about them by name.", counted(omitted, "more pod")));
+        }
+    })
 }
 
 fn reread<T: DeserializeOwned>(answer: &impl Serialize) -> Result<T, Failure> {

@@ -210,7 +210,7 @@ honoured! {
         /// Where `/metrics`, `/health-check` and the explain route are served.
         "address" address: String = ADDRESS(":8085");
         /// The time between loops.
-        "scan-interval" scan_interval: Duration = PERIOD("10s");
+        "scan-interval" scan_interval: Duration = PERIOD("10s") => scan_interval;
         /// A new unschedulable pod wakes the loop early.
         "frequent-loops-enabled" frequent_loops_enabled: bool = SWITCH("true");
         /// Writes the status ConfigMap. Without it, memory lasts only as long as the process.

@@ -23,7 +23,7 @@ impl Metrics {
     pub(crate) fn observe(&self, context: &Context, plan: &Plan) {
         let (paused, removals) = {
             let state = context.state.lock();
-            (state.paused, state.memory.removals().count())
+            (state.is_paused(), state.memory.removals().count())
         };
         let series = &self.inner.lock().series;
         set(&series.scale_down_paused, &[], paused);

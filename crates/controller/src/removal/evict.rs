@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use nodecast_core::{Eviction, printable};
-use serde::Deserialize;
+
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::resident::Resident;
+use super::live_pods::LivePods;
 use super::{Stop, heed_pause};
 use crate::api::{Address, ApiError, Resource};
 use crate::config::Config;
@@ -46,6 +46,15 @@ fn band(config: &Config, priority: i32) -> (i32, Duration) {
     reached.or_else(|| bands().min()).unwrap_or((0, config.max_graceful_termination))
 }
 
+/// How a pod that is to be evicted stands now.
+enum PodState {
+    Running,
+    Protected,
+    Terminating,
+    /// Finished, deleted, replaced by another of its name, or stuck past its grace period.
+    Gone,
+}
+
 struct Departure<'a> {
     context: &'a Context,
     pod: &'a Eviction,
@@ -67,12 +76,9 @@ impl Departure<'_> {
             heed_pause(context)?;
             // Minutes may have passed since the second look, and a try whose reply was lost may have worked.
             let error = match self.find().await {
-                Ok(None) => return Ok(()),
-                Ok(Some(pod)) if pod.is_terminating() => return Ok(()),
-                Ok(Some(pod)) if pod.forbids_eviction() => {
-                    return Err(Stop::Kept(format!("{pod} is not safe to evict")));
-                }
-                Ok(Some(_)) => match self.request().await {
+                Ok(PodState::Gone | PodState::Terminating) => return Ok(()),
+                Ok(PodState::Protected) => return Err(Stop::Kept(format!("{} is not safe to evict", self.name()))),
+                Ok(PodState::Running) => match self.request().await {
                     Ok(()) => return Ok(()),
                     Err(error) => error,
                 },
@@ -112,7 +118,7 @@ impl Departure<'_> {
         let (began, mut poll) = (Instant::now(), FIRST_POLL);
         while began.elapsed() < limit {
             sleep(poll).await;
-            if matches!(self.find().await, Ok(None)) {
+            if matches!(self.find().await, Ok(PodState::Gone)) {
                 return Ok(());
             }
             poll = LAST_POLL.min(poll * 2);
@@ -120,11 +126,16 @@ impl Departure<'_> {
         Err(Stop::Failed(format!("{} has not gone {limit:?} after its eviction", self.name())))
     }
 
-    /// The pod, unless it is over or replaced.
-    async fn find(&self) -> Result<Option<Resident>, ApiError> {
-        let found = self.context.api.get(&self.subject().at).await?;
-        let same = |pod: &Resident| self.pod.uid.as_ref().is_none_or(|uid| uid == pod.uid());
-        Ok(found.map(Resident::deserialize).transpose()?.filter(|pod| same(pod) && !pod.is_over(self.context.now())))
+    async fn find(&self) -> Result<PodState, ApiError> {
+        let live = LivePods::at(&self.context.api, &self.subject().at).await?;
+        let found = live.cluster.pod(&self.pod.namespace, &self.pod.name);
+        Ok(match found.filter(|pod| self.pod.uid.is_none() || pod.uid() == self.pod.uid.as_deref()) {
+            None => PodState::Gone,
+            Some(pod) if pod.is_gone(self.context.now()) => PodState::Gone,
+            Some(pod) if pod.is_terminating() => PodState::Terminating,
+            Some(pod) if pod.forbids_eviction() => PodState::Protected,
+            Some(_) => PodState::Running,
+        })
     }
 
     fn grace(&self) -> Duration {

@@ -17,13 +17,15 @@ const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers"
 const DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
 /// What a removal has done, besides tainting.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Record {
     cordoned: bool,
     excluded: bool,
     /// The call that ends the instance may have been made.
     pub(super) terminating: bool,
+    /// The instance's group. An instance that is not listed has ended only if its group still is.
+    pub(super) group: Option<String>,
 }
 
 /// Which removals to undo.
@@ -45,7 +47,7 @@ pub(super) fn version(node: &Value) -> &str {
 }
 
 /// Taints the node, cordons it if asked, and takes it out of load balancers.
-pub(super) fn take(node: &mut Value, cordon: bool, now: SystemTime) -> Result<bool, Stop> {
+pub(super) fn take(node: &mut Value, group: &str, cordon: bool, now: SystemTime) -> Result<bool, Stop> {
     if record(node).is_some() || !add_taint(node, TO_BE_DELETED, "NoSchedule", now) {
         return Err(Stop::Kept("its removal has begun already".to_owned()));
     }
@@ -57,13 +59,13 @@ pub(super) fn take(node: &mut Value, cordon: bool, now: SystemTime) -> Result<bo
     if excluded {
         set_entry(node, "labels", EXCLUDED, Some("true"));
     }
-    write(node, Record { cordoned, excluded, terminating: false });
+    write(node, Record { cordoned, excluded, terminating: false, group: Some(group.to_owned()) });
     check_ours(node).map(|_| true)
 }
 
 /// Fails if an operator has taken the node back.
 pub(super) fn check_ours(node: &Value) -> Result<Record, Stop> {
-    if entry(node, "annotations", DISABLED) == Some("true") {
+    if entry(node, "annotations", DISABLED).is_some_and(|value| value.trim().eq_ignore_ascii_case("true")) {
         return Err(Stop::Kept(format!("it has the annotation {DISABLED}")));
     }
     let intact = |record: &Record| has_taint(node, TO_BE_DELETED) && (is_cordoned(node) || !record.cordoned);
@@ -72,8 +74,9 @@ pub(super) fn check_ours(node: &Value) -> Result<Record, Stop> {
 
 pub(super) fn set_terminating(node: &mut Value, terminating: bool) -> Result<bool, Stop> {
     let record = check_ours(node)?;
+    let changes = record.terminating != terminating;
     write(node, Record { terminating, ..record });
-    Ok(record.terminating != terminating)
+    Ok(changes)
 }
 
 /// Takes back what the record lists. Returns whether anything changed.

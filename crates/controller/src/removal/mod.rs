@@ -1,24 +1,25 @@
 //! Retires a node: taint, look again, evict, look once more, terminate. Whatever goes wrong, the node is kept.
 
 mod evict;
+mod live_pods;
 mod marks;
 mod recover;
-mod resident;
 mod soft_taint;
 mod unregistered;
 
 use std::time::Duration;
 
-use nodecast_core::{Kind, ProviderErrorKind, RemovalCause, ScaleDown, Termination, printable};
-use tokio::time::{sleep, timeout};
+use nodecast_core::{Kind, ProviderError, ProviderErrorKind, RemovalCause, ScaleDown, Termination, printable};
+use tokio::time::{Instant, sleep, timeout_at};
 
+use self::live_pods::LivePods;
 use self::marks::Undo;
 pub(crate) use self::marks::{RECORD, TO_BE_DELETED};
 pub(crate) use self::recover::{sweep, undo_drains, unfinished};
-use self::resident::Resident;
 pub(crate) use self::soft_taint::{SoftTaints, run as keep_soft_taints};
-use crate::api::{Address, ApiError, Query};
-use crate::context::{Context, State};
+use self::unregistered::KnownNodes;
+use crate::api::{Address, ApiError};
+use crate::context::{Context, State, blocking};
 use crate::events::{Reason, Subject};
 use crate::metrics::Fault;
 use crate::orders;
@@ -27,8 +28,10 @@ use crate::orders;
 const ROUNDS: u32 = 3;
 /// How long the watches may take to show what the API server has just said.
 const CATCH_UP: Duration = Duration::from_secs(30);
-/// The last look holds the group's gate, and is worthless if its answer is slow.
-const LAST_LOOK: Duration = Duration::from_secs(5);
+/// How long a last look may be relied on, from when it began. A pod that lands later is lost with the instance.
+const LOOK_LIFETIME: Duration = Duration::from_secs(2);
+/// How often a last look is taken, if the terminate call cannot follow it in time.
+const LAST_LOOKS: u32 = 5;
 /// The waits after a terminate call was throttled.
 const THROTTLED: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(5), Duration::from_secs(15)];
 
@@ -37,14 +40,16 @@ pub(crate) enum Job {
     Retire(Box<ScaleDown>),
     /// Finish or undo a removal that nothing is running any more.
     Recover(String),
-    EndUnregistered(Vec<Termination>),
+    /// Lift the marks of a finished removal from a node whose instance has come back.
+    Reopen(String),
+    EndUnregistered(Vec<Termination>, KnownNodes),
 }
 
 impl Job {
     /// Claims the node for removal, unless something is at work on it.
     pub(crate) fn retire(context: &Context, step: &ScaleDown) -> Option<Self> {
         let mut state = context.state.lock();
-        if state.ended_nodes.contains(&step.node) || !state.busy_nodes.insert(step.node.clone()) {
+        if state.ended_nodes.contains_key(&step.node) || !state.busy_nodes.insert(step.node.clone()) {
             return None;
         }
         state.memory.begin_removal(step, context.now());
@@ -53,8 +58,12 @@ impl Job {
 
     /// Ends instances that never joined, unless an earlier plan's are still being ended.
     pub(crate) fn end_unregistered(context: &Context, steps: &[Termination]) -> Option<Self> {
-        let idle = !steps.is_empty() && !std::mem::replace(&mut context.state.lock().ending_unregistered, true);
-        idle.then(|| Self::EndUnregistered(steps.to_vec()))
+        let mut state = context.state.lock();
+        if steps.is_empty() || state.ending_unregistered {
+            return None;
+        }
+        state.ending_unregistered = true;
+        Some(Self::EndUnregistered(steps.to_vec(), KnownNodes::of(&state.cluster)))
     }
 
     pub(crate) async fn run(self, context: &Context) {
@@ -68,8 +77,12 @@ impl Job {
                 recover::run(context, &node).await;
                 context.state.lock().busy_nodes.remove(&node);
             }
-            Self::EndUnregistered(steps) => {
-                unregistered::end(context, &steps).await;
+            Self::Reopen(node) => {
+                recover::reopen(context, &node).await;
+                context.state.lock().busy_nodes.remove(&node);
+            }
+            Self::EndUnregistered(steps, known) => {
+                unregistered::end(context, &steps, &known).await;
                 context.state.lock().ending_unregistered = false;
             }
         }
@@ -79,7 +92,10 @@ impl Job {
 /// Why a removal stopped. Its instance is known not to be ending.
 #[derive(Debug, thiserror::Error)]
 enum Stop {
-    /// Things have changed since the plan, and the next plan will see that for itself.
+    /// An operator has paused scale-down.
+    #[error("scale-down is paused")]
+    Paused,
+    /// Things have changed since the plan. The node is spared for a while, lest it take every turn from the others.
     #[error("{0}")]
     Kept(String),
     /// Scale-down pauses, and the node is spared for a while.
@@ -118,17 +134,23 @@ impl Removal<'_> {
         }
         let mut state = context.state.lock();
         match outcome {
-            Err(Stop::Kept(_)) => state.memory.abandon_removal(node),
+            Err(Stop::Paused) => state.memory.abandon_removal(node),
+            Err(Stop::Kept(_)) => state.memory.postpone_removal(node, context.now()),
             _ => state.memory.end_removal(node, outcome.is_ok(), context.now()),
         }
-        state.ended_nodes.extend(outcome.is_ok().then(|| node.to_owned()));
+        if outcome.is_ok() {
+            state.ended_nodes.insert(node.to_owned(), Instant::now());
+        }
         context.save_memory();
         context.wake.notify_one();
     }
 
     async fn take(&self) -> Result<(), Stop> {
         self.unless_paused().await?;
-        self.edit(|node| marks::take(node, self.context.config.cordon, self.context.now())).await?;
+        self.edit(|node| {
+            marks::take(node, &self.step.termination.group, self.context.config.cordon, self.context.now())
+        })
+        .await?;
         let message = || "marked the node as toBeDeleted/unschedulable".to_owned();
         self.context.events.once(self.subject(), Reason::Normal("ScaleDown"), message);
         Ok(())
@@ -162,17 +184,19 @@ impl Removal<'_> {
         self.unless_paused().await?;
         let node = self.edit(|node| marks::check_ours(node).map(|_| false)).await?;
         // A pod may have been bound between the plan and the taint, and the watch may not have said so yet.
-        let pods = self.residents().await?;
+        let pods = LivePods::on_node(&context.api, name).await?;
         let caught_up = |State { feeds, .. }: &State| {
             feeds.lagging().is_none()
                 && feeds.has_seen(Kind::Node, marks::version(&node))
-                && pods.iter().all(|pod| feeds.has_seen(Kind::Pod, pod.version()))
+                && pods.versions.iter().all(|version| feeds.has_seen(Kind::Pod, version))
         };
         if !context.until(CATCH_UP, caught_up).await {
             return Err(Stop::Failed(format!("the watches are more than {CATCH_UP:?} behind")));
         }
         let state = context.state.lock();
-        let verdict = state.planner.recheck(&state.cluster, &state.inventory, &state.memory, context.now(), name);
+        heed_pause_in(&state)?;
+        let verdict =
+            blocking(|| state.planner.recheck(&state.cluster, &state.inventory, &state.memory, context.now(), name));
         verdict.map_err(|blockers| {
             Stop::Kept(blockers.iter().map(|blocker| blocker.reason.to_string()).collect::<Vec<_>>().join("; "))
         })
@@ -182,31 +206,51 @@ impl Removal<'_> {
     async fn end(&self) -> Result<Option<String>, Stop> {
         let (context, termination) = (self.context, &self.step.termination);
         let mut waits = THROTTLED.into_iter();
+        let mut looks = 0;
         loop {
             self.unless_paused().await?;
+            // The cloud's own reads may be slow, so they come before the last look.
+            if let Err(error) = orders::prepare_termination(context, termination).await {
+                let wait = waits.next().filter(|_| error.kind() != ProviderErrorKind::Refused);
+                sleep(wait.ok_or_else(|| Stop::Failed(error.to_string()))?).await;
+                continue;
+            }
             // From here on, a successor knows that the call may have been made.
             self.edit(|node| marks::set_terminating(node, true)).await?;
             let pass = context.gate.enter(&termination.group).await;
-            let slow = |_| Stop::Failed(format!("the API server did not list its pods within {LAST_LOOK:?}"));
-            let pods = timeout(LAST_LOOK, self.residents()).await.map_err(slow)??;
-            if let Some(pod) = pods.iter().find(|pod| pod.needs_its_node(context.now())) {
-                return Ok(Some(pod.to_string()));
-            }
-            let Err(error) = orders::terminate(context, termination, pass).await else { return Ok(None) };
-            match (error.kind(), waits.next()) {
-                (ProviderErrorKind::Throttled, Some(wait)) => sleep(wait).await,
-                (ProviderErrorKind::Throttled | ProviderErrorKind::Refused, _) => {
-                    return Err(Stop::Failed(error.to_string()));
+            let deadline = Instant::now() + LOOK_LIFETIME;
+            let error = match timeout_at(deadline, self.last_look()).await {
+                Ok(Ok(None)) => match orders::terminate(context, termination, deadline, pass).await {
+                    Ok(()) => return Ok(None),
+                    Err(error) => error,
+                },
+                Ok(landed_or_stop) => return landed_or_stop,
+                Err(_) => {
+                    let cause = format!("the API server did not answer the last look within {LOOK_LIFETIME:?}");
+                    ProviderError::new(ProviderErrorKind::Late, cause)
                 }
+            };
+            looks += 1;
+            let failed = Stop::Failed(error.to_string());
+            match error.kind() {
+                ProviderErrorKind::Late if looks < LAST_LOOKS => {}
+                ProviderErrorKind::Late | ProviderErrorKind::Refused => return Err(failed),
+                ProviderErrorKind::Throttled => sleep(waits.next().ok_or(failed)?).await,
                 // A second call might lower the group's size twice, so only the cloud's own list can tell.
-                _ if recover::is_ending(context, &termination.instance).await => return Ok(None),
-                _ => return Err(Stop::Failed(error.to_string())),
+                _ if recover::is_ending(context, &self.step.node, Some(&termination.group)).await => return Ok(None),
+                _ => return Err(failed),
             }
         }
     }
 
-    async fn residents(&self) -> Result<Vec<Resident>, ApiError> {
-        self.context.api.list_as(&Query::pods_on(&self.step.node)).await
+    /// Reads the pause, the node and its pods, all at once. Returns a pod that would be lost.
+    async fn last_look(&self) -> Result<Option<String>, Stop> {
+        let name = &self.step.node;
+        let pods = async { Ok(LivePods::on_node(&self.context.api, name).await?) };
+        let still_ours = self.edit(|node| marks::check_ours(node).map(|_| false));
+        let (pods, ..) = futures::try_join!(pods, still_ours, self.unless_paused())?;
+        let landed = pods.cluster.pods_on(name).find(|pod| pod.needs_its_node(self.context.now()));
+        Ok(landed.map(|pod| pod.name()))
     }
 
     async fn unless_paused(&self) -> Result<(), Stop> {
@@ -255,5 +299,9 @@ impl Removal<'_> {
 }
 
 fn heed_pause(context: &Context) -> Result<(), Stop> {
-    if context.state.lock().paused { Err(Stop::Kept("scale-down is paused".to_owned())) } else { Ok(()) }
+    heed_pause_in(&context.state.lock())
+}
+
+fn heed_pause_in(state: &State) -> Result<(), Stop> {
+    if state.is_paused() { Err(Stop::Paused) } else { Ok(()) }
 }

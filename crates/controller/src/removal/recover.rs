@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::StreamExt;
-use nodecast_core::{InstanceState, Kind, Termination, printable};
+use nodecast_core::{InstanceState, Kind, Plan, Termination, printable};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -15,6 +15,10 @@ use crate::metrics::Fault;
 
 /// How long a terminate call may take to show in the cloud's lists, if it arrived at all.
 const SETTLE: Duration = Duration::from_secs(60);
+/// The same for a group that is no longer listed, where only the node's going can tell.
+const SETTLE_UNLISTED: Duration = Duration::from_secs(10 * 60);
+/// An instance that still runs so long after it was ended has come back unseen.
+const ENDED_LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// How long to wait for the watch to show an undo.
 const ECHO: Duration = Duration::from_secs(10);
 const AT_ONCE: usize = 10;
@@ -50,20 +54,44 @@ fn allow_for_termination(context: &Context, name: &str) {
 }
 
 /// Claims each marked node that no task is at work on.
-pub(crate) fn unfinished(context: &Context) -> Vec<Job> {
-    let State { cluster, feeds, busy_nodes, ended_nodes, leftover_nodes, .. } = &mut *context.state.lock();
-    ended_nodes.retain(|node| cluster.node(node).is_some_and(|node| node.has_taint(TO_BE_DELETED)));
-    let marked = feeds.recorded_nodes.union(leftover_nodes).filter(|node| !ended_nodes.contains(*node));
-    marked.filter(|node| busy_nodes.insert((*node).clone())).cloned().map(Job::Recover).collect()
+pub(crate) fn unfinished(context: &Context, plan: &Plan) -> Vec<Job> {
+    let state = &mut *context.state.lock();
+    let mut ended_nodes = std::mem::take(&mut state.ended_nodes);
+    ended_nodes.retain(|name, ended| {
+        let marked = state.cluster.node(name).filter(|node| node.has_taint(TO_BE_DELETED));
+        marked.is_some_and(|node| ended.elapsed() < ENDED_LIFETIME || !is_running(state, node.provider_id()))
+    });
+    let mut jobs = Vec::new();
+    for node in plan.returned_nodes() {
+        if state.busy_nodes.insert(node.clone()) {
+            jobs.push(Job::Reopen(node.clone()));
+        }
+    }
+    for node in state.feeds.recorded_nodes.union(&state.leftover_nodes) {
+        if !ended_nodes.contains_key(node) && state.busy_nodes.insert(node.clone()) {
+            jobs.push(Job::Recover(node.clone()));
+        }
+    }
+    state.ended_nodes = ended_nodes;
+    jobs
 }
 
 pub(super) async fn run(context: &Context, name: &str) {
-    let Some(node) = clear(context, name).await.filter(|node| marks::record(node).is_some()) else { return };
+    let Some(record) = clear(context, name).await.as_ref().and_then(marks::record) else { return };
     // The call may have been made just before a kill. A pod that landed here now would be lost with the instance.
-    if is_ending(context, node["spec"]["providerID"].as_str().unwrap_or_default()).await {
-        context.state.lock().ended_nodes.insert(name.to_owned());
+    if is_ending(context, name, record.group.as_deref()).await {
+        context.state.lock().ended_nodes.insert(name.to_owned(), Instant::now());
     } else {
         undo(context, name, Undo::Always).await;
+    }
+}
+
+/// Gives a node back whose instance has returned from a warm pool, whoever marked it.
+pub(super) async fn reopen(context: &Context, name: &str) {
+    let lift = |node: &mut Value| marks::undo(node, Undo::Always) || marks::clear_leftover(node, context.config.cordon);
+    if let Some(node) = restore(context, name, lift).await.flatten() {
+        await_echo(context, &node).await;
+        context.state.lock().ended_nodes.remove(name);
     }
 }
 
@@ -77,17 +105,27 @@ pub(crate) async fn undo_drains(context: &Context) {
 }
 
 /// Whether a terminate call that got no clear answer took effect. Waits until the cloud's lists can tell.
-pub(super) async fn is_ending(context: &Context, instance: &str) -> bool {
-    let settled = Some(Instant::now() + SETTLE);
+pub(super) async fn is_ending(context: &Context, node: &str, group: Option<&str>) -> bool {
+    let began = Instant::now();
     loop {
-        let read = {
+        let (read, patience) = {
             let state = context.state.lock();
-            if !is_running(&state, instance) {
-                return true;
-            }
-            state.read_began
+            let Some(node) = state.cluster.node(node) else { return true };
+            let group = group.and_then(|name| state.group(name));
+            let instance = match group {
+                Some(group) => group.instances.iter().find(|instance| instance.is_named_by(node.provider_id())),
+                None => state.instance(node.provider_id()).map(|(_, instance)| instance),
+            };
+            let patience = match instance {
+                Some(instance) if instance.state == InstanceState::Leaving => return true,
+                Some(_) => SETTLE,
+                None if group.is_some() => return true,
+                // A group that has lost its discovery tag takes its running instances out of the list with it.
+                None => SETTLE_UNLISTED,
+            };
+            (state.read_began, patience)
         };
-        if read >= settled {
+        if read >= Some(began + patience) {
             return false;
         }
         context.schedule.soon();

@@ -25,7 +25,7 @@ pub(crate) struct SoftTaints {
 impl SoftTaints {
     pub(crate) fn follow(&self, context: &Context, plan: &Plan) {
         let (state, limit) = (context.state.lock(), context.config.max_bulk_soft_taint as usize);
-        let unneeded = if limit == 0 || state.paused { &[] } else { plan.scale_downs() };
+        let unneeded = if limit == 0 || state.is_paused() { &[] } else { plan.scale_downs() };
         let wanted: BTreeSet<&str> = unneeded.iter().map(|step| step.node.as_str()).collect();
         let mut changes = Vec::new();
         for node in state.cluster.nodes() {

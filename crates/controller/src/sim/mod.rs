@@ -81,7 +81,7 @@ impl Sim {
         let time = self.world().time;
         let clock = Arc::new(move || time.now());
         let controller = Controller::with_clock(connection, link.clone(), planner, self.config.clone(), clock);
-        let site = Arc::new(Site { setup: controller.setup, leader: Mutex::default() });
+        let site = Arc::new(Site::new(controller.setup));
         let stop = Arc::new(Notify::new());
         let run = |link: Arc<Link>, site: Arc<Site>, stop: Arc<Notify>| async move {
             serve_terms(&site, &link.identity, stop.notified()).await;

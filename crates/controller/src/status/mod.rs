@@ -26,6 +26,25 @@ const RETRY: Duration = Duration::from_secs(2);
 const PACE: Duration = Duration::from_secs(1);
 const WRITE_TRIES: u32 = 4;
 
+/// Whether an operator has paused scale-down. Only a ConfigMap that is there and can be read lifts a pause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pause {
+    /// Nobody knows, so nothing is ended.
+    Unread,
+    On,
+    Off,
+}
+
+/// How far the stored memory has been taken up.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum StoredMemory {
+    #[default]
+    NotAskedFor,
+    /// It may not be read, and planning has begun without it.
+    Unread,
+    Read,
+}
+
 /// What is to be written, and what is known to be there.
 #[derive(Default)]
 pub(crate) struct Board {
@@ -33,8 +52,7 @@ pub(crate) struct Board {
     /// The ConfigMap as we last wrote it. An update from it conflicts if anyone has touched it since.
     written: Mutex<Option<Value>>,
     uid: Mutex<Option<String>>,
-    /// Whether the stored memory has been read. Until then it must not be written.
-    restored: Mutex<bool>,
+    stored: Mutex<StoredMemory>,
     due: Notify,
     /// Cuts the pause between two writes short.
     urgent: Notify,
@@ -71,27 +89,35 @@ impl Context {
 
     /// Has a plan's status written soon.
     pub(crate) fn publish(&self, plan: &Plan) {
-        let paused = self.state.lock().paused;
+        let paused = self.state.lock().is_paused();
         self.board.report.lock().update(plan, paused, self.now());
         self.board.due.notify_one();
     }
 
-    /// Reads the ConfigMap afresh, and takes note of a pause.
+    /// Reads the ConfigMap afresh, and takes note of a pause. `None` if it is not there, or may not be read.
     pub(crate) async fn read_status(&self) -> Result<Option<Value>, ApiError> {
-        let map = match self.api.get(&address(&self.config)).await {
-            // Without the right to read it there can be no pause, and writing it raises the finding.
-            Err(error) if error.is_forbidden() => None,
-            reply => reply?,
-        };
-        let paused = map.as_ref().is_some_and(is_paused);
+        let reply = self.api.get(&address(&self.config)).await;
+        let is_forbidden = reply.as_ref().is_err_and(ApiError::is_forbidden);
+        let map = if is_forbidden { None } else { reply? };
         let mut state = self.state.lock();
-        if paused != state.paused {
-            tracing::info!(
-                "scale-down is {} by the annotation {PAUSE}",
-                if paused { "paused" } else { "no longer paused" }
-            );
-            state.paused = paused;
-            state.planner = self.planner.clone().with_options(self.planner.options().clone().scale_down_paused(paused));
+        let pause = match (&map, state.pause) {
+            (Some(map), _) if is_paused(map) => Pause::On,
+            (Some(_), _) => Pause::Off,
+            // Whoever turns the status off may well grant no right to it, and has had no pause to lose.
+            (None, Pause::Unread) if !is_forbidden || !self.stores() => Pause::Off,
+            (None, known) => known,
+        };
+        if pause != state.pause && (pause == Pause::On || state.pause == Pause::On) {
+            let change = if pause == Pause::On { "paused" } else { "no longer paused" };
+            tracing::info!("scale-down is {change} by the annotation {PAUSE}");
+        }
+        state.pause = pause;
+        state.planner =
+            self.planner.clone().with_options(self.planner.options().clone().scale_down_paused(state.is_paused()));
+        if is_forbidden && self.stores() {
+            state.findings.insert("status-read", unreadable(&self.config, pause));
+        } else {
+            state.findings.remove("status-read");
         }
         Ok(map)
     }
@@ -120,7 +146,7 @@ pub(crate) async fn restore(context: &Context) {
             Err(error) => tracing::warn!("starting with no memory: {}", printable(&error.to_string())),
         }
     }
-    *context.board.restored.lock() = true;
+    *context.board.stored.lock() = if state.pause == Pause::Unread { StoredMemory::Unread } else { StoredMemory::Read };
     context.save_memory();
 }
 
@@ -139,7 +165,7 @@ pub(crate) async fn run(context: &Context) {
 
 /// Writes status and memory now. A failure is reported, and stops nothing.
 pub(crate) async fn write(context: &Context) {
-    if !context.stores() || !*context.board.restored.lock() {
+    if !context.stores() || *context.board.stored.lock() == StoredMemory::NotAskedFor {
         return;
     }
     let mut tries = 0;
@@ -183,6 +209,9 @@ async fn try_write(context: &Context) -> Result<(), ApiError> {
     map["data"]["status"] = report.into();
     {
         let state = context.state.lock();
+        if !exists && state.pause == Pause::On {
+            set_entry(&mut map, "annotations", PAUSE, Some("true"));
+        }
         if !state.findings.contains_key("memory") {
             map["data"]["memory"] = state.memory.to_json().into();
         }
@@ -201,12 +230,33 @@ fn heed(context: &Context, map: &Value) {
         tracing::info!("{what} {}, as asked", printable(&group));
         context.wake.notify_one();
     }
-    if let Err(newer @ MemoryError::Newer { .. }) = stored_memory(map) {
-        let fix = "run the newer release again, or remove the key `memory` from the status ConfigMap";
-        state.findings.insert("memory", not_stored(&format!("what is stored is left alone ({newer})"), fix));
-    } else {
-        state.findings.remove("memory");
+    match stored_memory(map) {
+        Ok(stored) => {
+            if std::mem::replace(&mut *context.board.stored.lock(), StoredMemory::Read) == StoredMemory::Unread {
+                state.memory.adopt(stored);
+            }
+            state.findings.remove("memory");
+        }
+        Err(error) => {
+            // Whoever mends it expects it to be taken up.
+            *context.board.stored.lock() = StoredMemory::Unread;
+            let remedy =
+                if matches!(error, MemoryError::Newer { .. }) { "run the newer release again" } else { "mend it" };
+            let fix = format!("{remedy}, or remove the key `memory` from the status ConfigMap");
+            state.findings.insert("memory", not_stored(&format!("what is stored is left alone ({error})"), &fix));
+        }
     }
+}
+
+fn unreadable(config: &Config, pause: Pause) -> Finding {
+    let Address { namespace, name, .. } = address(config);
+    let loss = match pause {
+        Pause::Unread => "it may hold a pause, and no instance is ended",
+        Pause::On => "scale-down stays paused",
+        Pause::Off => "a pause would go unseen",
+    };
+    Finding::warning("permission-denied", format!("the ConfigMap {namespace}/{name} may not be read, so {loss}"))
+        .fixed_by(Fix::advice(format!("grant get on the ConfigMap {name} in {namespace}")))
 }
 
 fn not_stored(cause: &str, fix: &str) -> Finding {

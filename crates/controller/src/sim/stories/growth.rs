@@ -94,7 +94,7 @@ async fn an_instance_that_never_joins_is_ended() {
     sim.world().fleets[0].boot = None;
     sim.add_big_pods(1);
     sim.run_until(|sim| !sim.events("DeleteUnregistered").is_empty()).await;
-    assert_eq!(sim.size(), 0);
+    assert!(matches!(sim.world().ledger.resizes[..], [(.., 0, 1), (.., 1, 0), ..]));
     assert_eq!(sim.events("ScaleUpTimedOut"), ["Nodes added to group web failed to register within 0m40s"]);
 }
 

@@ -12,6 +12,7 @@ use super::super::diary::Diary;
 use super::super::faults::{Call, Mishap};
 use super::super::objects::Workload;
 use crate::api::Resource;
+use crate::http::Ends;
 use crate::status::{self, FORGET, PAUSE};
 use crate::{Config, Connection};
 
@@ -133,16 +134,22 @@ async fn metrics_for_each_group_are_opt_in_and_keep_its_name_as_text() {
 
 #[tokio::test(start_paused = true)]
 async fn only_loopback_peers_get_explanations_unless_others_are_let_in() {
-    let (loopback, other) = (Ipv4Addr::LOCALHOST, IpAddr::from([192, 0, 2, 1]));
+    let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
+    let other = IpAddr::from([192, 0, 2, 1]);
+    let ends = |peer, local| Ends { peer, local: Some(local) };
     for open in [false, true] {
         let mut sim = Sim::with_nodes(1).configured(|config| config.explain_remote_peers(open)).started();
         sim.world().add_workload(Workload::new("huge", 1, 9000));
         sim.run(5).await;
         let site = &sim.replicas[0].site;
-        assert_eq!(site.explain(loopback.into(), &[]).unwrap()["pods"][0]["refusals"][0]["code"], "resources");
-        let node = site.explain(loopback.to_ipv6_mapped().into(), &[("node".into(), "i-1".into())]).unwrap();
-        assert_eq!(node["group"], "web");
-        assert_eq!(site.explain(other, &[]).err().map(|(status, _)| status), (!open).then_some(StatusCode::FORBIDDEN));
+        assert_eq!(site.explain(ends(loopback, loopback), &[]).unwrap()["pods"][0]["refusals"][0]["code"], "resources");
+        let mapped = Ipv4Addr::LOCALHOST.to_ipv6_mapped().into();
+        assert_eq!(site.explain(ends(mapped, mapped), &[("node".into(), "i-1".into())]).unwrap()["group"], "web");
+        let through_a_sidecar = ends([127, 0, 0, 6].into(), other);
+        for remote in [ends(other, other), through_a_sidecar] {
+            let refusal = site.explain(remote, &[]).err().map(|(status, _)| status);
+            assert_eq!(refusal, (!open).then_some(StatusCode::FORBIDDEN));
+        }
     }
 }
 
