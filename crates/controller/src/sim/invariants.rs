@@ -1,12 +1,12 @@
-//! What must hold after every step, and once the world is at rest.
-
-use std::collections::BTreeMap;
+//! What must hold after every step.
 use std::time::Duration;
 
 use nodecast_core::{GrowthCause, ScaleUp};
 use tokio::time::Instant;
 
 use super::faults::LONGEST_STALL;
+use super::fleet::{Fleet, Machine};
+use super::ledger::{Arrival, Wait};
 use super::objects::{Pod, TO_BE_DELETED};
 use super::seconds;
 use super::world::World;
@@ -17,47 +17,8 @@ const BLIND_SPOT: Duration = Duration::from_millis(20);
 /// An instance that is younger than this, and has not joined, must still be waited for.
 const ON_ITS_WAY: Duration = seconds(20);
 
-/// What has been done.
-#[derive(Default)]
-pub(super) struct Ledger {
-    /// Each write to the cloud: when, to which group, and the sizes before and after.
-    pub(super) resizes: Vec<(Instant, usize, u32, u32)>,
-    /// Each eviction: when, of which workload, and with how many seconds of grace.
-    pub(super) evictions: Vec<(Instant, usize, u64)>,
-    /// Reads of the cloud.
-    pub(super) reads: u32,
-    /// Writes of any kind that were attempted.
-    pub(super) calls: u32,
-    pub(super) had_a_death: bool,
-    /// Each order that was sent, whether or not it arrived: its group, and its size less the terminations since.
-    orders: Vec<(String, u32)>,
-    /// By uid, the pods that the scheduler had no room for, and when each stopped waiting.
-    waits: BTreeMap<u32, Option<Instant>>,
-}
-
-impl Ledger {
-    pub(super) fn began_waiting(&mut self, pod: &Pod) {
-        self.waits.insert(pod.uid, None);
-    }
-
-    pub(super) fn stopped_waiting(&mut self, pod: &Pod) {
-        self.waits.entry(pod.uid).and_modify(|until| *until = Some(Instant::now()));
-    }
-
-    /// Returns the order's number.
-    pub(super) fn sent(&mut self, step: &ScaleUp) -> usize {
-        self.orders.push((step.group.clone(), step.to));
-        self.orders.len() - 1
-    }
-
-    pub(super) fn lowered(&mut self, group: &str, by: u32) {
-        self.orders.iter_mut().filter(|(name, _)| name == group).for_each(|(_, to)| *to = to.saturating_sub(by));
-    }
-
-    pub(super) fn last_action(&self) -> Option<Instant> {
-        self.resizes.last().map(|(at, ..)| *at).max(self.evictions.last().map(|(at, ..)| *at))
-    }
-}
+/// The controller may have seen a pod late, and its order may have hung before it was sent again.
+const LATELY: Duration = seconds(20 + 2 * LONGEST_STALL + 60);
 
 impl World {
     fn require(&mut self, holds: bool, broken: impl FnOnce() -> String) {
@@ -79,6 +40,28 @@ impl World {
         };
         let lost: Vec<String> = self.pods_on(node).filter(is_lost).map(|pod| pod.name.clone()).collect();
         self.require(lost.is_empty(), || format!("{node} ended under {lost:?}"));
+    }
+
+    /// Another cluster's instance is never ended, unless an order of ours may have launched it.
+    pub(super) fn check_is_ours(&mut self, index: usize, id: &str) {
+        let fleet = &self.fleets[index];
+        let launched = fleet.machines.iter().find(|machine| machine.id == id).unwrap().launched;
+        let mut orders = self.ledger.orders.iter().filter(|order| order.group == fleet.name);
+        let is_ours = !fleet.is_foreign || orders.any(|order| launched + LATELY > order.sent);
+        self.require(is_ours, || format!("{id} of another cluster was ended"));
+    }
+
+    pub(super) fn check_not_paused(&mut self, id: &str, asked: Instant) {
+        let is_paused = self.ledger.paused_since.is_some_and(|since| since + seconds(2) < asked);
+        self.require(!is_paused, || format!("{id} was ended during a pause"));
+    }
+
+    /// An event says that a node was removed only if its instance has ended.
+    pub(super) fn check_event(&mut self, message: &str) {
+        let Some(node) = message.strip_suffix(" removed").and_then(|rest| rest.rsplit(' ').next()) else { return };
+        let runs = self.fleets.iter().flat_map(|fleet| fleet.active()).any(|it| it.id == node && it.joined);
+        let came_back = self.ledger.arrivals.iter().filter(|arrival| arrival.node == node).count() > 1;
+        self.require(!runs || came_back, || format!("{node} runs, and is said to be removed"));
     }
 
     /// A node takes no pods from before the call that ends its instance until the end.
@@ -122,70 +105,81 @@ impl World {
     /// An order adds no more than it says, and no more nodes are on their way than pods have lately waited.
     pub(super) fn check_order(&mut self, step: &ScaleUp, number: usize, from: u32) {
         // An earlier order that was lost still stands, and this one carries it out too.
-        let earlier = self.ledger.orders[..number].iter().filter(|(group, _)| *group == step.group);
-        let standing = earlier.map(|(_, to)| *to).fold(from, u32::max);
+        let earlier = self.ledger.orders[..number].iter().filter(|order| order.group == step.group);
+        let standing = earlier.map(|order| order.to).fold(from, u32::max);
         self.require(step.from <= standing, || format!("the order {step} found a size of {from}"));
         let now = Instant::now();
-        for (uid, until) in &mut self.ledger.waits {
-            if until.is_none() && self.pods.iter().all(|pod| pod.uid != *uid) {
-                *until = Some(now);
+        for (uid, wait) in &mut self.ledger.waits {
+            if wait.until.is_none() && self.pods.iter().all(|pod| pod.uid != *uid) {
+                wait.until = Some(now);
             }
         }
-        // The controller may have seen a pod late, and its order may have hung before it was sent again.
-        let lately = ON_ITS_WAY + seconds(2 * LONGEST_STALL + 60);
-        let waited = self.ledger.waits.values().filter(|until| until.is_none_or(|until| now - until < lately)).count();
-        let sound =
-            self.fleets.iter().filter(|it| it.tag == it.launch.team && it.upset.is_none_or(|at| now - at > lately));
+        if step.cause == GrowthCause::Minimum {
+            return;
+        }
+        let waited = self.ledger.waited_since(self.ago(LATELY)).count();
+        let sound = self.fleets.iter().filter(|it| it.is_truthful() && it.upset.is_none_or(|at| now - at > LATELY));
         let coming =
             sound.flat_map(|fleet| fleet.active()).filter(|it| !it.joined && now - it.launched < ON_ITS_WAY).count();
-        let excused = step.cause == GrowthCause::Minimum;
-        self.require(coming <= waited || excused, || {
-            format!("after {step}, {coming} nodes are coming for {waited} pods")
+        self.require(coming <= waited, || format!("after {step}, {coming} nodes are coming for {waited} pods"));
+
+        let index = self.fleet_index(&step.group);
+        self.check_not_foreign(index);
+        self.check_launches_are_bounded(index);
+        self.check_no_empty_node_refuses(index);
+    }
+
+    fn ago(&self, time: Duration) -> Instant {
+        Instant::now().checked_sub(time).unwrap_or(self.time.0).max(self.time.0)
+    }
+
+    /// A group that is tagged for another cluster is not grown while a node shows what this one is called.
+    fn check_not_foreign(&mut self, index: usize) {
+        let names_this_cluster = |fleet: &&Fleet| {
+            let has_old_node = fleet.active().any(|it| it.joined && it.joins <= Some(self.ago(LATELY)));
+            fleet.is_matchable() && fleet.cluster_tag.is_some() && fleet.hidden_until.is_none() && has_old_node
+        };
+        let fleet = &self.fleets[index];
+        let is_known_foreign =
+            fleet.is_foreign && fleet.cluster_tag.is_some() && self.fleets.iter().any(|it| names_this_cluster(&it));
+        let name = fleet.name.clone();
+        self.require(!is_known_foreign, || format!("{name} of another cluster was grown"));
+    }
+
+    /// Under one set of settings, a group launches at most two unused nodes for each pod that has waited.
+    fn check_launches_are_bounded(&mut self, index: usize) {
+        let fleet = &self.fleets[index];
+        // An order from just before a change may be judged under either settings.
+        let since = fleet.upset.unwrap_or(self.time.0).max(self.ledger.starts.last().copied().unwrap_or(self.time.0));
+        let is_unused = |arrival: &&Arrival| arrival.fleet == index && arrival.launched > since && !arrival.was_used;
+        let unused = self.ledger.arrivals.iter().filter(is_unused).count();
+        let waited = self.ledger.waited_since(since.checked_sub(LATELY).unwrap_or(since)).count();
+        let (name, is_matchable) = (fleet.name.clone(), fleet.is_matchable());
+        self.require(unused <= 2 * waited || !is_matchable, || {
+            format!("{name} grows again after {unused} unused nodes for {waited} pods")
         });
+    }
+
+    /// No node is ordered for pods that are all too large for one that has long stood empty.
+    fn check_no_empty_node_refuses(&mut self, index: usize) {
+        let fleet = &self.fleets[index];
+        let is_witness = |machine: &Machine| {
+            let node = self.node(&machine.id).filter(|node| node.died.is_none() && node.closed.is_none());
+            let was_used = self.ledger.arrivals.iter().any(|it| it.node == machine.id && it.was_used);
+            let is_old = machine.joins.is_some_and(|at| at.elapsed() > LATELY);
+            machine.launch == fleet.launch && is_old && !was_used && node.is_some_and(|node| self.is_idle(node))
+        };
+        let is_sound =
+            fleet.is_truthful() && fleet.zones.len() == 1 && fleet.upset.is_none_or(|at| at.elapsed() > LATELY);
+        let is_too_large = |wait: &Wait| !self.has_the_cpu(&self.workloads[wait.workload], fleet);
+        let is_futile =
+            is_sound && fleet.active().any(is_witness) && self.ledger.waited_since(self.ago(LATELY)).all(is_too_large);
+        let name = fleet.name.clone();
+        self.require(!is_futile, || format!("{name} was grown for pods that its empty node refuses"));
     }
 
     pub(super) fn check_leads(&mut self, identity: &str, lease: &Address) {
         let leads = self.server.documents.get(lease).is_some_and(|lease| lease["spec"]["holderIdentity"] == identity);
         self.require(leads, || format!("{identity} acted without the Lease"));
-    }
-
-    /// What a controller should still do something about.
-    pub(super) fn unfinished_business(&self) -> Vec<String> {
-        let mut business = Vec::new();
-        for pod in self.pods.iter().filter(|pod| pod.bound.is_none() && pod.is_live()) {
-            let workload = &self.workloads[pod.workload];
-            let declares = |tag| workload.team.is_none() || workload.team == tag;
-            let mut able = self
-                .fleets
-                .iter()
-                .filter(|it| it.desired < it.max && declares(it.tag) && self.fits_a_new(workload, it.launch));
-            business.extend(able.next().map(|fleet| format!("{} waits, and {} could take it", pod.name, fleet.name)));
-        }
-        for fleet in &self.fleets {
-            let nodes: Vec<_> = fleet.active().filter_map(|machine| self.node(&machine.id)).collect();
-            for node in &nodes {
-                let is_idle = self.pods_on(&node.name).all(|pod| self.workloads[pod.workload].is_per_node());
-                if is_idle && nodes.len() > fleet.min as usize {
-                    business.push(format!("{} stays, and is empty", node.name));
-                }
-                if node.has_taint(TO_BE_DELETED) || !node.held && (node.is_cordoned() || node.is_excluded()) {
-                    business.push(format!("{} is still marked for removal", node.name));
-                }
-            }
-            if fleet.desired as usize > nodes.len().max(fleet.min as usize) {
-                business.push(format!("{} keeps an instance that is no node", fleet.name));
-            }
-        }
-        business
-    }
-
-    /// How often the busiest group has turned from growing to shrinking since then.
-    pub(super) fn turns_since(&self, since: Instant) -> usize {
-        let turns = |fleet| {
-            let resizes = self.ledger.resizes.iter().filter(|(at, index, ..)| *at >= since && *index == fleet);
-            let grew: Vec<bool> = resizes.map(|(.., from, to)| to > from).collect();
-            grew.windows(2).filter(|pair| pair == &[true, false]).count()
-        };
-        (0..self.fleets.len()).map(turns).max().unwrap_or_default()
     }
 }

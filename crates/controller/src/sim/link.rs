@@ -112,6 +112,7 @@ impl Kubernetes for Link {
         let serve = |world: &mut World| match at.resource {
             Resource::Eviction => world.evict(&at.name, &object["deleteOptions"]).map(|()| Value::Null),
             Resource::Event => {
+                world.check_event(object["message"].as_str().unwrap());
                 world.server.events.push(object.clone());
                 Ok(Value::Null)
             }
@@ -163,6 +164,9 @@ impl CloudProvider for Link {
         let serve = |world: &mut World, _| {
             let index = world.fleet_index(&step.group);
             let from = world.fleets[index].desired;
+            if !world.fleets[index].is_listed() {
+                return Err(Mishap::Refused);
+            }
             if from < step.to {
                 world.before_write(index, step.to);
                 world.resize(index, step.to);
@@ -174,7 +178,25 @@ impl CloudProvider for Link {
     }
 
     async fn terminate(&self, step: &Termination) -> Result<(), ProviderError> {
+        self.prepare_termination(step).await?;
+        self.terminate_by(step, (Instant::now() + seconds(60)).into_std()).await
+    }
+
+    async fn prepare_termination(&self, step: &Termination) -> Result<(), ProviderError> {
+        let serve = |world: &mut World, _| match world.fleets[world.fleet_index(&step.group)].is_listed() {
+            true => Ok(()),
+            false => Err(Mishap::Refused),
+        };
+        self.ask_cloud(Call::PrepareTermination, serve).await
+    }
+
+    async fn terminate_by(&self, step: &Termination, deadline: std::time::Instant) -> Result<(), ProviderError> {
+        let queueing = self.world.lock().queueing_time();
+        sleep(queueing).await;
         let sent = Instant::now();
+        if sent.into_std() > deadline {
+            return Err(ProviderError::new(ProviderErrorKind::Late, "it waited too long for its turn"));
+        }
         let serve = |world: &mut World, mishap| {
             // A later order allows for this call, even if it overtakes it.
             world.ledger.lowered(&step.group, 1);
@@ -238,13 +260,14 @@ impl World {
 
     pub(super) fn terminate(&mut self, step: &Termination, sent: Instant) {
         let index = self.fleet_index(&step.group);
-        if self.fleets[index].active().any(|machine| machine.id == step.instance) {
-            let size = self.fleets[index].desired - 1;
-            self.before_write(index, size);
-            self.check_still_tainted(&step.instance, sent);
-            self.end_machine(index, &step.instance, sent);
-            self.resize(index, size);
-        }
+        let machine = self.fleets[index].active().find(|machine| machine.listed_id == step.instance);
+        let Some(id) = machine.map(|machine| machine.id.clone()) else { return };
+        let size = self.fleets[index].desired - 1;
+        self.before_write(index, size);
+        self.check_not_paused(&id, sent);
+        self.check_still_tainted(&id, sent);
+        self.end_machine(index, &id, sent);
+        self.resize(index, size);
     }
 
     fn before_write(&mut self, index: usize, size: u32) {

@@ -4,10 +4,14 @@
 
 mod cloud;
 mod diary;
+mod disturbances;
 mod faults;
+mod fleet;
 mod invariants;
+mod ledger;
 mod link;
 mod objects;
+mod rest;
 mod scheduler;
 mod seeds;
 mod server;
@@ -28,7 +32,8 @@ use self::world::World;
 use crate::api::Api;
 use crate::controller::serve_terms;
 use crate::http::Site;
-use crate::{Config, Connection, Controller};
+use crate::{Config, Connection, Controller, status};
+use tokio::time::Instant;
 
 const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
@@ -75,6 +80,14 @@ impl Sim {
     /// Starts one more replica.
     fn start(&mut self) {
         self.started += 1;
+        {
+            let mut world = self.world();
+            world.ledger.starts.push(Instant::now());
+            // A pause lives on only in the process that saw its ConfigMap deleted.
+            if !world.server.documents.contains_key(&status::address(&self.config)) {
+                world.ledger.paused_since = None;
+            }
+        }
         let elects = self.config.leader_elect.then(|| (self.config.namespace.clone(), self.config.lease_name.clone()));
         let link = Arc::new(Link::new(self.world.clone(), format!("replica-{}", self.started), elects));
         let (connection, planner) = (Connection { api: Api(link.clone()) }, Planner::new(self.options.clone()));

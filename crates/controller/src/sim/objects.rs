@@ -5,10 +5,12 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::cloud::{Launch, Machine};
+use super::fleet::{Launch, Machine, Surprise};
 use crate::context::timestamp;
 
 pub(super) const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
+pub(super) const GPU: &str = "nvidia.com/gpu";
+const ZONE: &str = "topology.kubernetes.io/zone";
 pub(super) const CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
 pub(super) const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 
@@ -39,6 +41,8 @@ pub(super) enum Owner {
     DaemonSet,
     /// Mirror pods.
     Node,
+    /// Bare pods, one on each node of a [`Surprise::Squatter`].
+    Operator,
     Nobody,
 }
 
@@ -49,6 +53,13 @@ pub(super) struct Workload {
     pub(super) replicas: usize,
     /// Millicores.
     pub(super) cpu: i64,
+    /// How much of that admission adds, so that its template does not show it.
+    pub(super) hidden_cpu: i64,
+    pub(super) gpus: i64,
+    /// The zone of its volume.
+    pub(super) volume: Option<&'static str>,
+    /// Whether it spreads over zones.
+    pub(super) spreads: bool,
     /// The value of the label `team` that it selects.
     pub(super) team: Option<&'static str>,
     pub(super) one_per_node: bool,
@@ -60,6 +71,8 @@ pub(super) struct Workload {
     pub(super) priority: i32,
     /// Its grace period in seconds, all of which it takes.
     pub(super) grace: u64,
+    /// Whether its pods stop at once, and a finalizer then holds them for as long as their node is there.
+    pub(super) gets_stuck: bool,
 }
 
 impl Workload {
@@ -72,12 +85,26 @@ impl Workload {
     }
 
     pub(super) fn is_protected(&self) -> bool {
-        self.pinned || matches!(self.owner, Owner::Nobody | Owner::Node)
+        self.pinned || matches!(self.owner, Owner::Nobody | Owner::Node | Owner::Operator)
+    }
+
+    /// Whether its selector and its volume allow a node with this label, in this zone.
+    pub(super) fn suits(&self, team: Option<&str>, zone: &str) -> bool {
+        (self.team.is_none() || self.team == team) && self.volume.is_none_or(|own| own == zone)
+    }
+
+    /// Its claim and the volume that is bound to that.
+    pub(super) fn volume_json(&self, zone: &str) -> [Value; 2] {
+        let mut claim = json!({ "metadata": self.metadata(), "spec": { "volumeName": self.name } });
+        claim["metadata"]["annotations"] = json!({ "pv.kubernetes.io/bind-completed": "yes" });
+        let in_zone = json!({ "matchExpressions": [{ "key": ZONE, "operator": "In", "values": [zone] }] });
+        let spec = json!({ "nodeAffinity": { "required": { "nodeSelectorTerms": [in_zone] } } });
+        [claim, json!({ "metadata": { "name": self.name }, "spec": spec })]
     }
 
     pub(super) fn owner_json(&self) -> Value {
         let (metadata, labels) = (self.metadata(), json!({ "app": self.name }));
-        let template = json!({ "metadata": { "labels": labels }, "spec": self.pod_spec() });
+        let template = json!({ "metadata": { "labels": labels }, "spec": self.pod_spec(self.cpu - self.hidden_cpu) });
         let spec = json!({ "replicas": self.replicas, "selector": { "matchLabels": labels }, "template": template });
         json!({ "metadata": metadata, "spec": spec })
     }
@@ -91,8 +118,9 @@ impl Workload {
         json!({ "namespace": "default", "name": self.name, "uid": self.name })
     }
 
-    fn pod_spec(&self) -> Value {
-        let container = json!({ "name": "main", "resources": { "requests": { "cpu": format!("{}m", self.cpu) } } });
+    fn pod_spec(&self, cpu: i64) -> Value {
+        let requests = json!({ "cpu": format!("{cpu}m"), GPU: self.gpus.to_string() });
+        let container = json!({ "name": "main", "resources": { "requests": requests } });
         let mut spec = json!({ "priority": self.priority, "terminationGracePeriodSeconds": self.grace });
         spec["containers"] = vec![container].into();
         if let Some(team) = self.team {
@@ -100,6 +128,17 @@ impl Workload {
         }
         if self.tolerates_all || self.is_per_node() {
             spec["tolerations"] = json!([{ "operator": "Exists" }]);
+        }
+        if self.volume.is_some() {
+            spec["volumes"] = json!([{ "name": "data", "persistentVolumeClaim": { "claimName": self.name } }]);
+        }
+        if self.spreads {
+            spec["topologySpreadConstraints"] = json!([{
+                "topologyKey": ZONE,
+                "maxSkew": 1,
+                "whenUnsatisfiable": "DoNotSchedule",
+                "labelSelector": { "matchLabels": { "app": self.name } },
+            }]);
         }
         if self.one_per_node {
             let selector = json!({ "matchLabels": { "app": self.name } });
@@ -145,7 +184,7 @@ impl Pod {
         }});
         let metadata = &mut pod["metadata"];
         match workload.owner {
-            Owner::Nobody => {}
+            Owner::Nobody | Owner::Operator => {}
             Owner::Node => metadata["annotations"]["kubernetes.io/config.mirror"] = "hash".into(),
             kind => {
                 let (kind, name) = (format!("{kind:?}"), &workload.name);
@@ -159,7 +198,7 @@ impl Pod {
         if let Some(deadline) = self.deadline {
             metadata["deletionTimestamp"] = time.text(deadline).into();
         }
-        pod["spec"] = workload.pod_spec();
+        pod["spec"] = workload.pod_spec(workload.cpu);
         pod["status"] = match self.node() {
             Some(node) => {
                 pod["spec"]["nodeName"] = node.into();
@@ -179,6 +218,8 @@ pub(super) struct Node {
     /// Its instance's id too.
     pub(super) name: String,
     pub(super) launch: Launch,
+    /// As its label has it.
+    pub(super) zone: &'static str,
     pub(super) json: Value,
     /// When its kubelet stopped.
     pub(super) died: Option<Instant>,
@@ -190,25 +231,52 @@ pub(super) struct Node {
 }
 
 impl Node {
-    pub(super) fn new(machine: &Machine, zone: &str, time: Time) -> Self {
+    pub(super) fn new(machine: &Machine, provider_id: &str, time: Time) -> Self {
+        let zone = if machine.launch.surprise == Some(Surprise::AnotherZoneLabel) { "c" } else { machine.zone };
         let (name, launch, now) = (machine.id.clone(), machine.launch, time.text(Instant::now()));
         let mut labels = json!({
             "kubernetes.io/hostname": name,
-            "topology.kubernetes.io/zone": zone,
+            ZONE: zone,
             "node.kubernetes.io/instance-type": launch.instance_type(),
         });
         if let Some(team) = launch.team {
             labels["team"] = team.into();
         }
-        let amounts =
-            json!({ "cpu": launch.cores.to_string(), "memory": format!("{}Gi", launch.cores * 4), "pods": "30" });
+        let amounts = json!({
+            "cpu": format!("{}m", launch.real_cpu()),
+            "memory": format!("{}Gi", launch.cores * 4),
+            "pods": "30",
+            GPU: launch.real_gpus().to_string(),
+        });
+        let taints = match launch.surprise {
+            Some(Surprise::Tainted) => json!([{ "key": "reserved", "effect": "NoSchedule" }]),
+            _ => json!([]),
+        };
         let ready = json!({ "type": "Ready", "status": "True", "lastTransitionTime": now });
         let json = json!({
             "metadata": { "name": name, "uid": name, "creationTimestamp": now, "labels": labels },
-            "spec": { "providerID": format!("sim:///{zone}/{name}") },
+            "spec": { "providerID": provider_id, "taints": taints },
             "status": { "capacity": amounts, "allocatable": amounts, "conditions": [ready] },
         });
-        Self { name, launch, json, died: None, closed: None, shunned: false, held: false }
+        Self { name, launch, zone, json, died: None, closed: None, shunned: false, held: false }
+    }
+
+    /// A node of no group, with no provider id, that takes no pods.
+    pub(super) fn unrelated(time: Time) -> Self {
+        let launch = Launch { version: 0, cores: 2, gpus: 0, team: None, surprise: Some(Surprise::Tainted) };
+        let now = Instant::now();
+        let machine = Machine {
+            id: "unrelated".to_owned(),
+            listed_id: String::new(),
+            zone: "a",
+            launch,
+            launched: now,
+            joins: Some(now),
+            joined: true,
+            dies: None,
+            leaving: None,
+        };
+        Self::new(&machine, "", time)
     }
 
     pub(super) fn has_taint(&self, key: &str) -> bool {

@@ -1,9 +1,11 @@
 //! A plain scheduler, which scans.
 
+use std::collections::BTreeMap;
+
 use tokio::time::Instant;
 
-use super::cloud::Launch;
-use super::objects::{Node, Pod, Workload};
+use super::fleet::{Fleet, Surprise};
+use super::objects::{Node, Owner, Pod, Workload};
 use super::seconds;
 use super::world::World;
 
@@ -17,11 +19,11 @@ impl World {
             }
             // As kube-scheduler does by default, it spreads pods out.
             let fitting = self.nodes.iter().filter(|node| self.fits(pod, node));
-            let best = fitting.max_by_key(|node| (!node.shunned, self.free(node) * 100 / node.launch.cores));
+            let best = fitting.max_by_key(|node| (!node.shunned, self.free(node) * 100 / node.launch.real_cpu()));
             match best.map(|node| node.name.clone()) {
                 Some(node) => {
                     tracing::info!("WORLD binds {} to {node}", pod.name);
-                    self.ledger.stopped_waiting(pod);
+                    self.ledger.bound(pod, &node);
                     self.edit_pod(index, |pod| pod.bound = Some((node, now)));
                 }
                 None if !pod.marked => {
@@ -37,17 +39,45 @@ impl World {
     fn fits(&self, pod: &Pod, node: &Node) -> bool {
         let workload = &self.workloads[pod.workload];
         // It learns of a taint a little late.
-        let open = workload.tolerates_all || node.closed.is_none_or(|since| since.elapsed() < seconds(1));
-        let alone = || self.pods_on(&node.name).all(|other| other.workload != pod.workload);
-        open && node.died.is_none()
-            && workload.team.is_none_or(|team| node.launch.team == Some(team))
+        let is_open = node.closed.is_none_or(|since| since.elapsed() < seconds(1));
+        let is_tainted = !is_open || node.launch.surprise == Some(Surprise::Tainted);
+        let is_alone = || self.pods_on(&node.name).all(|other| other.workload != pod.workload);
+        let gpus_taken = || self.pods_on(&node.name).map(|other| self.workloads[other.workload].gpus).sum::<i64>();
+        node.died.is_none()
+            && (workload.tolerates_all || !is_tainted)
+            && workload.suits(node.launch.team, node.zone)
             && workload.cpu <= self.free(node)
-            && (!workload.one_per_node || alone())
+            && (workload.gpus == 0 || workload.gpus + gpus_taken() <= node.launch.real_gpus())
+            && (!workload.one_per_node || is_alone())
+            && self.keeps_its_spread(pod.workload, node.zone)
     }
 
-    pub(super) fn fits_a_new(&self, workload: &Workload, launch: Launch) -> bool {
-        let overhead: i64 = self.workloads.iter().filter(|it| it.is_per_node()).map(|it| it.cpu).sum();
-        workload.team.is_none_or(|team| launch.team == Some(team)) && workload.cpu + overhead <= launch.cores * 1000
+    /// Whether one more pod in this zone leaves it at most one ahead of the emptiest.
+    fn keeps_its_spread(&self, index: usize, zone: &'static str) -> bool {
+        let workload = &self.workloads[index];
+        if !workload.spreads {
+            return true;
+        }
+        let mut counts = BTreeMap::from([(zone, 0)]);
+        for node in self.nodes.iter().filter(|node| workload.team.is_none() || workload.team == node.launch.team) {
+            let own = self.pods_on(&node.name).filter(|pod| pod.workload == index && pod.is_live());
+            *counts.entry(node.zone).or_default() += own.count();
+        }
+        Some(&counts[zone]) == counts.values().min()
+    }
+
+    /// Whether a pod of this workload would run on the group's next node, wherever that landed.
+    pub(super) fn fits_a_new(&self, index: usize, fleet: &Fleet) -> bool {
+        let workload = &self.workloads[index];
+        fleet.zones.iter().all(|zone| workload.suits(fleet.launch.team, zone) && self.keeps_its_spread(index, zone))
+            && workload.gpus <= fleet.launch.gpus
+            && self.has_the_cpu(workload, fleet)
+    }
+
+    /// Whether the group's next node has room for it beside the pods that every node gets.
+    pub(super) fn has_the_cpu(&self, workload: &Workload, fleet: &Fleet) -> bool {
+        let per_node = self.workloads.iter().filter(|it| matches!(it.owner, Owner::DaemonSet | Owner::Node));
+        workload.cpu + per_node.map(|it| it.cpu).sum::<i64>() <= fleet.launch.real_cpu()
     }
 
     /// Those that have not finished.
@@ -56,6 +86,6 @@ impl World {
     }
 
     pub(super) fn free(&self, node: &Node) -> i64 {
-        node.launch.cores * 1000 - self.pods_on(&node.name).map(|pod| self.workloads[pod.workload].cpu).sum::<i64>()
+        node.launch.real_cpu() - self.pods_on(&node.name).map(|pod| self.workloads[pod.workload].cpu).sum::<i64>()
     }
 }

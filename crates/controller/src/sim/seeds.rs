@@ -6,11 +6,15 @@ use std::panic::catch_unwind;
 use nodecast_core::Strategy;
 use tokio::time::Instant;
 
-use super::cloud::Fleet;
 use super::diary::Diary;
-use super::faults::TEAMS;
-use super::objects::{Owner, Workload};
+use super::disturbances::TEAMS;
+use super::fleet::Fleet;
+use super::fleet::Ids;
+use super::objects::{Node, Owner, Workload};
+use super::rest::Reports;
+use super::world::World;
 use super::{Sim, seconds};
+use crate::status::PAUSE;
 
 /// One seed, or a range such as `0..100000`.
 const VARIABLE: &str = "NODECAST_SEEDS";
@@ -71,15 +75,7 @@ fn set_up(seed: u64) -> (Sim, usize) {
     let mut sim = Sim::new(seed);
     let world = sim.world.clone();
     let world = &mut *world.lock();
-    for index in 0..world.dice.usize(1..=3) {
-        let mut fleet = Fleet::new(&format!("g{index}"), world.dice.u32(0..3));
-        (fleet.zone, fleet.launch.cores, fleet.launch.team) =
-            (world.pick(&["a", "b"]), world.pick(&[2, 4]), world.pick(&TEAMS));
-        (fleet.min, fleet.max) = (fleet.desired.min(world.pick(&[0, 0, 1])), world.dice.u32(2..6));
-        fleet.tag = if world.one_in(6) { world.pick(&TEAMS) } else { fleet.launch.team };
-        tracing::info!("WORLD has {fleet:?}");
-        world.add_fleet(fleet);
-    }
+    add_fleets(world);
     // The first two are for pods that are bound straight to a node.
     world.add_workload(Workload { pinned: true, ..Workload::new("pinned", 0, 100) });
     world.add_workload(Workload::new("stray", 0, 100));
@@ -87,8 +83,16 @@ fn set_up(seed: u64) -> (Sim, usize) {
     match world.dice.u32(..6) {
         0 => _ = world.add_workload(Workload { owner: Owner::DaemonSet, ..Workload::new("daemon", 0, 100) }),
         1 => _ = world.add_workload(Workload { owner: Owner::Node, ..Workload::new("mirror", 0, 50) }),
+        2 => {
+            world.add_workload(Workload {
+                owner: Owner::DaemonSet,
+                hidden_cpu: 600,
+                ..Workload::new("daemon", 0, 700)
+            });
+        }
         _ => {}
     }
+    world.add_workload(Workload { owner: Owner::Operator, ..Workload::new("squatter", 0, 1200) });
     world.tick();
     world.faults.percent = world.pick(&[0, 15, 30, 50]);
     let expander = world.pick(&[Strategy::LeastWaste, Strategy::LeastWaste, Strategy::MostPods, Strategy::Random]);
@@ -97,12 +101,46 @@ fn set_up(seed: u64) -> (Sim, usize) {
     let elects = world.one_in(5);
     sim.config = (sim.config.scan_interval(seconds(15)).cordon(!world.one_in(4)).delay_after_taint(seconds(2)))
         .max_pod_eviction_time(seconds(20))
+        .max_graceful_termination(seconds(40))
         .leader_elect(elects)
         .lease_duration(seconds(30))
         .renew_deadline(seconds(20))
         .retry_period(seconds(8));
     tracing::info!(?expander, balance, drains, elects, "WORLD is set up");
     (sim, if elects { 2 } else { 1 })
+}
+
+fn add_fleets(world: &mut World) {
+    let odd_ids = world.pick(&[Ids::Plain, Ids::Plain, Ids::Shouted, Ids::Foreign, Ids::Missing, Ids::Ordinal]);
+    let has_odd_ids = world.one_in(2);
+    for index in 0..world.dice.usize(1..=3) {
+        let mut fleet = Fleet::new(&format!("g{index}"), world.dice.u32(0..3));
+        fleet.zones = world.pick::<&[&str]>(&[&["a"], &["a"], &["b"], &["a", "b"]]).to_vec();
+        fleet.min = fleet.desired.min(world.pick(&[0, 0, 1]));
+        fleet.max = world.dice.u32(2..6);
+        fleet.launch.cores = world.pick(&[2, 4]);
+        fleet.launch.gpus = world.one_in(5).into();
+        fleet.launch.team = world.pick(&TEAMS);
+        fleet.launch.surprise = world.any_surprise();
+        fleet.tag = if world.one_in(6) { world.pick(&TEAMS) } else { fleet.launch.team };
+        fleet.cluster_tag = world.pick(&[Some("here"), Some("here"), None]);
+        if has_odd_ids && !world.one_in(3) {
+            fleet.ids = odd_ids;
+        } else if world.one_in(6) {
+            fleet.warm_pool = Some(Vec::new());
+        }
+        tracing::info!("WORLD has {fleet:?}");
+        world.add_fleet(fleet);
+    }
+    if world.one_in(4) {
+        let cluster_tag = world.pick(&[Some("elsewhere"), None]);
+        let fleet = Fleet { is_foreign: true, cluster_tag, max: 4, ..Fleet::new("foreign", world.dice.u32(0..3)) };
+        tracing::info!("WORLD has {fleet:?}");
+        world.add_fleet(fleet);
+    }
+    if world.one_in(8) {
+        world.add_node(Node::unrelated(world.time));
+    }
 }
 
 async fn storm(sim: &mut Sim, replicas: usize) {
@@ -127,22 +165,46 @@ async fn storm(sim: &mut Sim, replicas: usize) {
 }
 
 async fn come_to_rest(sim: &mut Sim, replicas: usize) {
-    sim.world().calm(&sim.config);
+    sim.world().calm();
+    let calm = Instant::now();
+    // Launches that die must not keep a pod from a group that works.
+    while let Some(pod) = go_on(sim, replicas, World::neglected_pods).await.first() {
+        assert!(calm.elapsed() < seconds(PATIENCE_SECONDS), "{pod}");
+    }
+    for fleet in sim.world().fleets.iter_mut().filter(|fleet| fleet.launches_die) {
+        fleet.launches_die = false;
+        fleet.upset = Some(Instant::now());
+    }
     let calm = Instant::now();
     loop {
-        while sim.replicas.len() < replicas {
-            sim.start();
-        }
-        sim.run(10).await;
+        let business =
+            go_on(sim, replicas, |world, reports| [world.neglected_pods(reports), world.leftovers(reports)].concat())
+                .await;
         let world = sim.world();
         let still = world.ledger.last_action().unwrap_or(calm).max(calm).elapsed() >= seconds(STILL_SECONDS);
-        let business = world.unfinished_business();
-        // One node may be a trial, for a tag that lies.
-        let turns = world.turns_since(calm + seconds(AFTERMATH_SECONDS));
-        assert!(turns <= 1, "a group has grown and shrunk in turn {turns} times");
+        let has_hidden_cpu = world.workloads.iter().any(|workload| workload.hidden_cpu > 0);
+        for (index, fleet) in world.fleets.iter().enumerate().filter(|(_, it)| it.is_truthful() && !has_hidden_cpu) {
+            // One node may be a trial.
+            let turns = world.ledger.turns_since(index, calm + seconds(AFTERMATH_SECONDS));
+            assert!(turns <= 1, "{} has grown and shrunk in turn {turns} times", fleet.name);
+        }
         if still && business.is_empty() {
             return;
         }
         assert!(calm.elapsed() < seconds(PATIENCE_SECONDS), "not at rest (still: {still}): {}", business.join("; "));
     }
+}
+
+/// Lets ten calm seconds pass, and returns what `check` then finds undone.
+async fn go_on(sim: &mut Sim, replicas: usize, check: impl Fn(&World, Reports<'_>) -> Vec<String>) -> Vec<String> {
+    while sim.replicas.len() < replicas {
+        sim.start();
+    }
+    sim.world().annotate_status(&sim.config, PAUSE, None);
+    sim.run(10).await;
+    let reports = |code: &str, fleet: &Fleet| {
+        let labels = format!(r#"nodecast_findings{{code="{code}",node_group="{}""#, fleet.name);
+        sim.replicas.iter().any(|replica| replica.site.setup.metrics.encode(false).contains(&labels))
+    };
+    check(&sim.world(), &reports)
 }

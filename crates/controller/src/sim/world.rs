@@ -4,9 +4,9 @@ use nodecast_core::{Kind, Termination};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::cloud::Fleet;
 use super::faults::Faults;
-use super::invariants::Ledger;
+use super::fleet::{Fleet, Surprise};
+use super::ledger::Ledger;
 use super::objects::{CANDIDATE, Node, Owner, Pod, TO_BE_DELETED, Time, Workload};
 use super::seconds;
 use super::server::Server;
@@ -76,6 +76,10 @@ impl World {
     pub(super) fn add_workload(&mut self, workload: Workload) -> usize {
         let (index, replicas) = (self.workloads.len(), workload.replicas);
         tracing::info!("WORLD adds {workload:?}");
+        if let Some([mut claim, mut volume]) = workload.volume.map(|zone| workload.volume_json(zone)) {
+            self.server.put(Kind::PersistentVolumeClaim, &workload.name, &mut claim);
+            self.server.put(Kind::PersistentVolume, &workload.name, &mut volume);
+        }
         self.workloads.push(workload);
         self.allowances.push(None);
         self.scale(index, replicas);
@@ -114,6 +118,17 @@ impl World {
         node.json.clone()
     }
 
+    pub(super) fn set_kubelet_running(&mut self, name: &str, running: bool) {
+        tracing::info!("WORLD {} the kubelet of {name}", if running { "starts" } else { "stops" });
+        let now = format!("{:.0}", crate::context::timestamp(self.time.now()));
+        let status = if running { "True" } else { "Unknown" };
+        self.edit_node(name, |node| {
+            node.died = (!running).then(Instant::now);
+            node.json["status"]["conditions"][0] =
+                serde_json::json!({ "type": "Ready", "status": status, "lastTransitionTime": now });
+        });
+    }
+
     pub(super) fn remove_node(&mut self, name: &str) {
         if self.nodes.extract_if(.., |node| node.name == name).count() > 0 {
             self.server.remove(Kind::Node, name);
@@ -139,16 +154,16 @@ impl World {
     }
 
     pub(super) fn delete_pod(&mut self, index: usize, grace: u64) {
-        self.edit_pod(index, |pod| {
-            pod.deadline = Some(Instant::now() + seconds(if pod.bound.is_some() { grace } else { 0 }))
-        });
+        let pod = &self.pods[index];
+        let takes = if pod.bound.is_none() || self.workloads[pod.workload].gets_stuck { 0 } else { grace };
+        self.edit_pod(index, |pod| pod.deadline = Some(Instant::now() + seconds(takes)));
     }
 
     pub(super) fn running(&self, workload: usize) -> usize {
         self.pods.iter().filter(|pod| pod.workload == workload && pod.bound.is_some() && pod.is_live()).count()
     }
 
-    fn remove_pods(&mut self, which: impl Fn(&Pod) -> bool) {
+    pub(super) fn remove_pods(&mut self, which: impl Fn(&Pod) -> bool) {
         for pod in self.pods.extract_if(.., |pod| which(pod)) {
             self.server.remove(Kind::Pod, &pod.name);
             self.stirred = true;
@@ -156,27 +171,39 @@ impl World {
     }
 
     fn tick_kubelets(&mut self, now: Instant) {
-        let dead = self.nodes.iter().find_map(|node| Some((node.name.clone(), node.died?)));
-        let is_stranded = |pod: &Pod| dead.as_ref().is_some_and(|(node, _)| pod.node() == Some(node));
-        self.remove_pods(|pod| pod.deadline.is_some_and(|deadline| deadline <= now) && !is_stranded(pod));
-        if dead.as_ref().is_some_and(|(_, died)| now >= *died + seconds(TOLERATION)) {
-            for index in 0..self.pods.len() {
-                let (pod, workload) = (&self.pods[index], &self.workloads[self.pods[index].workload]);
-                if is_stranded(pod) && pod.is_live() && !workload.is_per_node() {
+        let mut stopped = Vec::new();
+        for index in 0..self.pods.len() {
+            let pod = &self.pods[index];
+            let workload = &self.workloads[pod.workload];
+            match pod.node().and_then(|node| self.node(node)?.died) {
+                Some(died) if now >= died + seconds(TOLERATION) && pod.is_live() && !workload.is_per_node() => {
                     self.delete_pod(index, workload.grace);
                 }
+                Some(_) => {}
+                None if workload.gets_stuck && pod.bound.is_some() => {}
+                None => stopped.extend(pod.deadline.filter(|deadline| *deadline <= now).map(|_| pod.uid)),
             }
         }
+        self.remove_pods(|pod| stopped.contains(&pod.uid));
     }
 
     fn reconcile(&mut self, index: usize) {
         let Workload { owner, replicas, grace, .. } = self.workloads[index];
         let live: Vec<usize> =
             (0..self.pods.len()).filter(|i| self.pods[*i].workload == index && self.pods[*i].is_live()).collect();
-        if self.workloads[index].is_per_node() {
+        if self.workloads[index].is_per_node() || owner == Owner::Operator {
+            let wants_one = |node: &&Node| {
+                node.died.is_none() && (owner != Owner::Operator || node.launch.surprise == Some(Surprise::Squatter))
+            };
             let has_one =
                 |node: &Node| self.pods.iter().any(|pod| pod.workload == index && pod.node() == Some(&node.name));
-            let bare: Vec<_> = self.nodes.iter().filter(|node| !has_one(node)).map(|node| node.name.clone()).collect();
+            let bare: Vec<_> = self
+                .nodes
+                .iter()
+                .filter(wants_one)
+                .filter(|node| !has_one(node))
+                .map(|node| node.name.clone())
+                .collect();
             return bare.iter().for_each(|node| self.add_pod(index, None, Some(node)));
         }
         live.iter().skip(replicas).for_each(|surplus| self.delete_pod(*surplus, grace));

@@ -2,8 +2,8 @@
 
 use nodecast_core::Kind;
 
-use super::super::cloud::Fleet;
 use super::super::faults::{Call, Mishap};
+use super::super::fleet::Fleet;
 use super::super::objects::Workload;
 use super::super::{Sim, seconds};
 use crate::Config;
@@ -94,7 +94,7 @@ async fn an_instance_that_never_joins_is_ended() {
     sim.world().fleets[0].boot = None;
     sim.add_big_pods(1);
     sim.run_until(|sim| !sim.events("DeleteUnregistered").is_empty()).await;
-    assert!(matches!(sim.world().ledger.resizes[..], [(.., 0, 1), (.., 1, 0), ..]));
+    assert_eq!(sim.events("DeleteUnregistered"), ["Removed unregistered node i-2 of group web"]);
     assert_eq!(sim.events("ScaleUpTimedOut"), ["Nodes added to group web failed to register within 0m40s"]);
 }
 

@@ -5,12 +5,13 @@ mod growth;
 mod leading;
 mod operators;
 mod recovery;
+mod safeguards;
 
 use serde_json::Value;
 
 use super::Sim;
-use super::cloud::Fleet;
 use super::faults::{Call, Mishap};
+use super::fleet::Fleet;
 use super::objects::{TO_BE_DELETED, Workload};
 use super::world::World;
 use crate::{Config, status};

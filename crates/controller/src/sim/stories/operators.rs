@@ -7,9 +7,9 @@ use nodecast_core::Kind;
 use serde_json::json;
 
 use super::super::Sim;
-use super::super::cloud::Fleet;
 use super::super::diary::Diary;
 use super::super::faults::{Call, Mishap};
+use super::super::fleet::Fleet;
 use super::super::objects::Workload;
 use crate::api::Resource;
 use crate::http::Ends;
@@ -151,6 +151,19 @@ async fn only_loopback_peers_get_explanations_unless_others_are_let_in() {
             assert_eq!(refusal, (!open).then_some(StatusCode::FORBIDDEN));
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_explanation_covers_a_bounded_number_of_pods() {
+    let mut sim = Sim::with_nodes(0).started();
+    sim.world().add_workload(Workload::new("huge", 1003, 9000));
+    sim.run(5).await;
+    let loopback = Ends { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
+    let site = &sim.replicas[0].site;
+    let answer = site.explain(loopback, &[]).unwrap();
+    assert_eq!((answer["pods"].as_array().unwrap().len(), &answer["omitted"]), (1000, &json!(3)));
+    let too_many = vec![("pod".to_owned(), "default/huge-1".to_owned()); 1001];
+    assert_eq!(site.explain(loopback, &too_many).unwrap_err().1, "ask about at most 1000 pods at a time");
 }
 
 #[tokio::test(start_paused = true)]

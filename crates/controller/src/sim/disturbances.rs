@@ -1,0 +1,212 @@
+//! What changes, and goes wrong, in the world.
+
+use nodecast_core::Kind;
+use tokio::time::Instant;
+
+use super::faults::LONGEST_STALL;
+use super::fleet::Surprise;
+use super::objects::{EXCLUDED, Owner, TO_BE_DELETED, Workload};
+use super::seconds;
+use super::world::World;
+use crate::api::{entry, set_entry};
+use crate::{Config, status};
+
+pub(super) const TEAMS: [Option<&str>; 4] = [None, None, Some("web"), Some("ml")];
+
+impl World {
+    pub(super) fn add_any_workload(&mut self) {
+        let workload = Workload {
+            owner: self.pick(&[
+                Owner::ReplicaSet,
+                Owner::ReplicaSet,
+                Owner::ReplicaSet,
+                Owner::StatefulSet,
+                Owner::Nobody,
+            ]),
+            team: self.pick(&[None, None, None, Some("web"), Some("ml")]),
+            one_per_node: self.one_in(5),
+            tolerates_all: self.one_in(10),
+            pinned: self.one_in(8),
+            budget: self.one_in(4).then(|| self.dice.usize(1..3)),
+            gpus: self.one_in(10).into(),
+            volume: self.one_in(6).then(|| self.pick(&["a", "b"])),
+            spreads: self.one_in(6),
+            grace: self.pick(&[1, 3, 12, 100]),
+            ..Workload::new(
+                &format!("w{}", self.workloads.len()),
+                self.dice.usize(0..4),
+                self.pick(&[200, 400, 700, 1500, 3000]),
+            )
+        };
+        match self.one_in(8) {
+            true => self.add_workload(Workload { grace: 3600, gets_stuck: true, ..workload }),
+            false => self.add_workload(workload),
+        };
+    }
+
+    pub(super) fn any_surprise(&mut self) -> Option<Surprise> {
+        use Surprise::*;
+        self.one_in(4).then(|| self.pick(&[HalfTheCores, NoDevices, Tainted, AnotherZoneLabel, Squatter]))
+    }
+
+    /// One change or misfortune, at random.
+    pub(super) fn disturb(&mut self, config: &Config) {
+        let workload = self.dice.usize(..self.workloads.len());
+        let node = (!self.nodes.is_empty()).then(|| self.nodes[self.dice.usize(..self.nodes.len())].name.clone());
+        match (self.dice.u32(..21), node) {
+            (0..7, _) => {
+                let replicas = self.pick(&[0, 0, 1, 2, 3, 4]);
+                self.scale(workload, replicas);
+            }
+            (7..12, _) => self.disturb_fleet(),
+            (12..14, _) => {
+                let (kind, time) = (
+                    self.pick(&[Kind::Pod, Kind::Pod, Kind::Node, Kind::PodDisruptionBudget]),
+                    self.dice.u64(2..LONGEST_STALL),
+                );
+                self.stall(kind, time);
+            }
+            (14, _) => {
+                let time = self.pick(&[0, 3, 25]);
+                self.restart_server(time);
+            }
+            (15, _) => {
+                let paused = self.one_in(2);
+                self.annotate_status(config, status::PAUSE, paused.then_some("true"));
+            }
+            (16, Some(node)) => self.hold(&node),
+            (17, Some(node)) if self.one_in(2) && !std::mem::replace(&mut self.ledger.had_a_death, true) => {
+                self.set_kubelet_running(&node, false)
+            }
+            (18, _) if !config.leader_elect => self.delete_status(config),
+            _ => self.finish_a_pod(workload),
+        }
+    }
+
+    fn disturb_fleet(&mut self) {
+        let (index, team) = (self.dice.usize(..self.fleets.len()), self.pick(&TEAMS));
+        let (boot, cores) = (self.pick(&[None, Some(35), Some(45), Some(60), Some(8)]), self.pick(&[2, 4]));
+        let surprise = self.any_surprise();
+        let change = self.dice.u32(..11);
+        if self.fleets[index].is_foreign {
+            return self.grow_for_its_own_cluster(index);
+        }
+        let fleet = &mut self.fleets[index];
+        let before = fleet.launch;
+        match change {
+            0 | 1 => fleet.out_of_stock = !fleet.out_of_stock,
+            2 | 3 => fleet.boot = boot,
+            4 => fleet.tag = team,
+            5 => {
+                fleet.tag = team;
+                fleet.launch.team = team;
+            }
+            6 => fleet.launch.cores = cores,
+            7 => fleet.launch.surprise = surprise,
+            8 | 9 => fleet.launches_die = !fleet.launches_die,
+            _ => fleet.hidden_until = Some(Instant::now() + seconds(30)),
+        }
+        fleet.upset = Some(Instant::now());
+        if fleet.launch != before {
+            fleet.launch.version += 1;
+            self.empty_warm_pool(index);
+        }
+        let fleet = &self.fleets[index];
+        let (name, launch, tag) = (&fleet.name, fleet.launch, fleet.tag);
+        tracing::info!(fleet.out_of_stock, fleet.launches_die, ?fleet.boot, ?tag, listed = fleet.is_listed(), "WORLD changes {name}: {launch:?}");
+    }
+
+    fn grow_for_its_own_cluster(&mut self, index: usize) {
+        let fleet = &self.fleets[index];
+        tracing::info!("WORLD grows {} for its own cluster", fleet.name);
+        self.resize(index, fleet.max.min(fleet.desired + 1));
+    }
+
+    /// Deletes the status ConfigMap, unless it has a pause that the controller has yet to see.
+    pub(super) fn delete_status(&mut self, config: &Config) {
+        let at = status::address(config);
+        let shows_pause = |map: &serde_json::Value| map["data"]["status"].as_str().unwrap().contains("paused: true");
+        let has_seen_pause =
+            |since: Instant| since.elapsed() > seconds(20) && self.server.documents.get(&at).is_some_and(shows_pause);
+        if self.ledger.paused_since.is_none_or(has_seen_pause) {
+            tracing::info!("WORLD deletes the status ConfigMap");
+            self.server.documents.remove(&at);
+        }
+    }
+
+    /// A pod of this workload is bound straight to a node that is being removed, or is about to be.
+    pub(super) fn intrude(&mut self, workload: usize) {
+        let is_target =
+            |node: &&super::objects::Node| (node.shunned || node.has_taint(TO_BE_DELETED)) && node.died.is_none();
+        let roomy = self.nodes.iter().filter(is_target).find(|node| self.free(node) >= self.workloads[workload].cpu);
+        if let Some(node) = roomy.map(|node| node.name.clone()).filter(|node| !self.is_leaving(node)) {
+            if self.one_in(2) {
+                self.stall(Kind::Pod, LONGEST_STALL);
+            }
+            self.bind_to(workload, &node);
+        }
+    }
+
+    /// Adds a replica on this node.
+    pub(super) fn bind_to(&mut self, workload: usize, node: &str) {
+        tracing::info!("WORLD binds a pod of {} straight to {node}", self.workloads[workload].name);
+        self.scale(workload, self.workloads[workload].replicas + 1);
+        self.add_pod(workload, None, Some(node));
+    }
+
+    pub(super) fn stall(&mut self, kind: Kind, time: u64) {
+        if self.server.stalls.get(&kind).is_none_or(|until| *until < Instant::now()) {
+            tracing::info!("WORLD stalls the watch of {kind} for {time}s");
+            self.server.stalls.insert(kind, Instant::now() + seconds(time));
+        }
+    }
+
+    pub(super) fn restart_server(&mut self, time: u64) {
+        tracing::info!("WORLD restarts the API server, in {time}s");
+        self.server.restart();
+        self.faults.down_until = Some(Instant::now() + seconds(time));
+    }
+
+    pub(super) fn annotate_status(&mut self, config: &Config, key: &str, value: Option<&str>) {
+        let at = status::address(config);
+        let is_news = |map: &&serde_json::Value| entry(map, "annotations", key) != value;
+        if let Some(mut map) = self.server.documents.get(&at).filter(is_news).cloned() {
+            tracing::info!("WORLD sets {key} to {value:?}");
+            set_entry(&mut map, "annotations", key, value);
+            if key == status::PAUSE {
+                self.ledger.paused_since = value.map(|_| self.ledger.paused_since.unwrap_or_else(Instant::now));
+            }
+            self.server.file(&at, map);
+        }
+    }
+
+    /// An operator cordons a node and takes it out of load balancers, unless that is so already.
+    pub(super) fn hold(&mut self, name: &str) {
+        if self.node(name).is_some_and(|node| !node.is_cordoned() && !node.is_excluded()) {
+            tracing::info!("WORLD cordons {name}");
+            self.edit_node(name, |node| {
+                node.held = true;
+                node.json["spec"]["unschedulable"] = true.into();
+                node.json["metadata"]["labels"][EXCLUDED] = "".into();
+            });
+        }
+    }
+
+    fn finish_a_pod(&mut self, workload: usize) {
+        let running = self.pods.iter().position(|pod| pod.workload == workload && pod.bound.is_some() && pod.is_live());
+        if let Some(index) = running.filter(|_| self.workloads[workload].owner == Owner::Nobody) {
+            self.edit_pod(index, |pod| pod.finished = true);
+            self.scale(workload, self.workloads[workload].replicas.saturating_sub(1));
+        }
+    }
+
+    /// From here on nothing new goes wrong. Wrong forecasts, launches that die and dead nodes stay as they are.
+    pub(super) fn calm(&mut self) {
+        tracing::info!("WORLD is calm");
+        self.faults.percent = 0;
+        for fleet in &mut self.fleets {
+            fleet.out_of_stock = false;
+            fleet.boot = Some(8);
+        }
+    }
+}

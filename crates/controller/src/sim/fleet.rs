@@ -1,0 +1,186 @@
+//! A group and its instances: what is true, and what it declares.
+
+use nodecast_core::{Evidence, Group, Instance, InstanceState, LaunchFailure, NodeSpec, Source};
+use tokio::time::Instant;
+
+use super::objects::{GPU, Time};
+
+/// A launch template.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Launch {
+    pub(super) version: u32,
+    pub(super) cores: i64,
+    pub(super) gpus: i64,
+    /// The label that its nodes really get.
+    pub(super) team: Option<&'static str>,
+    pub(super) surprise: Option<Surprise>,
+}
+
+/// How a node differs from what its group declares.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Surprise {
+    HalfTheCores,
+    NoDevices,
+    Tainted,
+    AnotherZoneLabel,
+    /// Some operator puts a large pod of its own on each node.
+    Squatter,
+}
+
+impl Launch {
+    pub(super) fn instance_type(&self) -> String {
+        format!("c{}g{}", self.cores, self.gpus)
+    }
+
+    pub(super) fn real_cpu(&self) -> i64 {
+        if self.surprise == Some(Surprise::HalfTheCores) { self.cores * 500 } else { self.cores * 1000 }
+    }
+
+    pub(super) fn real_gpus(&self) -> i64 {
+        if self.surprise == Some(Surprise::NoDevices) { 0 } else { self.gpus }
+    }
+}
+
+/// How a group's instances and their nodes name each other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Ids {
+    Plain,
+    /// The node's is in capitals.
+    Shouted,
+    /// The node has its distribution's own.
+    Foreign,
+    /// The node has none.
+    Missing,
+    /// Each group numbers its instances from zero.
+    Ordinal,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Machine {
+    /// Unique, and its node's name.
+    pub(super) id: String,
+    /// What the cloud calls it.
+    pub(super) listed_id: String,
+    pub(super) zone: &'static str,
+    pub(super) launch: Launch,
+    pub(super) launched: Instant,
+    /// When it registers as a node, if ever.
+    pub(super) joins: Option<Instant>,
+    pub(super) joined: bool,
+    /// When the cloud gives its launch up.
+    pub(super) dies: Option<Instant>,
+    /// Once it has been ended, until when it is still listed.
+    pub(super) leaving: Option<Instant>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Fleet {
+    pub(super) name: String,
+    pub(super) zones: Vec<&'static str>,
+    pub(super) min: u32,
+    pub(super) max: u32,
+    pub(super) desired: u32,
+    pub(super) launch: Launch,
+    /// The label that its tag promises.
+    pub(super) tag: Option<&'static str>,
+    pub(super) cluster_tag: Option<&'static str>,
+    /// Whether its instances join another cluster, and run pods there.
+    pub(super) is_foreign: bool,
+    pub(super) ids: Ids,
+    pub(super) out_of_stock: bool,
+    /// Whether each instance is listed for a while, given up and replaced, with no failure to show for it.
+    pub(super) launches_die: bool,
+    /// Seconds from launch to node, or `None` while new instances never join.
+    pub(super) boot: Option<u64>,
+    pub(super) machines: Vec<Machine>,
+    pub(super) launches: u32,
+    /// With a warm pool, the instances that have been stopped. Their Nodes stay.
+    pub(super) warm_pool: Option<Vec<Machine>>,
+    /// Until when it lacks its discovery tag.
+    pub(super) hidden_until: Option<Instant>,
+    /// When a launch last failed, while the group is still short.
+    pub(super) failed: Option<Instant>,
+    /// When it last had a failure or a change of settings, after which ordering anew is right.
+    pub(super) upset: Option<Instant>,
+}
+
+impl Fleet {
+    /// Of machines with two cores.
+    pub(super) fn new(name: &str, size: u32) -> Self {
+        Self {
+            name: name.to_owned(),
+            zones: vec!["a"],
+            min: 0,
+            max: 10,
+            desired: size,
+            launch: Launch { version: 1, cores: 2, gpus: 0, team: None, surprise: None },
+            tag: None,
+            cluster_tag: None,
+            is_foreign: false,
+            ids: Ids::Plain,
+            out_of_stock: false,
+            launches_die: false,
+            boot: Some(8),
+            machines: Vec::new(),
+            launches: 0,
+            warm_pool: None,
+            hidden_until: None,
+            failed: None,
+            upset: None,
+        }
+    }
+
+    pub(super) fn active(&self) -> impl Iterator<Item = &Machine> + Clone {
+        self.machines.iter().filter(|machine| machine.leaving.is_none())
+    }
+
+    pub(super) fn is_listed(&self) -> bool {
+        self.hidden_until.is_none_or(|until| until <= Instant::now())
+    }
+
+    /// Whether its instances become nodes here that can be told from their ids.
+    pub(super) fn is_matchable(&self) -> bool {
+        !self.is_foreign && matches!(self.ids, Ids::Plain | Ids::Shouted)
+    }
+
+    /// Whether its next node is what it declares.
+    pub(super) fn is_truthful(&self) -> bool {
+        self.is_matchable() && self.tag == self.launch.team && self.launch.surprise.is_none()
+    }
+
+    pub(super) fn provider_id(&self, machine: &Machine) -> String {
+        match self.ids {
+            Ids::Plain | Ids::Ordinal => format!("sim:///{}/{}", self.name, machine.listed_id),
+            Ids::Shouted => format!("sim:///{}/{}", self.name, machine.listed_id.to_uppercase()),
+            Ids::Foreign => format!("k3s://agent-{}", machine.id),
+            Ids::Missing => String::new(),
+        }
+    }
+
+    pub(super) fn describe(&self, time: Time) -> Group {
+        let Launch { version, cores, gpus, .. } = self.launch;
+        let mut node = NodeSpec::default().label("node.kubernetes.io/instance-type", self.launch.instance_type());
+        node.capacity.extend([("cpu".into(), cores * 1000), ("memory".into(), cores << 32), ("pods".into(), 30)]);
+        if gpus > 0 {
+            node.capacity.insert(GPU.into(), gpus);
+        }
+        let group = Group::new(&self.name, self.min, self.max).launching(node);
+        let mut group = self.zones.iter().fold(group, |group, zone| group.in_zone(*zone));
+        let mut tags = Evidence::new(Source::Tag);
+        tags.labels.extend(self.tag.map(|team| ("team".into(), team.into())));
+        group.evidence.push(tags);
+        group.cluster_tags.extend(self.cluster_tag.map(str::to_owned));
+        group.desired = self.desired;
+        group.fingerprint = version.to_string();
+        group.launch_failure = self.failed.map(|at| LaunchFailure::new(time.at(at), "capacity", "none is left"));
+        for machine in &self.machines {
+            let mut instance = Instance::new(&machine.listed_id);
+            instance.zone = Some(machine.zone.into());
+            instance.instance_type = Some(machine.launch.instance_type());
+            instance.outdated = machine.launch != self.launch;
+            instance.state = if machine.leaving.is_some() { InstanceState::Leaving } else { InstanceState::Active };
+            group.instances.push(instance);
+        }
+        group
+    }
+}
