@@ -15,7 +15,7 @@ use crate::flags;
 #[command(after_help = "Examples:
   nodecast demo
   nodecast plan -f cluster.yaml -f aws/ --balance-similar-node-groups
-  nodecast --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled
+  nodecast --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/prod
 
 The Cluster Autoscaler's flags work on every command, and with no command they mean \"run\".
 \"nodecast run --help\" lists them.
@@ -34,7 +34,7 @@ pub(crate) enum Command {
     /// What would be added and removed, and why?
     #[command(after_help = "Examples:
   nodecast plan -f cluster.yaml -f aws/ --balance-similar-node-groups
-  nodecast plan --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/prod -o json")]
+  nodecast plan --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/prod -o json")]
     Plan(Common),
     /// Why is this pod pending? Why is this node still here?
     #[command(after_help = "Examples:
@@ -66,7 +66,7 @@ pub(crate) enum Command {
     },
     /// Run the controller, in the Cluster Autoscaler's place or, with --dry-run, beside it
     #[command(after_help = "Example:
-  nodecast run --dry-run --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/prod")]
+  nodecast run --dry-run --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/prod")]
     Run,
     /// Print every Cluster Autoscaler flag and what nodecast does with it, as Markdown
     #[command(after_help = "Example:\n  nodecast flags | grep scale-down")]
