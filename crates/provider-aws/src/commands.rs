@@ -25,6 +25,10 @@ pub fn fix_wording(group: &Group, change: &Change) -> Option<Fix> {
         Change::DeclareResource(name, amount) => tag(Kind::Resource, name, &format_amount(name, *amount)),
         Change::SetMaximum(size) => resize("max", size),
         Change::SetMinimum(size) => resize("min", size),
+        // A managed node group too: EKS takes its desired size from the Auto Scaling group.
+        Change::SetDesired(size) => Aws::on_group("set-desired-capacity", &group.name)
+            .option("desired-capacity", &size.to_string())
+            .in_region(region),
         _ => return None,
     })
 }

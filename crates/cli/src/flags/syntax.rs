@@ -46,6 +46,7 @@ pub(super) const OPTIONAL_COUNT: Syntax<Option<u32>> = one!("N", |text| whole(te
 pub(super) const SEED: Syntax<u64> = one!("N", whole);
 pub(super) const PRIORITY: Syntax<i32> = one!("N", priority);
 pub(super) const NUMBER: Syntax<f64> = one!("NUMBER", number);
+pub(super) const SHARE: Syntax<f64> = one!("SHARE", share);
 pub(super) const DURATION: Syntax<Duration> = one!("DURATION", duration);
 pub(super) const OPTIONAL_DURATION: Syntax<Option<Duration>> = one!("DURATION", |text| duration(text).map(Some));
 pub(super) const PERIOD: Syntax<Duration> = one!("DURATION", period);
@@ -94,6 +95,11 @@ fn priority(text: &str) -> Parsed<i32> {
 fn number(text: &str) -> Parsed<f64> {
     let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
     number.ok_or_else(|| "expected a number, zero or more".to_owned())
+}
+
+fn share(text: &str) -> Parsed<f64> {
+    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| "expected a number from 0 to 1, such as 0.5 for 50%".to_owned())
 }
 
 fn duration(text: &str) -> Parsed<Duration> {

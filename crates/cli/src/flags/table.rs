@@ -136,10 +136,10 @@ honoured! {
         "scale-down-enabled" scale_down_enabled: bool = SWITCH("true") => scale_down_enabled;
         /// Removes unready nodes too.
         "scale-down-unready-enabled" scale_down_unready_enabled: bool = SWITCH("true") => scale_down_unready_enabled;
-        /// A node may go if no more than this share of its CPU and of its memory is requested.
-        "scale-down-utilization-threshold" scale_down_utilization_threshold: f64 = NUMBER("0.5") => utilization_threshold;
+        /// A node may go if no more than this share of its CPU and of its memory is requested, from 0 to 1.
+        "scale-down-utilization-threshold" scale_down_utilization_threshold: f64 = SHARE("0.5") => utilization_threshold;
         /// The same for a GPU node, by its GPUs alone.
-        "scale-down-gpu-utilization-threshold" scale_down_gpu_utilization_threshold: f64 = NUMBER("0.5")
+        "scale-down-gpu-utilization-threshold" scale_down_gpu_utilization_threshold: f64 = SHARE("0.5")
             => gpu_utilization_threshold;
         /// How long a node stays unneeded before it goes.
         "scale-down-unneeded-time" scale_down_unneeded_time: Duration = DURATION("10m") => unneeded_time;

@@ -70,6 +70,19 @@ fn a_bad_flag_is_named() {
 }
 
 #[test]
+fn a_threshold_is_a_share() {
+    for flag in ["--scale-down-utilization-threshold", "--scale-down-gpu-utilization-threshold"] {
+        for value in ["0", "0.65", "1"] {
+            assert!(settings(&format!("{flag}={value}")).is_ok(), "{flag}={value}");
+        }
+        for value in ["50", "50%", "1.01", "-0.1", "inf"] {
+            let message = settings(&format!("{flag}={value}")).map(drop).unwrap_err();
+            assert!(message.contains(&format!("{flag}={value}: expected a number from 0 to 1")), "{message}");
+        }
+    }
+}
+
+#[test]
 fn ignored_flags_and_refused_ones_at_their_defaults_change_nothing() {
     let mut words: Vec<String> = IGNORED_SWITCHES.iter().map(|name| format!("--{name}")).collect();
     words.extend(IGNORED_VALUES.iter().map(|name| format!("--{name} 1")));

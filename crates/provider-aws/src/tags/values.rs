@@ -30,7 +30,10 @@ pub(crate) fn effect_in_any_spelling(text: &str) -> Option<Effect> {
 }
 
 pub(super) fn set_option(overrides: &mut Overrides, name: &str, value: &str) -> Result<(), &'static str> {
-    let share = || value.parse::<f64>().ok().filter(|share| share.is_finite()).ok_or("it is not a number");
+    let share = || {
+        let share = value.parse::<f64>().ok().filter(|share| (0.0..=1.0).contains(share));
+        share.ok_or("it is not a number from 0 to 1")
+    };
     let wait = || parse_duration(value).map_err(|_| "it is not a duration");
     match name {
         THRESHOLD => overrides.utilization_threshold = Some(share()?),
@@ -62,8 +65,16 @@ pub(super) fn repair(kind: Kind, name: &str, value: &str) -> Option<String> {
             let quantity = value.trim_end_matches('B').replace(' ', "");
             parse_amount(name, &quantity).is_ok().then_some(quantity)
         }
-        Kind::Option => set_option(&mut Overrides::default(), name, value).is_ok().then(|| value.to_owned()),
+        Kind::Option if set_option(&mut Overrides::default(), name, value).is_ok() => Some(value.to_owned()),
+        Kind::Option if [THRESHOLD, GPU_THRESHOLD].contains(&name) => share_of_percentage(value),
+        Kind::Option => None,
     }
+}
+
+/// `50` and `50%` both mean 0.5. There is no telling what `1.5` means.
+fn share_of_percentage(value: &str) -> Option<String> {
+    let percent: u8 = value.strip_suffix('%').unwrap_or(value).trim_end().parse().ok()?;
+    (percent <= 100).then(|| (f64::from(percent) / 100.0).to_string())
 }
 
 pub(super) fn example(kind: Kind, name: &str) -> &'static str {

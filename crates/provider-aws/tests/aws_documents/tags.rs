@@ -44,6 +44,28 @@ fn options_override_the_flags_and_a_bad_one_leaves_its_flag() {
 }
 
 #[test]
+fn a_threshold_outside_0_to_1_is_invalid() {
+    for name in ["scaledownutilizationthreshold", "scaledowngpuutilizationthreshold"] {
+        let tagged = |value| Web::new().tag(&format!("{TEMPLATE}/autoscaling-options/{name}"), value);
+        for (value, meant) in [
+            ("50", Some("0.5")),
+            ("50%", Some("0.5")),
+            ("7 %", Some("0.07")),
+            ("1.5", None),
+            ("150", None),
+            ("-0.1", None),
+        ] {
+            assert_eq!(tagged(value).get().overrides, Default::default(), "{value}");
+            let fix = tagged(value).finding("tag-invalid").fix.unwrap();
+            assert_eq!(fix.tag.as_ref().map(|tag| tag.value.as_str()), meant, "{value}");
+        }
+        for value in ["0", "1"] {
+            assert_eq!(tagged(value).inventory().findings, []);
+        }
+    }
+}
+
+#[test]
 fn a_near_miss_is_reported_with_its_fix_and_not_obeyed() {
     let right = format!("{TEMPLATE}/label/example.com/App");
     for prefix in [
@@ -199,4 +221,10 @@ fn changes_are_worded_as_commands() {
         "aws autoscaling update-auto-scaling-group --auto-scaling-group-name=--debug --max-size 12 --region us-east-1"
     );
     assert!(worded(Web::new().managed(json!({})), Change::SetMinimum(0)).text.contains("update-nodegroup-config"));
+    for web in [Web::new(), Web::new().managed(json!({}))] {
+        assert_eq!(
+            worded(web, Change::SetDesired(3)).text,
+            "aws autoscaling set-desired-capacity --auto-scaling-group-name web --desired-capacity 3 --region us-east-1"
+        );
+    }
 }
