@@ -11,6 +11,7 @@ pub(super) fn list(group: &GroupRecord, launches: &[Launch<'_>]) -> Vec<Instance
         instance.zone.clone_from(&record.availability_zone);
         instance.instance_type.clone_from(&record.instance_type);
         instance.state = record.state();
+        instance.starting = record.is_starting();
         instance.protected = record.protected_from_scale_in;
         instance.outdated = !launches.iter().any(|launch| may_have_made(group, launch, record));
         instance
@@ -46,7 +47,7 @@ fn is_same_version(launch: &Launch<'_>, current: &TemplateRef, used: &TemplateRe
 /// old instances remain while the group is over its size, or while one of them gives way to a new one.
 pub(super) fn are_being_replaced(group: &GroupRecord, instances: &[Instance], node_group: Option<&NodeGroup>) -> bool {
     let has_old = |state| instances.iter().any(|instance| instance.outdated && instance.state == state);
-    let is_launching = group.instances.iter().any(|instance| instance.lifecycle_state.starts_with("Pending"));
+    let is_launching = group.instances.iter().any(InstanceRecord::is_starting);
     node_group.is_some_and(|node_group| node_group.status == "UPDATING")
         || has_old(InstanceState::Active) && group.active() > group.desired()
         || has_old(InstanceState::Leaving) && is_launching

@@ -23,8 +23,12 @@ use crate::records::GroupRecord;
 use crate::selection::Selection;
 use crate::{labels, tags};
 
+/// The provider ids that say which machine a node is: an EC2 instance, or a Fargate task.
+const PROVIDER_ID: &str = "(?i)^aws://.*/(i-[0-9a-z]+|fargate-[^/]+)$";
+
 pub(crate) fn inventory(account: &Account, selection: &Selection) -> Inventory {
     let mut inventory = Inventory::default();
+    inventory.provider_id_pattern = Some(PROVIDER_ID.to_owned());
     for record in account.groups.values() {
         let mut findings = tags::misspelt_discovery_tags(record, selection);
         if selection.includes(record) {
@@ -58,6 +62,8 @@ fn group(record: &GroupRecord, account: &Account, selection: &Selection, finding
     group.desired = record.desired();
     let alias = node_group.map(|it| it.nodegroup_name.as_str()).or(record.node_group().map(|(_, name)| name));
     group.aliases.extend(alias.map(str::to_owned));
+    group.cluster_tags = tags::clusters(&record.tags);
+    group.joins_cluster = cluster_joined(&setups).map(str::to_owned);
     group.zones = zones(record, account);
     group.zone_id_label = Some(labels::ZONE_ID.to_owned());
     group.identity_keys = labels::IDENTITY.iter().map(|key| (*key).to_owned()).collect();
@@ -93,6 +99,13 @@ fn group(record: &GroupRecord, account: &Account, selection: &Selection, finding
     findings.extend(findings::of_group(record, &group));
     findings.extend(findings::of_launches(record, &setups, account));
     group
+}
+
+/// The cluster that every launch would join. A template that EKS has yet to merge its own part into does not tell.
+fn cluster_joined<'s>(setups: &'s [machine::Setup<'_>]) -> Option<&'s str> {
+    let name = setups.first()?.boot.cluster.as_deref()?;
+    let all_agree = setups.iter().all(|setup| setup.launch.is_read && setup.boot.cluster.as_deref() == Some(name));
+    all_agree.then_some(name)
 }
 
 fn zones(record: &GroupRecord, account: &Account) -> Vec<Zone> {

@@ -150,6 +150,11 @@ impl GroupRecord {
 }
 
 impl InstanceRecord {
+    /// Whether it is on its way into service, from a launch or from the warm pool.
+    pub(crate) fn is_starting(&self) -> bool {
+        self.lifecycle_state.starts_with("Pending")
+    }
+
     /// AWS keeps adding states. One that we do not know counts towards the size, so that nothing is ordered twice.
     pub(crate) fn state(&self) -> InstanceState {
         let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| self.lifecycle_state.starts_with(prefix));

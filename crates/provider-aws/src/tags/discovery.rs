@@ -8,7 +8,7 @@ use crate::commands::Holder;
 use crate::records::GroupRecord;
 use crate::selection::Selection;
 
-const ENABLED: &str = "enabled";
+pub(super) const ENABLED: &str = "enabled";
 
 pub(crate) fn misspelt_discovery_tags(group: &GroupRecord, selection: &Selection) -> Vec<Finding> {
     let holder = Holder::Group(&group.name, group.region());

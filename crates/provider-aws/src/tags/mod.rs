@@ -1,11 +1,13 @@
 //! The Cluster Autoscaler's template tags.
 
+mod cluster;
 mod discovery;
 mod near_miss;
 mod values;
 
 use nodecast_core::{Evidence, Field, Finding, Fix, Overrides, Source, parse_amount};
 
+pub(crate) use self::cluster::clusters;
 pub(crate) use self::discovery::misspelt_discovery_tags;
 pub(crate) use self::values::effect_in_any_spelling;
 use crate::commands::Holder;

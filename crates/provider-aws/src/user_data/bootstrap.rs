@@ -9,15 +9,59 @@ const LOCAL_DISKS: &str = "LOCAL_DISKS";
 /// The kubelet's own limit, which holds where the script is told to set none.
 const KUBELET_MAX_PODS: u32 = 110;
 
+/// The options that take the next word as their value. The script takes any other word for the cluster's name.
+const OPTIONS: &[&str] = &[
+    "--apiserver-endpoint",
+    "--aws-api-retry-attempts",
+    "--b64-cluster-ca",
+    "--cluster-id",
+    "--container-runtime",
+    "--containerd-config-file",
+    "--dns-cluster-ip",
+    "--docker-config-json",
+    "--enable-docker-bridge",
+    "--enable-local-outpost",
+    "--ip-family",
+    "--kubelet-extra-args",
+    "--local-disks",
+    "--mount-bpf-fs",
+    "--pause-container-account",
+    "--pause-container-version",
+    "--service-ipv6-cidr",
+    "--use-max-pods",
+];
+
 pub(super) fn is_script(path: &str) -> bool {
     path.ends_with("eks/bootstrap.sh")
 }
 
 /// One call of the script, with the variables that were exported to it.
-pub(super) fn call(arguments: &[String], environment: Variables, host: &mut Host) -> Result<(), Problem> {
+pub(super) fn call(path: &str, arguments: &[String], environment: Variables, host: &mut Host) -> Result<(), Problem> {
     host.starts_kubelet = true;
     host.boot.family = Some(Family::Al2);
+    // A script of the user's own may make anything of its arguments.
+    let is_stock = is_script(path) && !host.files.contains_key(path);
+    match cluster_name(arguments) {
+        Some(name) if is_stock && environment.are_certain() => host.clusters.add(name),
+        _ => host.clusters.doubt(),
+    }
     apply(arguments, environment, host)
+}
+
+/// The first word that is neither an option nor its value.
+fn cluster_name(arguments: &[String]) -> Option<&str> {
+    let mut words = arguments.iter();
+    loop {
+        let word = words.next()?;
+        if !OPTIONS.contains(&word.as_str()) {
+            return Some(word);
+        }
+        // An unknown value may be no word or several, and then another word is the name.
+        let value = words.next()?;
+        if value.contains(UNKNOWN) || OPTIONS.contains(&value.as_str()) {
+            return None;
+        }
+    }
 }
 
 /// Patches with no call are a managed group's own part. EKS adds the call.
@@ -72,11 +116,15 @@ fn apply(arguments: &[String], mut variables: Variables, host: &mut Host) -> Res
 
 /// A call of `sed` on the script, or on one of the kubelet's files.
 pub(super) fn sed(arguments: &[String], host: &mut Host) {
+    host.may_edit(arguments);
     let Some((file, programs)) = arguments.split_last() else { return };
     if !is_script(file) && !file.contains("kubelet") && !file.contains("nodeadm") {
         return;
     }
     for program in programs.iter().filter(|program| !program.starts_with('-')) {
+        if program.contains("CLUSTER_NAME") || file.contains("kubeconfig") {
+            host.clusters.doubt();
+        }
         let text = inserted_text(program).unwrap_or_default();
         let is_statement =
             ["source ", ". ", "export ", EXTRA_ARGS, USE_MAX_PODS].iter().any(|start| text.starts_with(start));

@@ -44,6 +44,14 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
     // Containers and commands that run before the kubelet can change any setting.
     let commands = settings["bootstrap-commands"].to_string();
     host.boot.local_raid = commands.contains("ephemeral-storage") && commands.contains("\"bind\"");
-    host.partial |= settings["bootstrap-containers"].is_object() || commands.contains("kubernetes.");
+    let may_change = settings["bootstrap-containers"].is_object() || commands.contains("kubernetes.");
+    host.partial |= may_change;
+
+    // A node that logs in with a bootstrap token joins whatever name it is given.
+    if may_change || kubernetes["authentication-mode"] == "tls" {
+        host.clusters.doubt();
+    } else if let Some(name) = kubernetes["cluster-name"].as_str() {
+        host.clusters.add(name);
+    }
     Ok(())
 }

@@ -49,6 +49,9 @@ pub(super) fn finish(host: &mut Host) -> Result<(), Problem> {
     }
     let mut variables = Variables::default();
     define(&mut variables, host)?;
+    if let Some(name) = variables.get("CLUSTER_NAME") {
+        host.clusters.add(name);
+    }
     host.add_call(variables.get("KUBELET_EXTRA_ARGS").unwrap_or_default())?;
     host.starts_kubelet = true;
     host.boot.family = Some(Family::Al2);

@@ -1,9 +1,10 @@
 //! The instance as user data leaves it: its files, and how the kubelet was started.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::cluster::{self, Mentions};
 use super::unpack::{Unpacking, Work};
 use super::{Boot, Kubelet, Problem, eksctl};
 
@@ -12,6 +13,9 @@ pub(super) struct Host {
     pub boot: Boot,
     /// Contents by path.
     pub files: BTreeMap<String, String>,
+    /// The files that may hold something else: they were written twice, or given to a program that may edit them.
+    pub edited: BTreeSet<String>,
+    pub clusters: Mentions,
     /// Kubelet configurations, weakest first.
     pub configs: Vec<Value>,
     /// Kubelet flags that hold however it is started.
@@ -45,9 +49,17 @@ impl Host {
         self.partial |= path.starts_with("/etc/eks/bootstrap") || path.contains("kubelet") && !eksctl::writes(path);
         let file = self.files.entry(path.to_owned()).or_default();
         if !append {
+            if !file.is_empty() && file != content {
+                self.edited.insert(path.to_owned());
+            }
             file.clear();
         }
         file.push_str(content);
+    }
+
+    /// Notes the arguments of a program whose effect on files is not followed.
+    pub(super) fn may_edit(&mut self, arguments: &[String]) {
+        self.edited.extend(arguments.iter().filter(|path| self.files.contains_key(*path)).cloned());
     }
 
     /// Notes one way in which the kubelet may be started.
@@ -78,6 +90,7 @@ impl Host {
         let kubelet = self.calls.iter().map(|call| with_flags(call)).reduce(Kubelet::shared_with);
         let kubelet = kubelet.unwrap_or_else(|| with_flags(""));
         let complete = self.starts_kubelet && !self.partial && !kubelet.partial && self.boot.problem.is_none();
-        Boot { kubelet, complete, ..self.boot }
+        let cluster = cluster::joined(&self);
+        Boot { kubelet, cluster, complete, ..self.boot }
     }
 }

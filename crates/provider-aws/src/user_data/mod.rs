@@ -5,6 +5,7 @@
 mod bootstrap;
 mod bottlerocket;
 mod cloud_config;
+mod cluster;
 mod eksctl;
 mod expression;
 mod host;
@@ -41,6 +42,8 @@ pub(crate) enum Family {
 pub(crate) struct Boot {
     pub family: Option<Family>,
     pub kubelet: Kubelet,
+    /// The cluster that it joins, if that is beyond doubt.
+    pub cluster: Option<String>,
     /// Whether it starts the kubelet, and all that bears on labels and taints was understood.
     pub complete: bool,
     /// nodeadm's `maxPodsExpression`.
@@ -95,6 +98,7 @@ pub(crate) fn read(encoded: &str) -> Boot {
             Format::PowerShell => windows::read(&text, &mut host),
             Format::Fetched => {
                 host.partial = true;
+                host.clusters.doubt();
                 Ok(())
             }
             Format::Unfamiliar => Err(Problem::Unfamiliar),
@@ -109,6 +113,7 @@ pub(crate) fn read(encoded: &str) -> Boot {
         let outcome = finish(&mut host);
         host.note(outcome);
     }
+    cluster::read_kops(&mut host);
     host.into_boot()
 }
 

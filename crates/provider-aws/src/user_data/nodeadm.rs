@@ -15,6 +15,9 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
             return Err(Problem::Malformed("NodeConfig"));
         }
         host.starts_kubelet = true;
+        if let Some(name) = scalar(&document["spec"]["cluster"]["name"]).filter(|name| !name.is_empty()) {
+            host.clusters.add(&name);
+        }
         let kubelet = &document["spec"]["kubelet"];
         if !kubelet["flags"].is_null() && !kubelet["flags"].is_array() {
             return Err(Problem::Malformed("list of kubelet flags"));
@@ -41,7 +44,8 @@ pub(super) fn run(arguments: &[String], host: &mut Host) -> Result<(), Problem> 
     for (_, path) in arguments.iter().filter_map(|argument| argument.split_once("file://")) {
         match host.files.get(path).cloned() {
             Some(config) => read(&config, host)?,
-            None => host.partial |= !DROP_INS.starts_with(path),
+            None if DROP_INS.starts_with(path) => {}
+            None => note_unseen_config(host),
         }
     }
     Ok(())
@@ -55,8 +59,13 @@ pub(super) fn finish(host: &mut Host) -> Result<(), Problem> {
         if config.contains("NodeConfig") {
             read(&config, host)?;
         } else {
-            host.partial = true;
+            note_unseen_config(host);
         }
     }
     Ok(())
+}
+
+fn note_unseen_config(host: &mut Host) {
+    host.partial = true;
+    host.clusters.doubt();
 }

@@ -6,6 +6,7 @@ use super::unpack::Work;
 use super::{Family, Host, Problem, UNKNOWN};
 
 const PARAMETER: &str = "-kubeletextraargs";
+const CLUSTER_PARAMETER: &str = "-eksclustername";
 
 /// Values by name, in lower case: PowerShell ignores case.
 type Variables = BTreeMap<String, String>;
@@ -16,12 +17,16 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
     let mut blocks = 0_usize;
     for line in text.replace("`\n", " ").lines().map(str::trim).filter(|line| !line.starts_with('#')) {
         let lower = line.to_ascii_lowercase();
+        for (at, _) in lower.match_indices(CLUSTER_PARAMETER) {
+            let name = cluster_name(&line[at + CLUSTER_PARAMETER.len()..], &variables, &mut host.work)?;
+            host.clusters.add(&name);
+        }
         if let Some(at) = lower.find(PARAMETER) {
             let argument = line[at + PARAMETER.len()..].trim_start_matches([' ', '\t', ':']);
             let (flags, _) = value(argument, &variables, &mut host.work)?;
             host.add_call(&flags)?;
             host.starts_kubelet = true;
-        } else if lower.contains("-eksclustername") {
+        } else if lower.contains(CLUSTER_PARAMETER) {
             host.starts_kubelet = true;
         } else if let Some((name, appends, expression)) = assignment(line) {
             let (mut text, rest) = value(expression, &variables, &mut host.work)?;
@@ -40,6 +45,19 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
         blocks = (blocks + line.matches('{').count()).saturating_sub(line.matches('}').count());
     }
     Ok(())
+}
+
+/// The argument at the start of a text: a bare word, a string or a variable.
+fn cluster_name(text: &str, variables: &Variables, work: &mut Work) -> Result<String, Problem> {
+    work.spend(text.len())?;
+    let text = text.trim_start_matches([' ', '\t', ':']);
+    if !text.starts_with(['$', '"', '\'']) {
+        return Ok(text.split_whitespace().next().unwrap_or_default().to_owned());
+    }
+    let (name, rest) = value(text, variables, work)?;
+    // In `$Cluster.Name`, the argument goes on past the variable.
+    let is_whole = rest.is_empty() || rest.starts_with([' ', '\t', ';']);
+    Ok(if is_whole { name } else { UNKNOWN.to_string() })
 }
 
 /// `[string]$Name = …` or `$Name += …`: the name, whether it appends, and the right-hand side.

@@ -1,5 +1,6 @@
 //! The converter, through the documents that the AWS CLI prints.
 
+mod clusters;
 mod groups;
 mod input;
 mod machines;

@@ -96,7 +96,12 @@ impl Shell<'_> {
                 ("fi" | "esac" | "done", _) => {
                     self.blocks.pop().into_iter().for_each(|block| block.close(self.variables))
                 }
-                ("then" | "do" | "!" | "{" | "}", _) => {}
+                ("function", _) => {
+                    self.variables.has_functions = true;
+                    break;
+                }
+                ("{", _) => self.variables.has_functions = true,
+                ("then" | "do" | "!" | "}", _) => {}
                 _ => break,
             }
             words = rest;
@@ -206,12 +211,13 @@ impl Shell<'_> {
             || path.ends_with("bootstrap.sh") && arguments.iter().any(|it| it == "--kubelet-extra-args")
         {
             let environment = self.environment(assignments)?;
-            return bootstrap::call(arguments, environment, self.host);
+            return bootstrap::call(path, arguments, environment, self.host);
         }
         match self.host.files.get(path).cloned() {
             _ if eksctl::writes(path) => {}
             Some(script) => self.child(&script, assignments)?,
             None => {
+                self.host.may_edit(arguments);
                 let touches = |word: &str| {
                     ["kubelet", "kubectl", "nodeadm", "eks/bootstrap"].iter().any(|name| word.contains(name))
                 };

@@ -16,6 +16,8 @@ pub(in crate::user_data) struct Variables {
     pub(super) exports_all: bool,
     /// Whether a file that we cannot see was sourced, so that any variable may be set.
     pub(super) open: bool,
+    /// Whether a function may have been defined. Its body is followed where it stands, not where it is called.
+    pub(super) has_functions: bool,
 }
 
 /// The length of the variable name at the start of a text.
@@ -37,6 +39,11 @@ impl Variables {
 
     pub(in crate::user_data) fn set(&mut self, name: &str, value: &str) {
         self.values.insert(name.to_owned(), value.to_owned());
+    }
+
+    /// Whether nothing but the assignments that were followed, in that order, can have set them.
+    pub(in crate::user_data) fn are_certain(&self) -> bool {
+        !self.open && !self.has_functions
     }
 
     pub(super) fn assign(&mut self, word: &str) {
@@ -77,6 +84,7 @@ impl Variables {
         }
         self.exported.extend(other.exported.iter().cloned());
         self.open |= other.open;
+        self.has_functions |= other.has_functions;
     }
 }
 
