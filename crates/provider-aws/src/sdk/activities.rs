@@ -1,124 +1,151 @@
-//! Failed launches, which show only among a group's scaling activities.
+//! Reads a group's scaling activities, which are the only place where a failed launch shows.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
+use aws_sdk_autoscaling::primitives::DateTime;
 use aws_sdk_autoscaling::types::{Activity, ScalingActivityStatusCode};
-use futures::future::join_all;
 use nodecast_core::LaunchFailure;
+use serde_json::Value;
 
 use super::api::{Api, Lane, for_each_page};
-use super::cache::Gaps;
 use super::failure::Failure;
-use super::lock;
-use crate::records::GroupRecord;
+use crate::labels::region_of;
 
 /// The Cluster Autoscaler's word for it, which dashboards and alerts match.
 const CODE: &str = "placeholder-cannot-be-fulfilled";
-/// How far back to look for a group that was already short when it was first read.
-const FIRST_LOOK_BACK: Duration = Duration::from_secs(3600);
-/// AWS's clock is not ours, and it may round a time down to the second.
-const CLOCK_SLACK: Duration = Duration::from_secs(1);
 /// Launches that begin this close together are one attempt, of which a part may fail.
 const ONE_ATTEMPT: Duration = Duration::from_secs(10);
+/// How long before its failure a launch may have begun. A lifecycle hook times out after an hour by default.
+const LONGEST_LAUNCH: Duration = Duration::from_secs(75 * 60);
+/// AWS keeps six weeks of activities, and this is asked at every read.
+const MAX_PAGES: u32 = 5;
 
-/// When each group was last resized, or last had all its instances. An older failure is not about today's shortfall.
-#[derive(Default)]
-pub(super) struct Resizes(Mutex<BTreeMap<String, History>>);
-
-#[derive(Clone)]
-struct History {
-    since: SystemTime,
-    /// The desired size at the last read, and when that began.
-    last_read: Option<(u32, SystemTime)>,
-    failure: Option<LaunchFailure>,
+/// What a group's launches have come to since some time.
+pub(super) struct Report {
+    /// The latest failure that AWS has not got past. Its zones are left empty.
+    pub failure: Option<LaunchFailure>,
+    /// The zones of all the failures.
+    pub failed_zones: BTreeSet<String>,
+    pub is_launching: bool,
+    pub has_succeeded: bool,
 }
 
-impl Resizes {
-    /// Notes that the group is about to be resized.
-    pub(super) fn begin(&self, group: &str) {
-        lock(&self.0).insert(group.to_owned(), History { since: SystemTime::now(), last_read: None, failure: None });
-    }
-
-    /// Asks only about groups that are short. Where a call fails, the last answer stands.
-    pub(super) async fn failed_launches(
-        &self,
-        api: &Api,
-        groups: &[&GroupRecord],
-        began: SystemTime,
-    ) -> (BTreeMap<String, LaunchFailure>, Gaps) {
-        let short = self.note_read(groups, began);
-        let mut calls = Vec::new();
-        for (name, since) in &short {
-            calls.push(latest_failure(api, name, *since - CLOCK_SLACK));
-        }
-        let answers = join_all(calls).await;
-        let mut histories = lock(&self.0);
-        let (mut failures, mut gaps) = (BTreeMap::new(), Gaps::default());
-        for ((name, since), answer) in short.into_iter().zip(answers) {
-            // A resize since the question makes the answer stale.
-            let Some(history) = histories.get_mut(&name).filter(|history| history.since == since) else { continue };
-            match answer {
-                Ok(failure) => history.failure = failure,
-                Err(failure) if failure.is_denied() => gaps.denied = true,
-                Err(failure) => tracing::warn!("{}", nodecast_core::printable(&failure.message)),
-            }
-            failures.extend(history.failure.clone().map(|failure| (name, failure)));
-        }
-        (failures, gaps)
-    }
-
-    /// Gives the groups that are short, each with the time from which a failure counts.
-    fn note_read(&self, groups: &[&GroupRecord], began: SystemTime) -> Vec<(String, SystemTime)> {
-        let mut histories = lock(&self.0);
-        let mut earlier = std::mem::take(&mut *histories);
-        let mut short = Vec::new();
-        for group in groups {
-            let first = History { since: began - FIRST_LOOK_BACK, last_read: None, failure: None };
-            let mut history = earlier.remove(&group.name).unwrap_or(first);
-            let is_short = group.active() < group.desired();
-            let changed = match history.last_read.replace((group.desired(), began)) {
-                _ if !is_short => Some(began),
-                // Someone else resized it, at some time after that read.
-                Some((desired, read)) if desired != group.desired() => Some(read),
-                _ => None,
-            };
-            if let Some(changed) = changed {
-                history = History { since: history.since.max(changed), failure: None, ..history };
-            }
-            short.extend(is_short.then(|| (group.name.clone(), history.since)));
-            histories.insert(group.name.clone(), history);
-        }
-        short
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    InProgress,
+    Succeeded,
+    Failed,
+    /// It failed after AWS had started an instance.
+    Died,
 }
 
-/// The failure in the group's latest attempt to launch, if it had one. AWS lists the newest activity first.
-async fn latest_failure(api: &Api, group: &str, mut since: SystemTime) -> Result<Option<LaunchFailure>, Failure> {
+struct Launch {
+    status: Status,
+    started: SystemTime,
+    /// Its start, if AWS gives no end.
+    ended: SystemTime,
+    message: String,
+    zone: Option<String>,
+}
+
+/// Asks about the launches that are in progress, or ended at `since` or later.
+pub(super) async fn report(api: &Api, group: &str, since: SystemTime, is_short: bool) -> Result<Report, Failure> {
+    let mut launches = Vec::new();
+    let mut pages = 0;
     let request = api.autoscaling.describe_scaling_activities().auto_scaling_group_name(group).max_records(100);
     for_each_page!(api, Lane::Refresh, "DescribeScalingActivities", group, request, |page| {
-        for activity in page.activities() {
-            let Some(at) = activity.start_time().and_then(|time| SystemTime::try_from(*time).ok()) else { continue };
-            if at < since {
-                return Ok(None);
-            }
-            match activity.status_code() {
-                _ if !is_launch(activity) => {}
-                Some(ScalingActivityStatusCode::Failed | ScalingActivityStatusCode::Cancelled) => {
-                    let message = activity.status_message().or(activity.description()).unwrap_or("the launch failed");
-                    return Ok(Some(LaunchFailure::new(at, CODE, message)));
-                }
-                _ => since = since.max(at.checked_sub(ONE_ATTEMPT).unwrap_or(at)),
-            }
+        let listed = page.activities().iter().filter_map(Launch::of);
+        launches.extend(listed.filter(|launch| launch.status == Status::InProgress || launch.ended >= since));
+        // A launch that began earlier may have failed since. It is worth a search only while no failure is known.
+        let horizon = if launches.iter().any(Launch::has_failed) { since } else { since - LONGEST_LAUNCH };
+        // AWS lists those in progress first, however old, and then the rest by start, newest first.
+        let oldest = page.activities().last().filter(|activity| status_of(activity) != Status::InProgress);
+        let is_far_enough = oldest.and_then(|activity| time(activity.start_time())).is_some_and(|at| at < horizon);
+        pages += 1;
+        if is_far_enough || pages == MAX_PAGES {
+            break;
         }
     });
-    Ok(None)
+    Ok(Report::of(&launches, is_short))
 }
 
-/// A failed launch is described in many ways, so it is the other activities that are picked out.
-fn is_launch(activity: &Activity) -> bool {
-    let description = activity.description().unwrap_or_default();
-    !description.contains("into warm pool")
-        && !["Terminating", "Detaching", "Moving", "Updating"].into_iter().any(|verb| description.starts_with(verb))
+impl Report {
+    fn of(launches: &[Launch], is_short: bool) -> Self {
+        let failures = || launches.iter().filter(|launch| launch.has_failed());
+        let standing = failures().filter(|failure| !launches.iter().any(|later| later.gets_past(failure, is_short)));
+        let latest = standing.max_by_key(|failure| failure.ended);
+        Self {
+            failure: latest.map(|failure| LaunchFailure::new(failure.ended, CODE, &failure.message)),
+            failed_zones: failures().filter_map(|failure| failure.zone.clone()).collect(),
+            is_launching: launches.iter().any(|launch| launch.status == Status::InProgress),
+            has_succeeded: launches.iter().any(|launch| launch.status == Status::Succeeded),
+        }
+    }
+}
+
+impl Launch {
+    /// A failed launch is described in many ways, so it is the other activities that are picked out.
+    fn of(activity: &Activity) -> Option<Self> {
+        let description = activity.description().unwrap_or_default();
+        let is_other = ["Terminating", "Detaching", "Moving", "Updating"].iter().any(|it| description.starts_with(it));
+        if is_other || description.contains("into warm pool") {
+            return None;
+        }
+        let started = time(activity.start_time())?;
+        // AWS rounds an end down to the second, and not a start.
+        let ended = time(activity.end_time()).map_or(started, |ended| ended.max(started));
+        let message = activity.status_message().or(activity.description()).unwrap_or("the launch failed");
+        let zone = zone_in_details(activity).or_else(|| zone_in_message(message));
+        Some(Self { status: status_of(activity), started, ended, message: message.to_owned(), zone })
+    }
+
+    fn has_failed(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::Died)
+    }
+
+    /// Whether this launch shows that AWS has got past a failure.
+    fn gets_past(&self, failure: &Self, is_short: bool) -> bool {
+        // In a group that is still short, this may be just the part of the same attempt that worked.
+        if is_short && self.started <= failure.started + ONE_ATTEMPT {
+            return false;
+        }
+        match self.status {
+            Status::Succeeded => self.ended >= failure.ended,
+            // It shows that there is capacity again, but not that this instance will live where the last one died.
+            Status::InProgress => failure.status == Status::Failed && self.started >= failure.started,
+            Status::Failed | Status::Died => false,
+        }
+    }
+}
+
+fn status_of(activity: &Activity) -> Status {
+    let names_instance = activity.description().is_some_and(|description| description.contains(": i-"));
+    match activity.status_code() {
+        Some(ScalingActivityStatusCode::Successful) => Status::Succeeded,
+        Some(ScalingActivityStatusCode::Failed) if !names_instance => Status::Failed,
+        Some(ScalingActivityStatusCode::Failed | ScalingActivityStatusCode::Cancelled) => Status::Died,
+        _ => Status::InProgress,
+    }
+}
+
+fn time(time: Option<&DateTime>) -> Option<SystemTime> {
+    SystemTime::try_from(*time?).ok()
+}
+
+fn zone_in_details(activity: &Activity) -> Option<String> {
+    let details: Value = serde_json::from_str(activity.details()?).ok()?;
+    details["Availability Zone"].as_str().and_then(as_zone)
+}
+
+/// The zone that was asked for. The message may go on to suggest others.
+fn zone_in_message(message: &str) -> Option<String> {
+    let openings = ["you requested (", "your requested Availability Zone ("];
+    let (_, rest) = openings.iter().find_map(|opening| message.split_once(opening))?;
+    as_zone(rest.split_once(')')?.0)
+}
+
+fn as_zone(name: &str) -> Option<String> {
+    let is_zone = region_of(name).is_some_and(|region| region.contains('-'));
+    is_zone.then(|| name.to_owned())
 }

@@ -10,6 +10,7 @@ use aws_sdk_autoscaling::error::{ProvideErrorMetadata, SdkError};
 use tokio::sync::Semaphore;
 
 use super::cloud_config::{self, Endpoints};
+use super::deadline::Deadline;
 use super::failure::Failure;
 use super::options::{AwsOptions, ConnectError, Observer};
 
@@ -82,10 +83,29 @@ impl Api {
         E: ProvideErrorMetadata + Error + 'static,
         F: Future<Output = Result<T, SdkError<E>>>,
     {
+        self.call_by(&Deadline::new(None), lane, operation, object, send).await
+    }
+
+    /// Like [`call`](Self::call), for a request that has `deadline` as an interceptor.
+    pub(super) async fn call_by<T, E, F>(
+        &self,
+        deadline: &Deadline,
+        lane: Lane,
+        operation: &str,
+        object: &str,
+        send: impl FnOnce() -> F,
+    ) -> Result<T, Failure>
+    where
+        E: ProvideErrorMetadata + Error + 'static,
+        F: Future<Output = Result<T, SdkError<E>>>,
+    {
         let _permit = self.lanes[lane as usize].acquire().await;
         let started = Instant::now();
         // The SDK's futures are large. Made only now, and boxed, they cost nothing while calls queue.
         let outcome = Box::pin(send()).await.map_err(|error| Failure::of(operation, object, &error));
+        if deadline.was_missed() {
+            return Err(Failure::late(operation, object));
+        }
         if let Some(observer) = &self.observer {
             observer(operation, outcome.as_ref().err().map_or("success", |failure| &failure.code), started.elapsed());
         }

@@ -60,6 +60,12 @@ impl Failure {
         Self { kind: ProviderErrorKind::Refused, code: String::new(), message }
     }
 
+    /// A write that was held back.
+    pub(super) fn late(operation: &str, object: &str) -> Self {
+        let message = format!("{operation} of {object} was not sent: the look that it rests on had grown too old");
+        Self { kind: ProviderErrorKind::Late, code: String::new(), message }
+    }
+
     /// Whether the policy forbids the call. Expired or wrong credentials are another matter.
     pub(super) fn is_denied(&self) -> bool {
         DENIED.contains(&self.code.as_str())

@@ -4,8 +4,11 @@ mod activities;
 mod api;
 mod cache;
 mod cloud_config;
+mod deadline;
+mod endings;
 mod failure;
 mod groups;
+mod launches;
 mod options;
 mod read;
 mod settings;
@@ -14,12 +17,13 @@ mod write;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use async_trait::async_trait;
 use nodecast_core::{Cancel, CloudProvider, FixWording, Inventory, ProviderError, ScaleUp, Termination};
 
-use self::activities::Resizes;
 use self::api::Api;
+use self::launches::Launches;
 pub use self::options::{AwsOptions, ConnectError};
 use self::read::Caches;
 use self::write::Writer;
@@ -33,7 +37,8 @@ use self::write::Writer;
 /// use nodecast_core::CloudProvider;
 ///
 /// # async fn list() -> Result<(), Box<dyn std::error::Error>> {
-/// let selection = Selection::default().discovery("asg:tag=k8s.io/cluster-autoscaler/prod")?;
+/// let tags = "asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/prod";
+/// let selection = Selection::default().discovery(tags)?;
 /// let provider = AwsProvider::connect(AwsOptions::default().selection(selection)).await?;
 /// for group in provider.inventory().await?.groups {
 ///     println!("{}: {} nodes", group.name, group.desired);
@@ -45,7 +50,7 @@ pub struct AwsProvider {
     api: Arc<Api>,
     options: AwsOptions,
     caches: tokio::sync::Mutex<Caches>,
-    resizes: Resizes,
+    launches: Launches,
     writer: Writer,
 }
 
@@ -58,7 +63,7 @@ impl AwsProvider {
     /// If there is no region, or the cloud config or `AWS_MAX_ATTEMPTS` is invalid.
     pub async fn connect(options: AwsOptions) -> Result<Self, ConnectError> {
         let api = Arc::new(Api::connect(&options).await?);
-        Ok(Self { api, options, caches: Default::default(), resizes: Resizes::default(), writer: Writer::default() })
+        Ok(Self { api, options, caches: Default::default(), launches: Launches::default(), writer: Writer::default() })
     }
 }
 
@@ -80,6 +85,14 @@ impl CloudProvider for AwsProvider {
 
     async fn terminate(&self, step: &Termination) -> Result<(), ProviderError> {
         Ok(self.end_instance(step).await?)
+    }
+
+    async fn prepare_termination(&self, step: &Termination) -> Result<(), ProviderError> {
+        Ok(self.prepare_ending(step).await?)
+    }
+
+    async fn terminate_by(&self, step: &Termination, deadline: Instant) -> Result<(), ProviderError> {
+        Ok(self.end_instance_by(step, deadline).await?)
     }
 
     async fn cancel(&self, step: &Cancel) -> Result<(), ProviderError> {

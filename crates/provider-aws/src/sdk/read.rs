@@ -41,14 +41,16 @@ impl AwsProvider {
         let began = SystemTime::now();
         let (api, selection) = (&*self.api, &self.options.selection);
         let caches = &mut *self.caches.lock().await;
+        let asked = Instant::now();
         let listed = groups::list(api, selection, self.options.list_all_groups).await?;
+        self.writer.endings.note_listing(listed.values(), asked);
         let managed: Vec<&GroupRecord> = listed.values().filter(|group| selection.includes(group)).collect();
 
         let (templates, configurations, node_groups, (failures, activities)) = futures::join!(
             refresh_templates(api, &managed, &mut caches.templates),
             refresh_configurations(api, &managed, &mut caches.configurations),
             refresh_node_groups(api, &managed, &mut caches.node_groups, &mut caches.node_groups_read),
-            self.resizes.failed_launches(api, &managed, began),
+            self.launches.failed_launches(api, &managed, began),
         );
         let mut gaps = vec![
             (Call::Templates, templates?),

@@ -2,6 +2,8 @@
 #![cfg(feature = "sdk")]
 
 mod connecting;
+mod deadlines;
+mod launches;
 mod mock;
 mod reading;
 mod replies;

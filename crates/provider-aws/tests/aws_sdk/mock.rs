@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode, Uri};
@@ -55,6 +56,8 @@ pub(crate) enum Fault {
     LostReply,
     /// The call is acknowledged, and reads do not show it.
     NotYetVisible,
+    /// The answer is made at once, and takes this long to arrive.
+    Slow(Duration),
     Hang,
 }
 
@@ -161,6 +164,13 @@ impl Mock {
         self.account().faults.entry(action.to_owned()).or_default().push_back(fault);
     }
 
+    /// Waits until this action has been called so many times.
+    pub(crate) async fn called(&self, action: &str, times: usize) {
+        while self.calls(action).len() < times {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+
     pub(crate) fn calls(&self, action: &str) -> Vec<Parameters> {
         self.account().calls.iter().filter(|call| call["Action"] == action).cloned().collect()
     }
@@ -182,6 +192,7 @@ async fn serve(
     let action = call.entry("Action".to_owned()).or_insert("DescribeNodegroup".to_owned()).clone();
     call.insert("Path".to_owned(), uri.path().to_owned());
     call.insert("Authorization".to_owned(), headers["authorization"].to_str().unwrap().to_owned());
+    let mut delay = Duration::ZERO;
     let reply = {
         let account = &mut *account.lock().unwrap();
         account.calls.push(call.clone());
@@ -193,9 +204,16 @@ async fn serve(
                 replies::answer(account, &call);
                 Some(replies::error(&call, 500, "InternalFailure"))
             }
+            Some(Fault::Slow(time)) => {
+                delay = time;
+                Some(replies::answer(account, &call))
+            }
             Some(Fault::Hang) => None,
         }
     };
+    if !delay.is_zero() {
+        tokio::time::sleep(delay).await;
+    }
     match reply {
         Some((status, body)) => (StatusCode::from_u16(status).unwrap(), body),
         None => std::future::pending().await,

@@ -1,9 +1,9 @@
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nodecast_aws::{AwsOptions, AwsProvider, Documents, Selection};
-use nodecast_core::{CloudProvider, Group, Inventory, ProviderErrorKind, ScaleUp, Severity};
-use serde_json::{Value, json};
+use nodecast_core::{CloudProvider, Group, Inventory, ProviderErrorKind, Severity};
+use serde_json::json;
 
 use crate::mock::{Fault, isolate};
 
@@ -24,11 +24,6 @@ fn types(group: &Group) -> Vec<&str> {
 
 fn codes(inventory: &Inventory) -> Vec<&str> {
     inventory.findings.iter().map(|finding| finding.code.as_str()).collect()
-}
-
-fn activity(seconds_ago: u64, status: &str, description: &str) -> Value {
-    let at = jiff::Timestamp::now() - Duration::from_secs(seconds_ago);
-    json!({"StartTime": at, "StatusCode": status, "Description": description, "StatusMessage": "no capacity"})
 }
 
 #[test]
@@ -285,44 +280,5 @@ fn a_service_that_stays_down_does_not_stop_scaling_for_ever() {
         assert_eq!((codes(&inventory), &*inventory.groups[0].fingerprint), (vec!["call-failing"], ""));
         aws.account().node_groups.clear();
         assert_eq!(codes(&provider.inventory().await.unwrap()), ["node-group-missing"]);
-    });
-}
-
-#[test]
-fn only_a_failure_since_the_last_resize_counts() {
-    isolate(async |aws| {
-        aws.add_group("web", 1);
-        aws.set("DesiredCapacity", json!(2));
-        aws.account().page_size = 1;
-        aws.account().activities = vec![
-            activity(20, "Failed", "Terminating EC2 instance"),
-            activity(60, "Successful", "Launching"),
-            activity(62, "Failed", "Launching"),
-        ];
-        let provider = aws.provider().await;
-        let failure = first(&provider).await.launch_failure.unwrap();
-        assert_eq!((&*failure.code, &*failure.message), ("placeholder-cannot-be-fulfilled", "no capacity"));
-        assert!(failure.at.elapsed().unwrap() >= Duration::from_secs(62));
-        aws.fail(ACTIVITIES, Fault::Error(400, "Throttling"));
-        assert_eq!(first(&provider).await.launch_failure, Some(failure));
-
-        provider.grow(&ScaleUp::new("web", 2, 3)).await.unwrap();
-        assert_eq!(first(&provider).await.launch_failure, None);
-        aws.account().activities.insert(0, activity(0, "Cancelled", "Launching"));
-        assert!(first(&provider).await.launch_failure.is_some());
-
-        aws.set("DesiredCapacity", json!(1));
-        let asked = aws.calls(ACTIVITIES).len();
-        assert_eq!((first(&provider).await.launch_failure, aws.calls(ACTIVITIES).len()), (None, asked));
-    });
-}
-
-#[test]
-fn a_failure_that_aws_has_got_past_does_not_count() {
-    isolate(async |aws| {
-        aws.add_group("web", 0);
-        aws.set("DesiredCapacity", json!(1));
-        aws.account().activities = vec![activity(5, "InProgress", "Launching"), activity(300, "Failed", "Launching")];
-        assert_eq!(first(&aws.provider().await).await.launch_failure, None);
     });
 }

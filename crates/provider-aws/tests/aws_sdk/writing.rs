@@ -75,7 +75,10 @@ fn nothing_is_written_without_a_look_at_a_managed_group() {
         for group in ["other", "gone"] {
             assert_eq!(provider.grow(&ScaleUp::new(group, 1, 2)).await.unwrap_err().kind(), Refused);
         }
-        assert_eq!(provider.terminate(&Termination::new("other", "i-other0")).await.unwrap_err().kind(), Refused);
+        for step in [Termination::new("other", "i-other0"), Termination::new("gone", "i-gone0")] {
+            assert_eq!(provider.terminate(&step).await.unwrap_err().kind(), Refused);
+            assert_eq!(provider.prepare_termination(&step).await.unwrap_err().kind(), Refused);
+        }
         provider.terminate(&Termination::new("web", "i-other0")).await.unwrap();
         assert_eq!((aws.calls(SET).len(), aws.calls(TERMINATE).len()), (0, 0));
     });
@@ -101,6 +104,29 @@ fn an_instance_is_ended_once() {
 }
 
 #[test]
+fn an_instance_that_is_back_from_the_warm_pool_can_be_ended_again() {
+    isolate(async |aws| {
+        aws.add_group("web", 1);
+        let (provider, step) = (aws.provider().await, Termination::new("web", "i-web0"));
+        let set_state = |state: &str| aws.account().groups[0]["Instances"][0]["LifecycleState"] = json!(state);
+        provider.terminate(&step).await.unwrap();
+        for state in ["InService", "Warmed:Pending"] {
+            set_state(state);
+            provider.inventory().await.unwrap();
+            provider.terminate(&step).await.unwrap();
+            assert_eq!(aws.calls(TERMINATE).len(), 1, "a read that shows {state} calls for no second call");
+        }
+
+        provider.grow(&ScaleUp::new("web", 0, 1)).await.unwrap();
+        set_state("InService");
+        for _ in 0..2 {
+            provider.terminate(&step).await.unwrap();
+        }
+        assert_eq!((aws.desired(), aws.calls(TERMINATE).len()), (0, 2));
+    });
+}
+
+#[test]
 fn an_unanswered_termination_is_given_time_to_show() {
     isolate(async |aws| {
         aws.add_group("web", 1);
@@ -108,9 +134,7 @@ fn an_unanswered_termination_is_given_time_to_show() {
         aws.fail(TERMINATE, Fault::Error(500, "InternalFailure"));
         provider.terminate(&step).await.unwrap_err();
         let shows_late = async {
-            while aws.calls(LIST).len() < 2 {
-                tokio::task::yield_now().await;
-            }
+            aws.called(LIST, 2).await;
             aws.account().groups[0]["Instances"][0]["LifecycleState"] = json!("Terminating");
         };
         join(provider.terminate(&step), shows_late).await.0.unwrap();
