@@ -11,6 +11,7 @@ from pathlib import Path
 
 from . import random_cluster
 from .control_plane import ControlPlane, Object, collection_of
+from .oracle_files import write_case
 from .processes import serve, wait_for
 
 KINDS = "nodes,pods,pv,pvc,storageclasses,csinodes,csidrivers,volumeattachments,namespaces,runtimeclasses"
@@ -61,11 +62,9 @@ def judge(seed: int, work: Path, out: Path) -> None:
     for item in dump["items"]:
         if item["kind"] == "Pod" and "nodeName" not in item["spec"]:
             item["status"].pop("conditions", None)  # they would give the answer away
-    (out / "input").mkdir(parents=True, exist_ok=True)
-    (out / "input" / "cluster.json").write_text(json.dumps(dump, separators=(",", ":")))
     about = f"Where kube-scheduler 1.34 fits each pending pod of random cluster {seed}."
     fits = {name: extender.fits.get(name, []) for name in judged if name not in nominations}
-    (out / "case.json").write_text(json.dumps({"about": about, "expect": {"fitsNodes": fits}}) + "\n")
+    write_case(out, about, dump["items"], fits)
 
 
 def install(cluster: ControlPlane, objects: Iterable[Object]) -> None:

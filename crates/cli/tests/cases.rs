@@ -6,15 +6,13 @@
 mod support;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 
-use flate2::read::GzDecoder;
 use nodecast_core::parse_amount;
 use serde::Deserialize;
 use serde_json::Value;
 use support::{each, list, repository, run_in};
-use tempfile::TempDir;
 
 #[derive(Deserialize)]
 struct Case {
@@ -66,13 +64,8 @@ fn cases() {
 
 fn check(folder: &Path) -> Faults {
     let case: Case = serde_json::from_slice(&fs::read(folder.join("case.json")).unwrap()).unwrap();
-    let input = TempDir::new().unwrap();
-    for packed in fs::read_dir(folder.join("input")).unwrap().map(|entry| entry.unwrap().path()) {
-        let mut plain = File::create(input.path().join(packed.file_stem().unwrap())).unwrap();
-        std::io::copy(&mut GzDecoder::new(File::open(&packed).unwrap()), &mut plain).unwrap();
-    }
     let ask = |verb: &str| {
-        let run = run_in(&input, &format!("{verb} -f . -o json {}", case.flags.join(" ")));
+        let run = run_in(folder, &format!("{verb} -f input -o json {}", case.flags.join(" ")));
         let answer = run.json();
         let has_error = verb == "lint" && each(&answer["findings"], "severity").contains(&"error");
         assert_eq!(run.status, i32::from(has_error), "{verb} on {}", folder.display());
