@@ -67,9 +67,9 @@ class Account(ExitStack):
         )
         managed = {"eks:cluster-name": CLUSTER, "eks:nodegroup-name": group.name} if "managed" in spec else {}
         discovery = DISCOVERY_TAGS if spec.get("discovered", True) else {}
-        self.tag(
-            group.name, {f"kubernetes.io/cluster/{CLUSTER}": "owned", **discovery, **managed, **spec.get("tags", {})}
-        )
+        cluster = spec.get("cluster", CLUSTER)
+        owner = {f"kubernetes.io/cluster/{cluster}": "owned"} if cluster else {}
+        self.tag(group.name, {**owner, **discovery, **managed, **spec.get("tags", {})})
         self.fleet.groups[group.name] = group
         with self.fleet.lock:
             self.fleet.resize(group, spec.get("size", 0))

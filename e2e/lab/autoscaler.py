@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import requests
@@ -10,8 +10,9 @@ import requests
 from .account import DISCOVERY_TAGS
 from .processes import free_port, kill, spawn, wait_for
 
-DISCOVERY = f"--node-group-auto-discovery=asg:tag={','.join(DISCOVERY_TAGS)}"
-STOCK_FLAGS = ["--cloud-provider=aws", DISCOVERY]
+
+def stock_flags(discovery: Iterable[str] = DISCOVERY_TAGS) -> list[str]:
+    return ["--cloud-provider=aws", f"--node-group-auto-discovery=asg:tag={','.join(discovery)}"]
 
 
 class Replica:

@@ -2,8 +2,11 @@
 
 import json
 import re
+import shlex
+import shutil
 import statistics
 import subprocess
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,8 +38,10 @@ def differences(case_dir: Path, command: Sequence[str]) -> Iterator[str]:
         return answer
 
     try:
-        if wanted.keys() & {"sizes", "total", "removes"}:
+        if wanted.keys() & {"sizes", "total", "removes", "ends", "replaces"}:
             yield from plan_differences(wanted, case["before"], ask("plan"))
+        for each in wanted.get("commands", []):
+            yield from command_differences(each, command, case_dir)
         if wanted.keys() & {"findings", "clean"}:
             yield from lint_differences(wanted, ask("lint", (0, 1))["findings"])
         if "allocatable" in wanted:
@@ -60,6 +65,41 @@ def plan_differences(wanted: Object, before: dict[str, int], plan: Object) -> It
         yield f"{len(going)} nodes would go, wanted {wanted['removes']}"
     if must_stay := going - set(wanted.get("removable", going)):
         yield f"{sorted(must_stay)} must stay"
+    if "ends" in wanted and len(plan["terminate"]) != wanted["ends"]:
+        yield f"{len(plan['terminate'])} instances would end undrained, wanted {wanted['ends']}"
+    if "replaces" in wanted:
+        yield from replacement_differences(wanted["replaces"], wanted.get("with", {}), plan["replace"])
+
+
+def replacement_differences(nodes: list[str], sizes: dict[str, int], steps: list[Object]) -> Iterator[str]:
+    replaced = sorted(node for step in steps for node in step["nodes"])
+    added: Counter[str] = Counter()
+    for step in steps:
+        for order in step["add"]:
+            added[order["group"]] += order["add"]
+    if replaced != nodes or dict(added) != sizes:
+        yield f"{replaced} would be replaced by {dict(added)}, wanted {nodes} by {sizes}"
+
+
+def command_differences(wanted: Object, command: Sequence[str], case_dir: Path) -> Iterator[str]:
+    """Runs in the case's folder. Patterns are matched against all the output, with its white space squeezed."""
+    binary = Path(shutil.which(command[0]) or command[0]).resolve()
+    arguments = [str(binary), *command[1:], *shlex.split(wanted["run"])]
+    done = subprocess.run(arguments, cwd=case_dir, capture_output=True, text=True, timeout=60, check=False)
+    name = f"`{wanted['run']}`"
+    statuses = wanted.get("exits", [0])
+    if done.returncode not in statuses:
+        yield f"{name} exited with {done.returncode}, wanted {statuses}"
+    text = " ".join((done.stdout + done.stderr).split())
+    for pattern in wanted.get("says", []):
+        if not re.search(pattern, text):
+            yield f"{name} does not say /{pattern}/"
+    for pattern in wanted.get("omits", []):
+        if re.search(pattern, text):
+            yield f"{name} says /{pattern}/"
+    lines = done.stdout.count("\n")
+    if lines > wanted.get("mostLines", lines):
+        yield f"{name} prints {lines} lines, wanted at most {wanted['mostLines']}"
 
 
 def size_differences(wanted: Object, sizes: dict[str, int]) -> Iterator[str]:

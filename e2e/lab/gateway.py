@@ -3,6 +3,8 @@
 import json
 import uuid
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
@@ -10,7 +12,7 @@ from xml.etree import ElementTree
 
 import requests
 
-from .fleet import CLUSTER, Fleet, Group
+from .fleet import CLUSTER, Activity, Fleet, Group
 
 XMLNS = "http://autoscaling.amazonaws.com/doc/2011-01-01/"
 ElementTree.register_namespace("", XMLNS)
@@ -44,6 +46,7 @@ class Gateway(ThreadingHTTPServer):
         self.throttled = 0  # this many calls are refused
         self.lost_replies = 0  # this many writes take effect, then answer 500
         self.hangs: dict[str, bool] = {}  # the next such call is never answered; whether it takes effect
+        self.slow_reads: list[Callable[[], None]] = []  # each holds up the answer to one read of a group by its name
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -65,7 +68,11 @@ class Handler(BaseHTTPRequestHandler):
         action = query.get("Action", "")
         takes_effect = self.server.hangs.pop(action, None)
         if takes_effect is None:
-            self._send(self._answer(query, body), "text/xml")
+            reply = self._answer(query, body)
+            if self.server.slow_reads and "AutoScalingGroupNames.member.1" in query:
+                self.server.slow_reads.pop(0)()
+                self.server.calls[f"slow {action}"] += 1
+            self._send(reply, "text/xml")
             return
         if takes_effect:
             self._answer(query, body)
@@ -108,8 +115,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(reply[0])
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+        with suppress(ConnectionError):  # the caller has given up
+            self.end_headers()
+            self.wfile.write(body)
 
 
 def set_capacity(fleet: Fleet, query: dict[str, str]) -> Reply:
@@ -130,37 +138,35 @@ def terminate(fleet: Fleet, query: dict[str, str]) -> Reply:
     if decrement and owner.desired <= owner.limits[0]:
         return error(400, "ValidationError", "Terminating instance without replacement will violate group's min size")
     fleet.terminate(query["InstanceId"], decrement)
-    done = activity(
-        owner, datetime.now(UTC).timestamp(), "InProgress", f"Terminating EC2 instance: {query['InstanceId']}"
-    )
+    done = activity(owner, Activity("InProgress", f"Terminating EC2 instance: {query['InstanceId']}"))
     return result("TerminateInstanceInAutoScalingGroup", f"<Activity>{done}</Activity>")
 
 
 def activities(fleet: Fleet, name: str | None) -> Reply:
-    message = (
-        "We currently do not have sufficient capacity in the Availability Zone you requested. "
-        "Launching EC2 instance failed."
-    )
-    failed = [
-        f"<member>{activity(group, when, 'Failed', message)}</member>"
-        for group in fleet.groups.values()
-        if name in (None, group.name)
-        for when in reversed(group.failures)
-    ]
-    return result("DescribeScalingActivities", f"<Activities>{''.join(failed)}</Activities>")
+    """Those in progress come first, and then the newest."""
+    with fleet.lock:
+        groups = [group for group in fleet.groups.values() if name in (None, group.name)]
+        found = [(group, each) for group in groups for each in group.activities]
+        found.sort(key=lambda pair: (pair[1].ended is not None, -pair[1].started))
+        members = "".join(f"<member>{activity(group, each)}</member>" for group, each in found)
+    return result("DescribeScalingActivities", f"<Activities>{members}</Activities>")
 
 
-def activity(group: Group, when: float, status: str, message: str) -> str:
-    started = datetime.fromtimestamp(when, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return fields(
-        ActivityId=uuid.uuid5(uuid.NAMESPACE_OID, f"{group.name}{when}"),
+def activity(group: Group, each: Activity) -> str:
+    end = fields(EndTime=timestamp(each.ended)) if each.ended else ""
+    return end + fields(
+        ActivityId=uuid.uuid5(uuid.NAMESPACE_OID, f"{group.name}{each.started}"),
         AutoScalingGroupName=group.name,
         Cause="A user request changed the desired capacity.",
-        Description=message,
-        StartTime=started,
-        StatusCode=status,
-        StatusMessage=message,
+        Description=each.message,
+        StartTime=timestamp(each.started),
+        StatusCode=each.status,
+        StatusMessage=each.message,
     )
+
+
+def timestamp(when: float) -> str:
+    return datetime.fromtimestamp(when, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def with_instances(fleet: Fleet, described: str) -> str:

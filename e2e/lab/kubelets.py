@@ -57,7 +57,7 @@ class Kubelets(threading.Thread):
                     self._settling[name] = time.monotonic() + delay
                     unsettle(alive[name], instance.joins.get("startupTaints", []))
                 self.cluster.call("POST", "/api/v1/nodes", alive[name])
-        for name in registered.keys() - alive.keys():
+        for name in registered.keys() - {node_name(instance) for instance in self.fleet.existing()}:
             self.cluster.call("DELETE", f"/api/v1/nodes/{name}")
             self.cluster.call("DELETE", f"/apis/storage.k8s.io/v1/csinodes/{name}")
         return alive

@@ -11,7 +11,7 @@ from pathlib import Path
 import requests
 
 from .account import Account
-from .autoscaler import STOCK_FLAGS
+from .autoscaler import stock_flags
 from .chart import STOCK_RBAC
 from .control_plane import ControlPlane, Object
 from .large_cluster import group_specs, objects
@@ -39,7 +39,8 @@ def race(nodes: int, command: Sequence[str], work: Path) -> None:
         account.fleet.launches = 0
         port = free_port()
         connection = [f"--kubeconfig={cluster.kubeconfig('autoscaler')}", f"--address=127.0.0.1:{port}"]
-        process = spawn([*command, *STOCK_FLAGS, *connection, *FLAGS], work / "autoscaler.log", account.environment())
+        arguments = [*command, *stock_flags(), *connection, *FLAGS]
+        process = spawn(arguments, work / "autoscaler.log", account.environment())
         cluster.callback(kill, process)
         print(json.dumps({"nodes": nodes} | measure(process, port, account)))
 

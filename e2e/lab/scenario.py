@@ -7,7 +7,7 @@ from .commands import command_differences, leaks
 from .control_plane import Object
 from .expectations import differences
 from .stage import Stage, Unmet
-from .workloads import workload
+from .workloads import costly_priorities, workload
 
 # Scenarios judge outcomes, not speed: this lets an autoscaler cache its view of AWS for a minute, twice.
 DEFAULT_WITHIN = 150
@@ -48,6 +48,10 @@ def perform(stage: Stage, step: Object) -> None:
             stage.account.gateway.lost_replies = value
         case "hang":
             stage.account.gateway.hangs[value["call"]] = value.get("takesEffect", False)
+        case "slowRead":
+            slow_read(stage, value["seconds"], value["steps"])
+        case "costlyPriorities":
+            stage.cluster.create([costly_priorities(stage.namespace, value)])
         case "forbid":
             stage.grant_stock_rights(but=value)
         case "network":
@@ -79,6 +83,16 @@ def intercept(stage: Stage, write: str, steps: list[Object]) -> None:
             perform(stage, step)
 
     stage.interceptor.actions[write] = action
+
+
+def slow_read(stage: Stage, seconds: float, steps: list[Object]) -> None:
+    def hold_up() -> None:
+        due = time.monotonic() + seconds
+        for step in steps:
+            perform(stage, step)
+        time.sleep(max(0, due - time.monotonic()))
+
+    stage.account.gateway.slow_reads.append(hold_up)
 
 
 def restart(stage: Stage, how: bool | str) -> None:

@@ -9,12 +9,13 @@ from pathlib import Path
 import yaml
 
 from . import chart
-from .account import Account
-from .autoscaler import STOCK_FLAGS, Replica
+from .account import DISCOVERY_TAGS, Account
+from .autoscaler import Replica, stock_flags
 from .control_plane import ControlPlane, Object
 from .gateway import ALLOWED
 from .interception import Interceptor
 from .kubelets import Kubelets
+from .launches import Launcher
 from .link import Link
 from .nodes import node_name
 from .processes import serve, wait_for
@@ -33,7 +34,8 @@ class Stage(ExitStack):
         self.replicas = [Replica(work / f"autoscaler-{index}.log") for index in range(scenario.get("replicas", 1))]
         self.outputs: dict[str, str] = {}
         self.namespace = "kube-system"
-        self._base_flags, self._token = STOCK_FLAGS, "autoscaler"
+        self._base_flags = stock_flags(scenario.get("discovery", DISCOVERY_TAGS))
+        self._token = "autoscaler"
         self._node_names: dict[str, str] = {}
 
     def set_up(self) -> None:
@@ -61,6 +63,11 @@ class Stage(ExitStack):
             self.grant_stock_rights(but=[])
         wait_for("the first nodes", self._nodes_are_up, 180)
         self.fleet.launches = 0
+        for group in self.fleet.groups.values():
+            if "aws" in group.spec:
+                launcher = Launcher(self.fleet, group)
+                launcher.start()
+                self.callback(launcher.stopping.set)
         for replica in self.replicas:
             self.callback(replica.kill)
 
@@ -111,7 +118,7 @@ class Stage(ExitStack):
 
     def _every_node_has_an_instance(self) -> bool:
         nodes = {node["metadata"]["name"] for node in self.cluster.items("/api/v1/nodes")}
-        return nodes <= {node_name(instance) for _, instance in self.fleet.instances()}
+        return nodes <= {node_name(instance) for instance in self.fleet.existing()}
 
     def _nodes_are_up(self) -> bool:
         joining = sum(not instance.joins.get("never") for _, instance in self.fleet.instances())

@@ -51,6 +51,13 @@ def workload(short: Object) -> list[Object]:
     return [*storage, {"apiVersion": "apps/v1", "kind": kind, "metadata": meta, "spec": spec}]
 
 
+def costly_priorities(namespace: str, count: int) -> Object:
+    """A priority ConfigMap whose patterns are slow to compile. They all differ, and each matches every group."""
+    patterns = "".join(f"- '\\pL{{15}}-{index}|.'\n" for index in range(count))
+    meta = {"name": "cluster-autoscaler-priority-expander", "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta, "data": {"priorities": f"10:\n{patterns}"}}
+
+
 def add_ons(ebs_node_spec: Object | None) -> list[Object]:
     """What an EKS cluster runs on every node. `ebs_node_spec` is None where the EBS driver is not installed."""
 
