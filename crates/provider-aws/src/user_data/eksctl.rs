@@ -7,6 +7,8 @@ use super::{Family, Host, Problem, UNKNOWN, yaml};
 use crate::labels::EKSCTL_INSTANCE_ID;
 
 const ENVIRONMENT: &str = "/etc/eksctl/kubelet.env";
+/// Where older releases put the cluster's name.
+const METADATA: &str = "/etc/eksctl/metadata.env";
 const CONFIGS: [&str; 2] = ["/etc/eksctl/kubelet.yaml", "/etc/eksctl/kubelet-extra.json"];
 
 /// Whether eksctl writes this file.
@@ -51,6 +53,10 @@ pub(super) fn finish(host: &mut Host) -> Result<(), Problem> {
     define(&mut variables, host)?;
     if let Some(name) = variables.get("CLUSTER_NAME") {
         host.clusters.add(name);
+    }
+    let metadata = host.files.get(METADATA).map_or("", String::as_str);
+    for name in metadata.lines().filter_map(|line| line.strip_prefix("AWS_EKS_CLUSTER_NAME=")) {
+        host.clusters.add(name.trim());
     }
     host.add_call(variables.get("KUBELET_EXTRA_ARGS").unwrap_or_default())?;
     host.starts_kubelet = true;

@@ -73,6 +73,8 @@ fn each_kind_of_user_data_names_its_cluster() {
         mime(&[(NODE_CONFIG, &named("prod")), (NODE_CONFIG, &node_config("{kubelet: {flags: []}}"))]),
         "[settings.kubernetes]\ncluster-name = \"prod\"\n".to_owned(),
         eksctl.to_owned(),
+        eksctl.replace("CLUSTER_NAME=prod", "MAX_PODS=29")
+            + "- {path: /etc/eksctl/metadata.env, content: AWS_EKS_CLUSTER_NAME=prod}\n",
         format!("{eksctl}runcmd: ['{helper}', '/etc/eks/bootstrap.sh $CLUSTER_NAME']\n"),
         "<powershell>\n& $Script -EKSClusterName prod -KubeletExtraArgs '--v=2'\n</powershell>".to_owned(),
         "<powershell>\n$Name = 'prod'\n& $Script -eksclustername:\"$Name\" 3>&1\n</powershell>".to_owned(),
