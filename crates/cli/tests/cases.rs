@@ -10,9 +10,10 @@ use std::fs;
 use std::path::Path;
 
 use nodecast_core::parse_amount;
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
-use support::{each, list, repository, run_in};
+use support::{Run, each, list, nodecast, repository, run_in};
 
 #[derive(Deserialize)]
 struct Case {
@@ -30,11 +31,28 @@ struct Expected {
     total: Option<u64>,
     removes: Option<usize>,
     removable: Option<BTreeSet<String>>,
+    /// How many instances are ended without a drain.
+    ends: Option<usize>,
+    #[serde(default)]
+    commands: Vec<ExpectedRun>,
     findings: Option<BTreeMap<String, BTreeSet<String>>>,
     clean: Option<bool>,
     allocatable: Option<BTreeMap<String, BTreeMap<String, String>>>,
     median_memory_error: Option<f64>,
     fits_nodes: Option<BTreeMap<String, BTreeSet<String>>>,
+}
+
+/// A command line that is run in the case's folder, and patterns for what it prints.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ExpectedRun {
+    run: String,
+    exits: Option<Vec<i32>>,
+    #[serde(default)]
+    says: Vec<String>,
+    #[serde(default)]
+    omits: Vec<String>,
+    most_lines: Option<usize>,
 }
 
 #[derive(Default)]
@@ -72,8 +90,11 @@ fn check(folder: &Path) -> Faults {
         answer
     };
     let (mut faults, expect) = (Faults::default(), &case.expect);
-    if expect.sizes.is_some() || expect.total.is_some() || expect.removes.is_some() {
+    if expect.sizes.is_some() || expect.total.is_some() || expect.removes.is_some() || expect.ends.is_some() {
         check_plan(&mut faults, &case, &ask("plan"));
+    }
+    for command in &expect.commands {
+        check_command(&mut faults, command, folder);
     }
     if expect.findings.is_some() || expect.clean.is_some() {
         check_findings(&mut faults, expect, list(&ask("lint")["findings"]));
@@ -121,6 +142,28 @@ fn check_plan(faults: &mut Faults, Case { before, expect, .. }: &Case, plan: &Va
     for node in going {
         faults.unless(expect.removable.as_ref().is_none_or(|nodes| nodes.contains(node)), format!("{node} must stay"));
     }
+    let ending = each(&plan["terminate"], "instance");
+    faults.unless(
+        expect.ends.is_none_or(|count| count == ending.len()),
+        format!("{ending:?} would end undrained, not {:?}", expect.ends),
+    );
+}
+
+fn check_command(faults: &mut Faults, expect: &ExpectedRun, folder: &Path) {
+    let line = &expect.run;
+    let run = Run::from(nodecast().current_dir(folder).args(shlex::split(line).unwrap()).output().unwrap());
+    let exits = expect.exits.as_deref().unwrap_or(&[0]);
+    faults.unless(exits.contains(&run.status), format!("`{line}` exits with {}, not {exits:?}", run.status));
+    let text = format!("{}{}", run.out, run.err).split_whitespace().collect::<Vec<_>>().join(" ");
+    let says = |pattern: &str| Regex::new(pattern).unwrap().is_match(&text);
+    for pattern in &expect.says {
+        faults.unless(says(pattern), format!("`{line}` does not say /{pattern}/"));
+    }
+    for pattern in &expect.omits {
+        faults.unless(!says(pattern), format!("`{line}` says /{pattern}/"));
+    }
+    let lines = run.out.lines().count();
+    faults.unless(expect.most_lines.is_none_or(|most| lines <= most), format!("`{line}` prints {lines} lines"));
 }
 
 fn check_findings(faults: &mut Faults, expect: &Expected, findings: &[Value]) {
