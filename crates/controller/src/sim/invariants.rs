@@ -118,7 +118,11 @@ impl World {
             return;
         }
         let waited = self.ledger.waited_since(self.ago(LATELY)).count();
-        let sound = self.fleets.iter().filter(|it| it.is_truthful() && it.upset.is_none_or(|at| now - at > LATELY));
+        // A launch may land in another zone than its pod needs.
+        let zones_matter = self.workloads.iter().any(|workload| workload.spreads || workload.volume.is_some());
+        let sound = self.fleets.iter().filter(|it| {
+            it.is_truthful() && it.upset.is_none_or(|at| now - at > LATELY) && (it.zones.len() == 1 || !zones_matter)
+        });
         let coming =
             sound.flat_map(|fleet| fleet.active()).filter(|it| !it.joined && now - it.launched < ON_ITS_WAY).count();
         self.require(coming <= waited, || format!("after {step}, {coming} nodes are coming for {waited} pods"));

@@ -83,10 +83,6 @@ impl Ledger {
         self.waits.values().filter(move |wait| wait.until.is_none_or(|until| until > since))
     }
 
-    pub(super) fn last_action(&self) -> Option<Instant> {
-        self.resizes.last().map(|(at, ..)| *at).max(self.evictions.last().map(|(at, ..)| *at))
-    }
-
     /// How often a group has turned from growing to shrinking since then.
     pub(super) fn turns_since(&self, fleet: usize, since: Instant) -> usize {
         let resizes = self.resizes.iter().filter(|(at, index, ..)| *at >= since && *index == fleet);

@@ -1,5 +1,7 @@
 //! What a controller should still do something about, once the world is calm.
 
+use tokio::time::Instant;
+
 use super::fleet::Fleet;
 use super::objects::{Node, Pod, TO_BE_DELETED};
 use super::seconds;
@@ -9,6 +11,12 @@ use super::world::World;
 pub(super) type Reports<'a> = &'a dyn Fn(&str, &Fleet) -> bool;
 
 impl World {
+    /// When a group was last resized or a pod evicted. One whose instances never join is tried after each back-off.
+    pub(super) fn last_action(&self) -> Option<Instant> {
+        let resize = self.ledger.resizes.iter().rfind(|(_, fleet, ..)| !self.fleets[*fleet].is_foreign);
+        resize.map(|(at, ..)| *at).max(self.ledger.evictions.last().map(|(at, ..)| *at))
+    }
+
     /// The pods that wait although a group could take them.
     pub(super) fn neglected_pods(&self, reports: Reports<'_>) -> Vec<String> {
         let waiting = self.pods.iter().filter(|pod| pod.bound.is_none() && pod.is_live());
@@ -55,7 +63,12 @@ impl World {
         for fleet in &self.fleets {
             let nodes = self.nodes_of(fleet);
             for node in &nodes {
-                if fleet.is_matchable() && self.is_idle(node) && nodes.len() > fleet.min as usize {
+                // Per-node pods count towards utilisation.
+                let per_node = self.workloads.iter().filter(|workload| workload.is_per_node());
+                let is_under_threshold =
+                    2 * per_node.map(|workload| workload.cpu).sum::<i64>() <= node.launch.real_cpu();
+                if fleet.is_matchable() && is_under_threshold && self.is_idle(node) && nodes.len() > fleet.min as usize
+                {
                     leftovers.push(format!("{} stays, and is empty", node.name));
                 }
                 if node.has_taint(TO_BE_DELETED) || !node.held && (node.is_cordoned() || node.is_excluded()) {

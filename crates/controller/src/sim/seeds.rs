@@ -1,5 +1,6 @@
 //! Random histories: two minutes in which anything goes wrong, then calm until the cluster is at rest.
 
+use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::panic::catch_unwind;
 
@@ -14,6 +15,7 @@ use super::objects::{Node, Owner, Workload};
 use super::rest::Reports;
 use super::world::World;
 use super::{Sim, seconds};
+use crate::http::Ends;
 use crate::status::PAUSE;
 
 /// One seed, or a range such as `0..100000`.
@@ -181,7 +183,7 @@ async fn come_to_rest(sim: &mut Sim, replicas: usize) {
             go_on(sim, replicas, |world, reports| [world.neglected_pods(reports), world.leftovers(reports)].concat())
                 .await;
         let world = sim.world();
-        let still = world.ledger.last_action().unwrap_or(calm).max(calm).elapsed() >= seconds(STILL_SECONDS);
+        let still = world.last_action().unwrap_or(calm).max(calm).elapsed() >= seconds(STILL_SECONDS);
         let has_hidden_cpu = world.workloads.iter().any(|workload| workload.hidden_cpu > 0);
         for (index, fleet) in world.fleets.iter().enumerate().filter(|(_, it)| it.is_truthful() && !has_hidden_cpu) {
             // One node may be a trial.
@@ -191,7 +193,19 @@ async fn come_to_rest(sim: &mut Sim, replicas: usize) {
         if still && business.is_empty() {
             return;
         }
+        if calm.elapsed() >= seconds(PATIENCE_SECONDS) {
+            world.nodes.iter().for_each(|node| tell_why_it_stays(sim, &node.name));
+        }
         assert!(calm.elapsed() < seconds(PATIENCE_SECONDS), "not at rest (still: {still}): {}", business.join("; "));
+    }
+}
+
+fn tell_why_it_stays(sim: &Sim, node: &str) {
+    let loopback = Ends { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
+    for replica in &sim.replicas {
+        if let Ok(answer) = replica.site.explain(loopback, &[("node".to_owned(), node.to_owned())]) {
+            tracing::info!("{node} stays for {}", answer["blockers"]);
+        }
     }
 }
 

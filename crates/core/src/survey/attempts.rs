@@ -26,6 +26,9 @@ pub(crate) struct Attempt {
     ordered_at: Time,
     /// Not counting this one.
     earlier_fruitless: u32,
+    /// Whether a node came of it that was of no use.
+    was_in_vain: bool,
+    /// That, or an instance came of it that is no node and cannot be ended.
     is_fruitless: bool,
 }
 
@@ -35,7 +38,12 @@ impl Attempt {
         match earlier {
             // The nodes of the earlier order are still to be judged.
             Some(earlier) if !earlier.is_fruitless => earlier,
-            _ => Self { ordered_at: now, earlier_fruitless: earlier.map_or(0, Self::fruitless), is_fruitless: false },
+            _ => Self {
+                ordered_at: now,
+                earlier_fruitless: earlier.map_or(0, Self::fruitless),
+                was_in_vain: false,
+                is_fruitless: false,
+            },
         }
     }
 
@@ -73,40 +81,40 @@ impl<'c> Fleet<'c> {
             // Creation times are in whole seconds.
             let is_new = |at: Option<Time>| at.is_some_and(|at| at + Duration::from_secs(1) > stored.ordered_at);
             let mut served = HashSet::default();
-            let mut is_fruitless = false;
-            for member in
-                self.members(members).filter(|member| is_new(member.started) && member.phase != Phase::Upcoming)
-            {
+            let arrived = self.members(members).filter(|it| is_new(it.started) && it.phase != Phase::Upcoming);
+            // Scale-down may have taken the nodes since the last plan judged them, or even before it could.
+            let mut was_in_vain = arrived.clone().next().is_none()
+                && (stored.in_vain || self.memory.newest.as_ref().is_some_and(|newest| is_new(newest.created)));
+            for member in arrived {
                 let running = member.load.iter().flat_map(|load| &load.pods).map(|id| &pods[*id]);
                 let workloads = running.filter(|pod| pod.is_workload());
                 served.extend(workloads.clone().map(|pod| &pod.needs));
-                is_fruitless |= !workloads.clone().any(|pod| pod.created.is_some() && pod.created < member.started);
+                was_in_vain |= member.phase != Phase::Parked
+                    && !workloads.clone().any(|pod| pod.created.is_some() && pod.created < member.started);
             }
-            // Scale-down may have taken the node already, or its instance may never have been matched to it.
-            let is_gone = |node: &str| self.members(members).all(|member| member.name.as_str() != node);
-            is_fruitless |= self.memory.newest.as_ref().is_some_and(|it| is_new(it.created) && is_gone(&it.node));
-            is_fruitless |= self.has_kept_a_failed_instance(stored.ordered_at);
-
-            let attempt = Attempt { ordered_at: stored.ordered_at, earlier_fruitless: stored.fruitless, is_fruitless };
+            let attempt = Attempt {
+                ordered_at: stored.ordered_at,
+                earlier_fruitless: stored.fruitless,
+                is_fruitless: was_in_vain || self.stranded_since >= Some(stored.ordered_at),
+                was_in_vain,
+            };
             let pending = stored.pods.iter().filter_map(|key| unbound.get(key));
             self.attempts.extend(pending.filter(|id| !served.contains(&pods[**id].needs)).map(|id| (*id, attempt)));
         }
-    }
-
-    fn has_kept_a_failed_instance(&self, ordered_at: Time) -> bool {
-        let mut instances = self.memory.launches.outstanding.instances();
-        instances.any(|instance| instance.is_written_off() && instance.listed_since() >= ordered_at)
     }
 
     /// Puts the attempts into memory, with the pods of one order together.
     pub(super) fn store_attempts(&mut self, pods: &Pods) {
         let mut alike = BTreeMap::<_, Vec<u32>>::new();
         for (id, attempt) in &self.attempts {
-            alike.entry((attempt.ordered_at, attempt.earlier_fruitless)).or_default().push(key(&pods[*id]));
+            alike
+                .entry((attempt.ordered_at, attempt.earlier_fruitless, attempt.was_in_vain))
+                .or_default()
+                .push(key(&pods[*id]));
         }
-        for ((ordered_at, fruitless), mut pods) in alike {
+        for ((ordered_at, fruitless, in_vain), mut pods) in alike {
             pods.sort_unstable();
-            self.memory.attempts.push(Attempts { ordered_at, fruitless, context: self.context.clone(), pods });
+            self.memory.attempts.push(Attempts { ordered_at, in_vain, fruitless, context: self.context.clone(), pods });
         }
     }
 }

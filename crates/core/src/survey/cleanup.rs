@@ -91,6 +91,10 @@ impl<'c> Fleet<'c> {
         self.late = judged.iter().filter(is_late_launch).count() as u32;
         self.may_join_elsewhere =
             !self.memory.has_had_a_node() && judged.iter().any(|each| each.is_overdue && !self.ordered(each));
+        let is_stranded =
+            |each: &&Judged<'_>| each.is_overdue && (each.missing_proof.is_some() || !self.may_end(setting));
+        let stranded = judged.iter().filter(is_stranded).filter_map(|each| self.record(each));
+        self.stranded_since = stranded.map(Unregistered::listed_since).max();
         if self.foreign.is_some() {
             return;
         }
@@ -162,12 +166,12 @@ impl<'c> Fleet<'c> {
         Some(finding.on_group(&self.group.name).fixed_by(Fix::advice(fix)))
     }
 
-    fn may_shrink(&self) -> bool {
-        self.group.cannot_shrink.is_none() && self.group.unsupported.is_none()
+    fn may_end(&self, setting: &Setting<'_>) -> bool {
+        self.group.cannot_shrink.is_none() && self.group.unsupported.is_none() && !setting.options.scale_down_paused
     }
 
     fn end_overdue(&self, judged: &[Judged<'_>], setting: &Setting<'_>, cleanup: &mut LaunchCleanup) {
-        if !self.may_shrink() || setting.options.scale_down_paused {
+        if !self.may_end(setting) {
             return;
         }
         let spare = self.desired.saturating_sub(self.group.min).saturating_sub(self.memory.removals.len() as u32);

@@ -77,6 +77,8 @@ pub(crate) struct Fleet<'c> {
     /// Why it is another cluster's, although it still has nodes here.
     foreign: Option<String>,
     may_join_elsewhere: bool,
+    /// When the newest instance was listed that has not joined in time and cannot be ended.
+    stranded_since: Option<Time>,
     /// A digest of its settings and of the DaemonSets.
     context: String,
     /// The pending pods that it has been grown for.
@@ -107,6 +109,7 @@ impl<'c> Fleet<'c> {
             is_owned: false,
             foreign: None,
             may_join_elsewhere: false,
+            stranded_since: None,
             context: String::new(),
             attempts: HashMap::default(),
             counts: NodeCounts::default(),

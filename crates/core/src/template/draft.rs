@@ -208,7 +208,9 @@ impl Template {
             let is_declared = self.provenance.declared.contains_key(&field);
             if known.is_empty() || !is_declared || (current && known.iter().all(|known| first.taints.contains(known))) {
                 self.set_taint(taint.clone(), source);
-                match cause(&field, self.provenance.complete).filter(|_| !is_declared) {
+                // If today's settings have dropped it, no node would ever be launched to show that.
+                let cause = cause(&field, self.provenance.complete).or((!current).then_some(DoubtCause::OlderSettings));
+                match cause.filter(|_| !is_declared) {
                     Some(cause) => self.doubt(field, cause),
                     None => self.believe(&field),
                 }

@@ -55,6 +55,8 @@ pub enum DoubtCause {
     Contradicted,
     /// Only one node has shown it, and nothing declares it.
     OneNode,
+    /// It is a taint that only nodes of older settings have shown.
+    OlderSettings,
     /// A node disproved it, and that has expired.
     DisproofExpired,
     /// A tag declares it, and the group's nodes do not have it.
@@ -66,6 +68,7 @@ impl fmt::Display for Doubt {
         let cause = match self.cause {
             DoubtCause::Contradicted => "the user data does not bear it out",
             DoubtCause::OneNode => "only one node has shown it",
+            DoubtCause::OlderSettings => "only nodes of older settings have shown it",
             DoubtCause::DisproofExpired => "a node once disproved it",
             DoubtCause::NotOnNodes => "the group's nodes do not have it",
         };

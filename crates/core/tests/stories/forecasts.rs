@@ -58,6 +58,16 @@ fn a_disproof_holds_for_an_hour_then_two_with_one_trial_between() {
 }
 
 #[test]
+fn a_taint_of_older_settings_does_not_keep_a_group_from_its_trial() {
+    let tainted = node().taint(nodecast_core::Taint::new("reserved", "", nodecast_core::Effect::NoSchedule));
+    let mut world = World::new([(group("web", 2), tainted)]);
+    world.want(2, json!({}));
+    assert_eq!(world.grown(), "");
+    world.cloud.edit_group("web", |group, _| group.fingerprint = "second".to_owned());
+    assert_eq!(world.grown(), "web+1");
+}
+
+#[test]
 fn a_disproof_ends_when_the_settings_change() {
     let mut world = World::new([(tagged("web", 1), node())]);
     world.want(2, json!({ "app": "web" }));
