@@ -79,7 +79,8 @@ impl Planner {
         remember_timers(&mut survey, &shrinkage.steps);
         for &(group, pod) in &growth.ordered_for {
             let attempts = &mut survey.fleets[group].attempts;
-            attempts.insert(pod, Attempt::after(attempts.get(&pod).copied(), now.into()));
+            let next = Attempt::after(attempts.remove(&pod), growth.passed_over[group], now.into());
+            attempts.insert(pod, next);
         }
         Plan {
             returned: std::mem::take(&mut survey.returns.still_marked),

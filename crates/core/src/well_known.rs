@@ -14,6 +14,7 @@ pub(crate) const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
 pub(crate) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub(crate) const BETA_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
 pub(crate) const ACCELERATOR: &str = "k8s.amazonaws.com/accelerator";
+pub(crate) const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 pub(crate) const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";

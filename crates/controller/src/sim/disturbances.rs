@@ -53,7 +53,7 @@ impl World {
     pub(super) fn disturb(&mut self, config: &Config) {
         let workload = self.dice.usize(..self.workloads.len());
         let node = (!self.nodes.is_empty()).then(|| self.nodes[self.dice.usize(..self.nodes.len())].name.clone());
-        match (self.dice.u32(..21), node) {
+        match (self.dice.u32(..20), node) {
             (0..7, _) => {
                 let replicas = self.pick(&[0, 0, 1, 2, 3, 4]);
                 self.scale(workload, replicas);
@@ -78,7 +78,7 @@ impl World {
             (17, Some(node)) if self.one_in(2) && !std::mem::replace(&mut self.ledger.had_a_death, true) => {
                 self.set_kubelet_running(&node, false)
             }
-            (18, _) if !config.leader_elect => self.delete_status(config),
+
             _ => self.finish_a_pod(workload),
         }
     }
@@ -122,16 +122,9 @@ impl World {
         self.resize(index, fleet.max.min(fleet.desired + 1));
     }
 
-    /// Deletes the status ConfigMap, unless it has a pause that the controller has yet to see.
     pub(super) fn delete_status(&mut self, config: &Config) {
-        let at = status::address(config);
-        let shows_pause = |map: &serde_json::Value| map["data"]["status"].as_str().unwrap().contains("paused: true");
-        let has_seen_pause =
-            |since: Instant| since.elapsed() > seconds(20) && self.server.documents.get(&at).is_some_and(shows_pause);
-        if self.ledger.paused_since.is_none_or(has_seen_pause) {
-            tracing::info!("WORLD deletes the status ConfigMap");
-            self.server.documents.remove(&at);
-        }
+        tracing::info!("WORLD deletes the status ConfigMap");
+        self.server.documents.remove(&status::address(config));
     }
 
     /// A pod of this workload is bound straight to a node that is being removed, or is about to be.

@@ -177,6 +177,7 @@ impl Fleet {
             let mut instance = Instance::new(&machine.listed_id);
             instance.zone = Some(machine.zone.into());
             instance.instance_type = Some(machine.launch.instance_type());
+            instance.starting = !machine.joined && machine.launched.elapsed().as_secs() < 5;
             instance.outdated = machine.launch != self.launch;
             instance.state = if machine.leaving.is_some() { InstanceState::Leaving } else { InstanceState::Active };
             group.instances.push(instance);

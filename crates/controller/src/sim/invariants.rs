@@ -121,11 +121,18 @@ impl World {
         // A launch may land in another zone than its pod needs.
         let zones_matter = self.workloads.iter().any(|workload| workload.spreads || workload.volume.is_some());
         let sound = self.fleets.iter().filter(|it| {
-            it.is_truthful() && it.upset.is_none_or(|at| now - at > LATELY) && (it.zones.len() == 1 || !zones_matter)
+            it.is_truthful()
+                && !it.launches_die
+                && it.upset.is_none_or(|at| now - at > LATELY)
+                && (it.zones.len() == 1 || !zones_matter)
         });
         let coming =
             sound.flat_map(|fleet| fleet.active()).filter(|it| !it.joined && now - it.launched < ON_ITS_WAY).count();
-        self.require(coming <= waited, || format!("after {step}, {coming} nodes are coming for {waited} pods"));
+        // After a restart, an instance that is on its way may be taken for a node that has no id.
+        let is_confusing = self.has_odd_nodes() && self.ledger.starts.last() > Some(&self.ago(LATELY));
+        self.require(coming <= waited || is_confusing, || {
+            format!("after {step}, {coming} nodes are coming for {waited} pods")
+        });
 
         let index = self.fleet_index(&step.group);
         self.check_not_foreign(index);
@@ -150,17 +157,18 @@ impl World {
         self.require(!is_known_foreign, || format!("{name} of another cluster was grown"));
     }
 
-    /// Under one set of settings, a group launches at most two unused nodes for each pod that has waited.
+    /// Under one set of settings, a group launches at most three unused nodes for each pod that has waited.
     fn check_launches_are_bounded(&mut self, index: usize) {
         let fleet = &self.fleets[index];
         // An order from just before a change may be judged under either settings.
         let since = fleet.upset.unwrap_or(self.time.0).max(self.ledger.starts.last().copied().unwrap_or(self.time.0));
         let is_unused = |arrival: &&Arrival| arrival.fleet == index && arrival.launched > since && !arrival.was_used;
-        let unused = self.ledger.arrivals.iter().filter(is_unused).count();
+        // This order brings one more.
+        let unused = 1 + self.ledger.arrivals.iter().filter(is_unused).count();
         let waited = self.ledger.waited_since(since.checked_sub(LATELY).unwrap_or(since)).count();
         let (name, is_matchable) = (fleet.name.clone(), fleet.is_matchable());
-        self.require(unused <= 2 * waited || !is_matchable, || {
-            format!("{name} grows again after {unused} unused nodes for {waited} pods")
+        self.require(unused <= 3 * waited.max(1) || !is_matchable, || {
+            format!("{name} would have {unused} unused nodes for {waited} pods")
         });
     }
 

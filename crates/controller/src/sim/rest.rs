@@ -42,9 +42,13 @@ impl World {
 
     /// Whether the controller says that it cannot tell what a group's instances are, and has cause to.
     fn lacks_proof(&self, fleet: &Fleet, reports: Reports<'_>) -> bool {
-        let has_odd_nodes = self.fleets.iter().any(|fleet| !fleet.is_foreign && !fleet.is_matchable())
-            || self.nodes.iter().any(|node| node.json["spec"]["providerID"] == "");
-        (has_odd_nodes || self.nodes_of(fleet).is_empty()) && reports("instances-unmatched", fleet)
+        (self.has_odd_nodes() || self.nodes_of(fleet).is_empty()) && reports("instances-unmatched", fleet)
+    }
+
+    /// Whether some node's provider id may not tell which instance it is.
+    pub(super) fn has_odd_nodes(&self) -> bool {
+        self.fleets.iter().any(|fleet| !fleet.is_foreign && !fleet.is_matchable())
+            || self.nodes.iter().any(|node| node.json["spec"]["providerID"] == "")
     }
 
     fn nodes_of(&self, fleet: &Fleet) -> Vec<&Node> {

@@ -14,7 +14,7 @@ use super::fleet::Ids;
 use super::objects::{Node, Owner, Workload};
 use super::rest::Reports;
 use super::world::World;
-use super::{Sim, seconds};
+use super::{Replica, Sim, seconds};
 use crate::http::Ends;
 use crate::status::PAUSE;
 
@@ -145,6 +145,13 @@ fn add_fleets(world: &mut World) {
     }
 }
 
+/// A pause that is deleted before any controller has seen it is lost, whatever the controller does.
+fn knows_of_any_pause(sim: &Sim, world: &World) -> bool {
+    let shows_it =
+        |replica: &Replica| replica.site.setup.metrics.encode(false).contains("\nnodecast_scale_down_paused 1");
+    world.ledger.paused_since.is_none_or(|since| since.elapsed() > seconds(20) && sim.replicas.iter().any(shows_it))
+}
+
 async fn storm(sim: &mut Sim, replicas: usize) {
     for _ in 0..STORM_SECONDS {
         let restart = {
@@ -154,6 +161,7 @@ async fn storm(sim: &mut Sim, replicas: usize) {
                 22..26 => world.intrude(0),
                 26..28 => world.intrude(1),
                 28 => sim.replicas.iter().take(1).for_each(|replica| replica.kill()),
+                30 | 31 if replicas == 1 && knows_of_any_pause(sim, &world) => world.delete_status(&sim.config),
                 29 => sim.replicas.iter().take(1).for_each(|replica| replica.stop()),
                 _ => {}
             }

@@ -132,6 +132,7 @@ impl World {
     pub(super) fn remove_node(&mut self, name: &str) {
         if self.nodes.extract_if(.., |node| node.name == name).count() > 0 {
             self.server.remove(Kind::Node, name);
+            self.stirred = true;
             self.remove_pods(|pod| pod.node() == Some(name));
         }
     }

@@ -322,6 +322,15 @@ impl Launches {
         }
     }
 
+    /// Drops the termination of an instance that still runs and whose node has turned Ready since, and gives its time.
+    ///
+    /// The instance has been to a warm pool and back between two plans.
+    pub(crate) fn take_undone_termination(&mut self, instance: &str, ready_since: Time, read: Read) -> Option<Time> {
+        let pending = self.terminations.get(instance)?;
+        let is_undone = pending.confirmed && ready_since > pending.at && !read.may_miss(pending.at);
+        is_undone.then(|| self.terminations.remove(instance))?.map(|pending| pending.at)
+    }
+
     /// Drops the terminations that the inventory has caught up with, or has shown not to have happened.
     pub(crate) fn reconcile_terminations(&mut self, instances: &[Instance], read: Read, now: Time) {
         self.terminations.retain(|id, pending| {

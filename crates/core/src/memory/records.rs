@@ -110,8 +110,8 @@ pub(crate) struct Disproof {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Attempts {
     pub(crate) ordered_at: Time,
-    /// Whether that order has brought a node that was of no use.
-    pub(crate) in_vain: bool,
+    /// A node that came of that order, and was of no use.
+    pub(crate) useless_node: Option<String>,
     /// How many earlier orders for them brought nodes that were of no use.
     pub(crate) fruitless: u32,
     /// A digest of the settings and DaemonSets under which that was so.

@@ -28,7 +28,7 @@ pub(super) type Move = (PodId, Option<SlotId>, Option<SlotId>);
 pub(super) struct Judge<'a, 's> {
     pub(super) stage: &'a mut Stage<'s>,
     pub(super) rules: Rules<'s>,
-    /// For each group, the nodes that would be left.
+    /// For each group, the nodes that would be left. A launch without an instance may never come, and does not count.
     sizes: Vec<u32>,
     totals: Totals<'s>,
     /// Nodes that others' pods move to, each with the first such other.
@@ -46,7 +46,7 @@ impl<'a, 's> Judge<'a, 's> {
         let sizes = survey
             .fleets
             .iter()
-            .map(|fleet| fleet.desired.saturating_sub(fleet.unfilled.saturating_add(fleet.counts.long_unregistered)))
+            .map(|fleet| fleet.desired.min(fleet.running).saturating_sub(fleet.counts.long_unregistered))
             .collect();
         let awaited = stage
             .trial

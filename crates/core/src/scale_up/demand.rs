@@ -28,18 +28,20 @@ pub(super) struct Batch<'s> {
     pub(super) sure: Vec<usize>,
     /// The groups that may.
     pub(super) doubtful: Vec<usize>,
-    /// The groups that failed to launch while its pods were waiting. It tries the others first.
+    /// The groups that failed to launch while its pods were waiting, earliest first.
     pub(super) failed: Vec<usize>,
     /// The most that one node can take, whatever its size.
     pub(super) per_node: u32,
 }
 
 impl Batch<'_> {
-    /// Keeps the groups that have not failed its pods, if there are any.
+    /// Keeps the groups that have not failed its pods, or else the one that did so longest ago.
+    ///
+    /// Left to the expanders, two broken groups could take turns for ever while a third had recovered.
     pub(super) fn prefer_unfailed(&self, groups: &mut Vec<usize>) {
-        if groups.iter().any(|group| !self.failed.contains(group)) {
-            groups.retain(|group| !self.failed.contains(group));
-        }
+        let recency = |group: &usize| self.failed.iter().position(|failed| failed == group);
+        let least = groups.iter().map(recency).min();
+        groups.retain(|group| Some(recency(group)) == least);
     }
 }
 

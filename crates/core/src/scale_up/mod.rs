@@ -37,6 +37,8 @@ pub(crate) struct Growth {
     /// Pods that fit a settled node.
     pub(crate) fitting: Vec<PodId>,
     pub(crate) caps: BTreeSet<Cap>,
+    /// For each group, when the newest of its nodes started that has registered, is upcoming, and gets no pod.
+    pub(crate) passed_over: Vec<Option<crate::time::Time>>,
     /// Each group that grows, with one pod of each class that it grows for.
     pub(crate) ordered_for: Vec<(usize, PodId)>,
     /// For each group and zone, the nodes that it has or expects, and those that it gets.

@@ -104,7 +104,7 @@ pub(crate) fn add_templates<'s>(survey: &'s Survey<'s>, trial: &mut Trial<'s>) -
 fn stopped_classes<'s>(fleet: &Fleet<'_>, setting: &Setting<'s>, trial: &mut Trial<'s>) -> HashMap<ClassId, Stopped> {
     let pods = &setting.cluster.pods;
     let stopped = |id: &PodId| {
-        let attempt = fleet.attempts[id];
+        let attempt = &fleet.attempts[id];
         let until = attempt.stopped_until(setting.options.backoff_reset).filter(|until| setting.now < *until)?;
         Some(Stopped { orders: attempt.fruitless(), until })
     };

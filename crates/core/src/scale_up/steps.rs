@@ -16,6 +16,7 @@ use crate::options::Options;
 use crate::plan::{GrowthCause, Outcome, PodPlan, ScaleUp};
 use crate::reason::Reason;
 use crate::survey::Fleet;
+use crate::time::Time;
 
 pub(super) fn conclude<'s>(
     stage: &mut Stage<'s>,
@@ -48,6 +49,7 @@ pub(super) fn conclude<'s>(
         pods: placed(stage, packing),
         fitting: Vec::new(),
         caps: BTreeSet::new(),
+        passed_over: passed_over(stage),
         ordered_for: ordered_for(stage, batches, packing),
         zones,
     };
@@ -85,6 +87,18 @@ pub(super) fn conclude<'s>(
     rest.sort_by(|a, b| a.pod.cmp(&b.pod));
     growth.pods.append(&mut rest);
     growth
+}
+
+fn passed_over(stage: &Stage<'_>) -> Vec<Option<Time>> {
+    let mut newest = vec![None; stage.survey.fleets.len()];
+    for (member, slot) in stage.members.iter().zip(&stage.trial.slots) {
+        if let Some(group) =
+            member.group().filter(|_| member.is_upcoming() && slot.added.is_empty() && !member.has_workloads())
+        {
+            newest[group] = member.started.max(newest[group]);
+        }
+    }
+    newest
 }
 
 /// One pod stands for its batch: the one that did so last time, or else the oldest, which the scheduler serves first.

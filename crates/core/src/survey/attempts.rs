@@ -21,41 +21,48 @@ use crate::time::Time;
 const FRUITLESS_ORDERS: u32 = 2;
 
 /// The latest order that one group made for one pod.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Attempt {
     ordered_at: Time,
     /// Not counting this one.
     earlier_fruitless: u32,
-    /// Whether a node came of it that was of no use.
-    was_in_vain: bool,
-    /// That, or an instance came of it that is no node and cannot be ended.
+    /// A node that came of it, and was of no use.
+    useless_node: Option<String>,
+    /// Whether there is one, or an instance came of it that is no node and cannot be ended.
     is_fruitless: bool,
 }
 
 impl Attempt {
     /// The next order, after `earlier`.
-    pub(crate) fn after(earlier: Option<Self>, now: Time) -> Self {
-        match earlier {
+    ///
+    /// `passed_over` is when the newest node started that has registered, has not settled, and is given no pod. It
+    /// need not settle to have been in vain, and one that waits for a label may not for many minutes.
+    pub(crate) fn after(earlier: Option<Self>, passed_over: Option<Time>, now: Time) -> Self {
+        let earlier_fruitless = match earlier {
+            None => 0,
+            Some(earlier) if earlier.is_fruitless || is_since(passed_over, earlier.ordered_at) => {
+                earlier.earlier_fruitless.saturating_add(1)
+            }
             // The nodes of the earlier order are still to be judged.
-            Some(earlier) if !earlier.is_fruitless => earlier,
-            _ => Self {
-                ordered_at: now,
-                earlier_fruitless: earlier.map_or(0, Self::fruitless),
-                was_in_vain: false,
-                is_fruitless: false,
-            },
-        }
+            Some(earlier) => return earlier,
+        };
+        Self { ordered_at: now, earlier_fruitless, useless_node: None, is_fruitless: false }
     }
 
-    pub(crate) fn fruitless(self) -> u32 {
+    pub(crate) fn fruitless(&self) -> u32 {
         self.earlier_fruitless.saturating_add(self.is_fruitless.into())
     }
 
     /// Until when the pod orders nothing. The wait doubles without limit, so that orders all but stop.
-    pub(crate) fn stopped_until(self, first_wait: Duration) -> Option<Time> {
+    pub(crate) fn stopped_until(&self, first_wait: Duration) -> Option<Time> {
         let doublings = self.fruitless().checked_sub(FRUITLESS_ORDERS).filter(|_| self.is_fruitless)?;
         Some(self.ordered_at + first_wait.saturating_mul(2u32.saturating_pow(doublings)))
     }
+}
+
+/// Creation times are in whole seconds.
+fn is_since(created: Option<Time>, ordered_at: Time) -> bool {
+    created.is_some_and(|created| created + Duration::from_secs(1) > ordered_at)
 }
 
 fn key(pod: &Pod) -> u32 {
@@ -78,28 +85,36 @@ impl<'c> Fleet<'c> {
     ) {
         let pods = &setting.cluster.pods;
         for stored in std::mem::take(&mut self.memory.attempts).iter().filter(|it| it.context == self.context) {
-            // Creation times are in whole seconds.
-            let is_new = |at: Option<Time>| at.is_some_and(|at| at + Duration::from_secs(1) > stored.ordered_at);
+            let is_new = |created| is_since(created, stored.ordered_at);
             let mut served = HashSet::default();
-            let arrived = self.members(members).filter(|it| is_new(it.started) && it.phase != Phase::Upcoming);
-            // Scale-down may have taken the nodes since the last plan judged them, or even before it could.
-            let mut was_in_vain = arrived.clone().next().is_none()
-                && (stored.in_vain || self.memory.newest.as_ref().is_some_and(|newest| is_new(newest.created)));
-            for member in arrived {
+            // After so many orders, a node that is still starting does not get the benefit of the doubt.
+            let is_judged =
+                |member: &Member<'_>| member.phase != Phase::Upcoming || stored.fruitless >= FRUITLESS_ORDERS;
+            let arrived = self.members(members).filter(|member| is_new(member.started) && is_judged(member));
+            let mut useless_node = None;
+            for member in arrived.filter(|member| member.is_counted()) {
                 let running = member.load.iter().flat_map(|load| &load.pods).map(|id| &pods[*id]);
-                let workloads = running.filter(|pod| pod.is_workload());
+                let mut workloads = running.filter(|pod| pod.is_workload());
                 served.extend(workloads.clone().map(|pod| &pod.needs));
-                was_in_vain |= member.phase != Phase::Parked
-                    && !workloads.clone().any(|pod| pod.created.is_some() && pod.created < member.started);
+                if !workloads.any(|pod| pod.created.is_some() && pod.created < member.started) {
+                    useless_node = Some(member.name.to_string());
+                }
             }
+            // Scale-down may have taken the node since the last plan judged it, or even before one could.
+            let is_gone =
+                |node: &&String| !self.members(members).any(|it| it.is_counted() && it.name.as_str() == *node);
+            let newest = self.memory.newest.as_ref().filter(|newest| is_new(newest.created)).map(|newest| &newest.node);
+            let useless_node = useless_node.or_else(|| stored.useless_node.iter().chain(newest).find(is_gone).cloned());
+
             let attempt = Attempt {
                 ordered_at: stored.ordered_at,
                 earlier_fruitless: stored.fruitless,
-                is_fruitless: was_in_vain || self.stranded_since >= Some(stored.ordered_at),
-                was_in_vain,
+                is_fruitless: useless_node.is_some() || self.stranded_since >= Some(stored.ordered_at),
+                useless_node,
             };
             let pending = stored.pods.iter().filter_map(|key| unbound.get(key));
-            self.attempts.extend(pending.filter(|id| !served.contains(&pods[**id].needs)).map(|id| (*id, attempt)));
+            self.attempts
+                .extend(pending.filter(|id| !served.contains(&pods[**id].needs)).map(|id| (*id, attempt.clone())));
         }
     }
 
@@ -108,13 +123,19 @@ impl<'c> Fleet<'c> {
         let mut alike = BTreeMap::<_, Vec<u32>>::new();
         for (id, attempt) in &self.attempts {
             alike
-                .entry((attempt.ordered_at, attempt.earlier_fruitless, attempt.was_in_vain))
+                .entry((attempt.ordered_at, attempt.earlier_fruitless, attempt.useless_node.clone()))
                 .or_default()
                 .push(key(&pods[*id]));
         }
-        for ((ordered_at, fruitless, in_vain), mut pods) in alike {
+        for ((ordered_at, fruitless, useless_node), mut pods) in alike {
             pods.sort_unstable();
-            self.memory.attempts.push(Attempts { ordered_at, in_vain, fruitless, context: self.context.clone(), pods });
+            self.memory.attempts.push(Attempts {
+                ordered_at,
+                useless_node,
+                fruitless,
+                context: self.context.clone(),
+                pods,
+            });
         }
     }
 }
@@ -128,7 +149,7 @@ mod tests {
         let start = Time::from_unix_seconds(0).unwrap();
         let mut attempt = None;
         let waits = [(); 4].map(|()| {
-            let next = Attempt::after(attempt, start);
+            let next = Attempt::after(attempt.take(), None, start);
             assert_eq!(next.stopped_until(Duration::from_secs(10)), None, "an order is not judged before its nodes");
             let next = attempt.insert(Attempt { is_fruitless: true, ..next });
             next.stopped_until(Duration::from_secs(10)).map(|until| until.since(start).as_secs())

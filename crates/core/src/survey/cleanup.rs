@@ -174,7 +174,9 @@ impl<'c> Fleet<'c> {
         if !self.may_end(setting) {
             return;
         }
-        let spare = self.desired.saturating_sub(self.group.min).saturating_sub(self.memory.removals.len() as u32);
+        // An order that no read has shown may have been lost.
+        let size = self.desired.min(self.group.desired);
+        let spare = size.saturating_sub(self.group.min).saturating_sub(self.memory.removals.len() as u32);
         let proven = judged.iter().filter(|each| each.is_overdue && each.missing_proof.is_none());
         let steps = proven.take(spare as usize).map(|each| Termination::new(&self.group.name, &each.instance.id));
         cleanup.terminations.extend(steps);

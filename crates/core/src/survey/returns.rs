@@ -30,8 +30,15 @@ impl Returns {
         let earlier: Vec<_> = fleets.iter_mut().map(|fleet| std::mem::take(&mut fleet.memory.returned)).collect();
         for member in members {
             let name = member.name.as_str();
-            let away_since = was_away.get(name).map(|since| setting.now.min(*since));
+            let mut away_since = was_away.get(name).map(|since| setting.now.min(*since));
             let in_service = member.managed.filter(|(_, instance)| instance.state == InstanceState::Active);
+            if let Some(((group, instance), ready_since)) = in_service.zip(member.node.ready_since)
+                && let launches = &mut fleets[group].memory.launches
+                && let Some(ended) = launches.take_undone_termination(&instance.id, ready_since, setting.read)
+            {
+                away_since = Some(ended);
+                member.going = Some(Going::Draining);
+            }
             let Some((group, instance)) = in_service.filter(|_| member.going != Some(Going::Ending)) else {
                 let is_out_of_use = !member.is_usable || member.node.face.taint(TO_BE_DELETED).is_some();
                 // An instance that is listed as running is not away, even if we have asked to end it.

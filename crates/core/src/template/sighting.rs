@@ -11,7 +11,7 @@ use crate::cluster::resources::Resources;
 use crate::memory::records::Seen;
 use crate::node_spec::Field;
 use crate::survey::{Member, Setting};
-use crate::well_known::HOSTNAME;
+use crate::well_known::{EXCLUDE_FROM_LOAD_BALANCERS, HOSTNAME};
 
 impl Seen {
     pub(super) fn is_of(&self, other: &Self) -> bool {
@@ -128,6 +128,10 @@ pub(super) fn sighting(members: &[&Member<'_>], fingerprint: &str, setting: &Set
     for (position, (key, value)) in
         newest.node.face.labels.iter().enumerate().filter(|(_, (key, _))| key.as_str() != HOSTNAME)
     {
+        // A removal adds this label, and the next node will not have it.
+        if key.as_str() == EXCLUDE_FROM_LOAD_BALANCERS && members.iter().all(|member| member.going.is_some()) {
+            continue;
+        }
         // Nodes of one group mostly have the same keys, and so in the same places.
         let values = || {
             members.iter().map(|member| {

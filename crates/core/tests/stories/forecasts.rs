@@ -68,6 +68,17 @@ fn a_taint_of_older_settings_does_not_keep_a_group_from_its_trial() {
 }
 
 #[test]
+fn the_label_that_a_removal_adds_is_no_part_of_a_template() {
+    let key = "node.kubernetes.io/exclude-from-external-load-balancers";
+    let mut world = World::new([(group("web", 1), node())]);
+    world.edit_node(&world.node_names()[0], |node| {
+        node["metadata"]["labels"][key] = "true".into();
+        node["spec"]["taints"] = json!([{ "key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule" }]);
+    });
+    assert!(!world.template("web").labels().contains_key(key));
+}
+
+#[test]
 fn a_disproof_ends_when_the_settings_change() {
     let mut world = World::new([(tagged("web", 1), node())]);
     world.want(2, json!({ "app": "web" }));

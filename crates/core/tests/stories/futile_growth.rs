@@ -1,8 +1,9 @@
 //! Growth that does a pod no good stops, whatever the forecast says.
 
+use nodecast_core::Source;
 use serde_json::{Value, json};
 
-use crate::world::{MINUTE, World, group, node, pod};
+use crate::world::{MINUTE, World, declaring, group, node, pod};
 
 fn daemon_pod(node: &str, cpu: &str) -> Value {
     let mut pod = pod(&format!("agent-{node}"), cpu, json!({ "nodeName": node }));
@@ -73,6 +74,19 @@ fn a_pod_that_its_nodes_never_help_orders_twice_and_then_ever_more_seldom() {
     assert_eq!(run_beside_an_operator(&mut world, 10), 5);
     world.cloud.edit_group("web", |group, _| group.fingerprint = "second".to_owned());
     assert_eq!(run_beside_an_operator(&mut world, 10), 7);
+}
+
+#[test]
+fn nodes_that_refuse_a_pod_need_not_settle_for_its_orders_to_stop() {
+    let mut declared = group("web", 0);
+    declared.evidence.push(declaring(Source::Tag, "never", "comes"));
+    let mut world = World::new([(declared, node().resource("cpu", 1000))]);
+    world.create(pod("stuck", "1500m", json!({})));
+    for _ in 0..10 {
+        world.step();
+        world.wait(MINUTE);
+    }
+    assert_eq!(world.node_names().len(), 3);
 }
 
 #[test]
