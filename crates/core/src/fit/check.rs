@@ -114,10 +114,8 @@ impl<'c> Trial<'c> {
         if refusals.peek().is_some() && refusals.all(|refusal| refusal.is_some()) {
             return Err(Miss::EmptyNode);
         }
-        match forecast.stopped.get(&class.id) {
-            Some(stopped) if target.slot.is_none() => Err(Miss::Stopped(*stopped)),
-            _ => Ok(()),
-        }
+        // This holds for launches too, or a stopped class would take those that were ordered for other pods.
+        forecast.stopped.get(&class.id).map_or(Ok(()), |stopped| Err(Miss::Stopped(*stopped)))
     }
 
     /// Why an empty node's own pods leave no place for this one.
