@@ -130,7 +130,10 @@ impl World {
             sound.flat_map(|fleet| fleet.active()).filter(|it| !it.joined && now - it.launched < ON_ITS_WAY).count();
         // After a restart, an instance that is on its way may be taken for a node that has no id.
         let is_confusing = self.has_odd_nodes() && self.ledger.starts.last() > Some(&self.ago(LATELY));
-        self.require(coming <= waited || is_confusing, || {
+        // The first node in a zone changes a spread, so nodes that were ordered elsewhere may no longer do.
+        let spreads = self.workloads.iter().any(|workload| workload.spreads);
+        let most = if spreads { 2 * waited } else { waited };
+        self.require(coming <= most || is_confusing, || {
             format!("after {step}, {coming} nodes are coming for {waited} pods")
         });
 

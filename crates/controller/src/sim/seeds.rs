@@ -194,9 +194,10 @@ async fn come_to_rest(sim: &mut Sim, replicas: usize) {
         let still = world.last_action().unwrap_or(calm).max(calm).elapsed() >= seconds(STILL_SECONDS);
         let has_hidden_cpu = world.workloads.iter().any(|workload| workload.hidden_cpu > 0);
         for (index, fleet) in world.fleets.iter().enumerate().filter(|(_, it)| it.is_truthful() && !has_hidden_cpu) {
-            // One node may be a trial.
+            // One node may be a trial. With several zones, both of a pod's orders may land in the wrong one.
+            let most = if fleet.zones.len() > 1 { 2 } else { 1 };
             let turns = world.ledger.turns_since(index, calm + seconds(AFTERMATH_SECONDS));
-            assert!(turns <= 1, "{} has grown and shrunk in turn {turns} times", fleet.name);
+            assert!(turns <= most, "{} has grown and shrunk in turn {turns} times", fleet.name);
         }
         if still && business.is_empty() {
             return;
