@@ -170,7 +170,9 @@ impl World {
         let unused = 1 + self.ledger.arrivals.iter().filter(is_unused).count();
         let waited = self.ledger.waited_since(since.checked_sub(LATELY).unwrap_or(since)).count();
         let (name, is_matchable) = (fleet.name.clone(), fleet.is_matchable());
-        self.require(unused <= 3 * waited.max(1) || !is_matchable, || {
+        // An order from before a restart may have been forgotten.
+        let forgotten = usize::from(self.ledger.starts.len() > 1);
+        self.require(unused <= 3 * waited.max(1) + forgotten || !is_matchable, || {
             format!("{name} would have {unused} unused nodes for {waited} pods")
         });
     }

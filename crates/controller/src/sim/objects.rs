@@ -105,7 +105,8 @@ impl Workload {
     pub(super) fn owner_json(&self) -> Value {
         let (metadata, labels) = (self.metadata(), json!({ "app": self.name }));
         let template = json!({ "metadata": { "labels": labels }, "spec": self.pod_spec(self.cpu - self.hidden_cpu) });
-        let spec = json!({ "replicas": self.replicas, "selector": { "matchLabels": labels }, "template": template });
+        let replicas = (self.owner != Owner::DaemonSet).then_some(self.replicas);
+        let spec = json!({ "replicas": replicas, "selector": { "matchLabels": labels }, "template": template });
         json!({ "metadata": metadata, "spec": spec })
     }
 

@@ -25,7 +25,8 @@ const STORM_SECONDS: u32 = 120;
 const STILL_SECONDS: u64 = 70;
 /// How long the faults' after-effects may take to play out, and then how long rest may take.
 const AFTERMATH_SECONDS: u64 = 120;
-const PATIENCE_SECONDS: u64 = 900;
+/// Long enough for a node to run out its start-up time, and then to be removed.
+const PATIENCE_SECONDS: u64 = 1000;
 
 #[test]
 fn every_history_keeps_the_invariants_and_comes_to_rest() {
