@@ -113,7 +113,7 @@ fn tell_notice(context: &Context, notice: &Notice) {
 fn priority_reason(finding: &Finding, plan: &Plan) -> Option<&'static str> {
     if finding.code != "priority-unmatched" {
         None
-    } else if !finding.message.starts_with("the pattern") {
+    } else if !plan.cluster().has_priorities {
         Some("PriorityConfigMapInvalid")
     } else if plan.groups().iter().any(|group| group.priority.is_some()) {
         Some("PriorityConfigMapNotMatchedGroup")

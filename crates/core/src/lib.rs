@@ -59,12 +59,12 @@ pub use finding::{Change, Finding, Fix, FixWording, Severity, Tag};
 pub use fit::{Fit, NotFound};
 pub use in_memory::InMemoryProvider;
 pub use inventory::{Evidence, Group, Instance, InstanceState, Inventory, LaunchFailure, Machine, Overrides, Zone};
-pub use memory::{Disproved, GroupSummary, Memory, MemoryError, RememberedNode, Step};
+pub use memory::{Disproved, GroupSummary, Memory, MemoryError, RememberedNode};
 pub use node_spec::{Amounts, Effect, EffectError, Field, NodeSpec, Size, Source, Taint};
 pub use options::Options;
 pub use plan::{
     Backoff, Cancel, ClusterStatus, Eviction, GroupStatus, GrowthCause, Ignored, NodeCounts, Notice, Outcome, Plan,
-    PodPlan, RemovalCause, ScaleDown, ScaleUp, Termination,
+    PodPlan, RemovalCause, ScaleDown, ScaleUp, Step, Termination,
 };
 pub use planner::Planner;
 pub use provider::{CloudProvider, ProviderError, ProviderErrorKind};

@@ -11,7 +11,7 @@ const fn minutes(count: u64) -> Duration {
     Duration::from_secs(60 * count)
 }
 
-/// Declares each setting once: its field, its default and its setter.
+/// Declares each setting once: its field, its default, its setter and its getter.
 macro_rules! options {
     ($($(#[$doc:meta])+ $name:ident: $kind:ty = $default:expr;)+) => {
         /// The planner's settings. The defaults are the Cluster Autoscaler's.
@@ -34,6 +34,13 @@ macro_rules! options {
                 pub fn $name(mut self, value: $kind) -> Self {
                     self.$name = value;
                     self
+                }
+
+                pastey::paste! {
+                    #[doc = "The value of [`" $name "`](Self::" $name ")."]
+                    pub fn [<get_ $name>](&self) -> &$kind {
+                        &self.$name
+                    }
                 }
             )+
         }

@@ -252,6 +252,7 @@ fn cluster_status(survey: &Survey<'_>, scale_down_paused: bool) -> ClusterStatus
         capacity,
         healthy: !matches!(survey.halt, Some(Reason::Unhealthy { .. })),
         scale_down_paused,
+        has_priorities: survey.has_priorities,
     }
 }
 

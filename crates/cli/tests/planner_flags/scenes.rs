@@ -149,6 +149,7 @@ pub(crate) fn emptied_two_hours_ago() -> World {
 
 pub(crate) fn launch_five_minutes_old() -> World {
     let mut world = sized(0, 0);
+    world.memory.record(&ScaleUp::new("a", 0, 1), &Ok(()), world.now);
     world.cloud.edit_group("a", |group, _| {
         group.desired = 1;
         group.instances.push(nodecast_core::Instance::new("i-late"));
@@ -180,6 +181,13 @@ pub(crate) fn unready() -> World {
 
 pub(crate) fn idle() -> World {
     sized(2, 0)
+}
+
+pub(crate) fn idle_since_the_last_plan() -> World {
+    let mut world = idle();
+    world.plan().unwrap();
+    world.wait(minutes(20));
+    world
 }
 
 pub(crate) fn idle_beside_growth() -> World {

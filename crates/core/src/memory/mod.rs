@@ -13,7 +13,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::format::MemoryError;
-pub use self::outcomes::Step;
+
 use self::records::{GroupMemory, is_default};
 pub use self::summary::{Disproved, GroupSummary, RememberedNode};
 use crate::time::Time;

@@ -4,21 +4,9 @@ use std::time::SystemTime;
 
 use super::Memory;
 use super::records::GroupMemory;
-use crate::plan::{Cancel, ScaleDown, ScaleUp, Termination};
+use crate::plan::{Cancel, ScaleDown, ScaleUp, Step, Termination};
 use crate::provider::ProviderError;
 use crate::time::Time;
-
-/// A call to the cloud that a plan asks for. Pass a reference to the step itself.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Step<'a> {
-    /// [`CloudProvider::grow`](crate::CloudProvider::grow).
-    Grow(&'a ScaleUp),
-    /// [`CloudProvider::cancel`](crate::CloudProvider::cancel).
-    Cancel(&'a Cancel),
-    /// [`CloudProvider::terminate`](crate::CloudProvider::terminate).
-    Terminate(&'a Termination),
-}
 
 impl<'a> From<&'a ScaleUp> for Step<'a> {
     fn from(step: &'a ScaleUp) -> Self {
@@ -46,20 +34,27 @@ impl Memory {
             Step::Grow(step) => self.group(&step.group).launches.order_sent(step, now),
             Step::Cancel(step) => self.group(&step.group).launches.cancelled(now),
             Step::Terminate(step) => self.group(&step.group).launches.termination_sent(&step.instance, now),
+            Step::Remove(step) => self.begin_removal(step, now.into()),
+            Step::Reopen(_) => {}
         }
     }
 
     /// Notes a step's outcome, and the step itself if [`begin`](Self::begin) was not called.
     ///
     /// A refused order backs its group off. One that got no clear answer stands, and is sent again, until a fresh
-    /// inventory tells what became of it.
+    /// inventory tells what became of it. The outcome of a [removal](Step::Remove) is that of its terminate call, or a
+    /// refusal if the drain did not get that far.
     pub fn record<'a>(&mut self, step: impl Into<Step<'a>>, outcome: &Result<(), ProviderError>, now: SystemTime) {
         let step = step.into();
         let error = outcome.as_ref().err();
         self.begin(step, now);
         match step {
             Step::Grow(step) => self.group(&step.group).launches.order_answered(step, error),
-            Step::Cancel(_) => {}
+            Step::Cancel(_) | Step::Reopen(_) => {}
+            Step::Remove(step) => {
+                self.record(&step.termination, outcome, now);
+                self.end_removal(&step.node, outcome.is_ok(), now);
+            }
             Step::Terminate(step) => self.group(&step.group).launches.termination_answered(&step.instance, error),
         }
     }

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::pods::{Ignored, Outcome, PodPlan};
 pub use self::status::{Backoff, ClusterStatus, GroupStatus, NodeCounts, Notice};
-pub use self::steps::{Cancel, Eviction, GrowthCause, RemovalCause, ScaleDown, ScaleUp, Termination};
+pub use self::steps::{Cancel, Eviction, GrowthCause, RemovalCause, ScaleDown, ScaleUp, Step, Termination};
 use crate::finding::Finding;
 use crate::memory::Memory;
 use crate::scale_down::KeepReason;
@@ -39,6 +39,15 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// All that is to be done now, in order. Sizes are absolute, so a group grows before any of its instances ends.
+    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+        let removals = self.scale_down.iter().filter(|removal| removal.start);
+        (self.scale_up.iter().map(Step::Grow))
+            .chain(self.cancel.iter().map(Step::Cancel))
+            .chain(self.terminate.iter().map(Step::Terminate))
+            .chain(self.returned.iter().map(|node| Step::Reopen(node)))
+            .chain(removals.map(Step::Remove))
+    }
     /// The groups to grow, by name.
     pub fn scale_ups(&self) -> &[ScaleUp] {
         &self.scale_up

@@ -97,6 +97,9 @@ pub struct ClusterStatus {
     pub healthy: bool,
     /// Whether a pause, an operator's or one after growth, removal or failure, holds for any group.
     pub scale_down_paused: bool,
+    /// Whether the priority expander's ConfigMap is there, and could be read.
+    #[serde(skip)]
+    pub has_priorities: bool,
 }
 
 /// Something that a plan found to have just happened. Launch notices come once for each failure.

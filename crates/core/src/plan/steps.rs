@@ -7,6 +7,24 @@ use serde::Serialize;
 
 use crate::time::{self, Time};
 
+/// One thing that a plan asks for. Note it with [`Memory::begin`](crate::Memory::begin), carry it out, and give its
+/// outcome to [`Memory::record`](crate::Memory::record).
+///
+/// The list is exhaustive on purpose: a step that is never carried out can block a group for good.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step<'a> {
+    /// Call [`CloudProvider::grow`](crate::CloudProvider::grow).
+    Grow(&'a ScaleUp),
+    /// Call [`CloudProvider::cancel`](crate::CloudProvider::cancel).
+    Cancel(&'a Cancel),
+    /// Call [`CloudProvider::terminate`](crate::CloudProvider::terminate). The instance has no node to drain.
+    Terminate(&'a Termination),
+    /// Taint the node, [look again](crate::Planner::recheck), evict its pods, and then end its instance.
+    Remove(&'a ScaleDown),
+    /// Take the taint and the cordon of an earlier removal off this node, whose instance has come back.
+    Reopen(&'a str),
+}
+
 /// Raise a group's desired size. It is absolute, so a retry is harmless.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

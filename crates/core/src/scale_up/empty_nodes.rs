@@ -26,9 +26,13 @@ pub(super) fn of<'s>(template: &Template, fleet: &Fleet<'s>, survey: &'s Survey<
     let is_current = |member: &&Member<'_>| member.phase == Phase::Settled && !member.is_outdated();
     let current = fleet.members(&survey.members).filter(is_current);
     let is_witness = |member: &&Member<'_>| {
-        !member.has_workloads() && member.going.is_none() && template.zone().is_none_or(|zone| zone == member.zone)
+        !member.has_workloads() && member.is_counted() && template.zone().is_none_or(|zone| zone == member.zone)
     };
     let mut empty: Vec<_> = current.clone().filter(is_witness).collect();
+    // A node that is being drained may have lost its DaemonSet pods, so it speaks only if no other can.
+    if empty.iter().any(|member| member.going.is_none()) {
+        empty.retain(|member| member.going.is_none());
+    }
     empty.sort_by_key(|member| Reverse(member.birth()));
     empty.truncate(MOST_NODES);
 

@@ -185,6 +185,7 @@ pub(crate) struct Survey<'c> {
     pub(crate) counts: NodeCounts,
     /// Why nothing at all is scaled.
     pub(crate) halt: Option<Reason>,
+    pub(crate) has_priorities: bool,
     pub(crate) cleanup: LaunchCleanup,
     pub(crate) returns: Returns,
     pub(crate) findings: Vec<Finding>,
@@ -263,7 +264,7 @@ impl<'c> Survey<'c> {
             }
         }
         findings.append(&mut cleanup.findings);
-        priorities::rank(cluster, options, &mut fleets, &mut findings);
+        let has_priorities = priorities::rank(cluster, options, &mut fleets, &mut findings);
 
         let (mut counts, mut managed) = (NodeCounts::default(), NodeCounts::default());
         for fleet in &fleets {
@@ -281,6 +282,7 @@ impl<'c> Survey<'c> {
             forecaster,
             counts,
             halt,
+            has_priorities,
             cleanup,
             returns,
             findings,

@@ -16,8 +16,13 @@ const CODE: &str = "priority-unmatched";
 /// Far more than a pattern for names needs, and quick to refuse.
 const PATTERN_BYTES: usize = 1 << 20;
 
-/// Gives each group the highest priority whose patterns match one of its names.
-pub(super) fn rank(cluster: &Cluster, options: &Options, fleets: &mut [Fleet<'_>], findings: &mut Vec<Finding>) {
+/// Gives each group the highest priority whose patterns match one of its names. Says whether there are priorities.
+pub(super) fn rank(
+    cluster: &Cluster,
+    options: &Options,
+    fleets: &mut [Fleet<'_>],
+    findings: &mut Vec<Finding>,
+) -> bool {
     let in_use = options.expanders.contains(&Strategy::Priority);
     let edit =
         || Fix::command(["kubectl", "--namespace", &options.namespace, "edit", "configmap", PRIORITY_CONFIG_MAP]);
@@ -26,7 +31,7 @@ pub(super) fn rank(cluster: &Cluster, options: &Options, fleets: &mut [Fleet<'_>
             format!("there is no ConfigMap {}/{PRIORITY_CONFIG_MAP}, so all groups rank alike", options.namespace);
         let fix = Fix::advice("create it, or take priority out of --expander");
         findings.extend(in_use.then(|| Finding::warning(CODE, message).fixed_by(fix)));
-        return;
+        return false;
     };
     let tiers = match parse(text) {
         Ok(tiers) => tiers,
@@ -35,7 +40,7 @@ pub(super) fn rank(cluster: &Cluster, options: &Options, fleets: &mut [Fleet<'_>
             findings.push(
                 if in_use { Finding::error(CODE, message) } else { Finding::warning(CODE, message) }.fixed_by(edit()),
             );
-            return;
+            return false;
         }
     };
     for (priority, pattern) in tiers {
@@ -52,6 +57,7 @@ pub(super) fn rank(cluster: &Cluster, options: &Options, fleets: &mut [Fleet<'_>
             findings.push(Finding::warning(CODE, message).fixed_by(edit()));
         }
     }
+    true
 }
 
 fn parse(text: &str) -> Result<Vec<(i64, regex::Regex)>, String> {
