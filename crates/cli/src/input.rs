@@ -50,7 +50,8 @@ impl Reader for Extras {
     }
 
     fn read(&mut self, document: &Value) -> Result<bool, Box<dyn Error + Send + Sync>> {
-        let (metadata, (namespace, name)) = (&document["metadata"], &self.status_name);
+        let metadata = &document["metadata"];
+        let (namespace, name) = &self.status_name;
         if document["kind"] == "ConfigMap" && metadata["name"] == *name {
             // One from another namespace serves unless ours is there too: it was saved to be read.
             let rank = |map: &Value| {
@@ -105,7 +106,8 @@ impl Files {
     }
 
     pub(crate) fn select(self, settings: &Settings, now: Option<SystemTime>) -> ManuallyDrop<Loaded> {
-        let (now, memory) = (self.time(now), self.memory());
+        let now = self.time(now);
+        let memory = self.memory();
         let Self { input, extras } = self;
         let described = || extras.aws.inventory(&settings.selection());
         let (mut inventory, mut options) = match input.snapshot {
@@ -147,7 +149,8 @@ fn apply_limits(inventory: &mut Inventory, settings: &Settings) {
     let limits: Vec<_> = settings.nodes.iter().filter_map(named).collect();
     inventory.groups.retain_mut(|group| match limits.iter().rfind(|(_, _, name)| *name == group.name) {
         Some(&(min, max, _)) => {
-            (group.min, group.max) = (min, max);
+            group.min = min;
+            group.max = max;
             true
         }
         None => limits.is_empty() || !settings.node_group_auto_discovery.is_empty(),

@@ -60,7 +60,9 @@ struct Faults(Vec<String>);
 
 impl Faults {
     fn unless(&mut self, holds: bool, fault: String) {
-        self.0.extend((!holds).then_some(fault));
+        if !holds {
+            self.0.push(fault);
+        }
     }
 }
 
@@ -68,7 +70,8 @@ impl Faults {
 fn cases() {
     let wanted = std::env::var("CASE").unwrap_or_default();
     let folders = ["crates/cli/tests/cases", "e2e/oracle-cases"].map(|path| fs::read_dir(repository(path)).unwrap());
-    let (mut checked, mut faults) = (0, Vec::new());
+    let mut checked = 0;
+    let mut faults = Vec::new();
     for folder in folders.into_iter().flatten().map(Result::unwrap) {
         let name = folder.file_name().into_string().unwrap();
         if name.contains(&wanted) {
@@ -89,7 +92,8 @@ fn check(folder: &Path) -> Faults {
         assert_eq!(run.status, i32::from(has_error), "{verb} on {}", folder.display());
         answer
     };
-    let (mut faults, expect) = (Faults::default(), &case.expect);
+    let mut faults = Faults::default();
+    let expect = &case.expect;
     if expect.sizes.is_some() || expect.total.is_some() || expect.removes.is_some() || expect.ends.is_some() {
         check_plan(&mut faults, &case, &ask("plan"));
     }
@@ -198,7 +202,9 @@ fn check_forecasts(
                 "ephemeral-storage" => 0.005,
                 _ => 0.0,
             };
-            memory_errors.extend((resource == "memory").then_some(error));
+            if resource == "memory" {
+                memory_errors.push(error);
+            }
             faults.unless(error <= tolerance, format!("{group}: {resource} is forecast as {forecast}, and was {was}"));
         }
     }

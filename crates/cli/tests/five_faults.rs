@@ -30,7 +30,8 @@ fn with_ml_pod(group: Asg) -> Fallible<World> {
 
 #[test]
 fn fault_1_a_group_at_zero_grows_for_a_node_selector() -> Fallible {
-    let (label, ml) = (pair("team", "ml"), Asg::new("ml", 'a'));
+    let label = pair("team", "ml");
+    let ml = Asg::new("ml", 'a');
     for (source, group) in [
         (Source::UserData, Asg { user_data_labels: label.clone(), ..ml.clone() }),
         (Source::NodeGroup, Asg { managed_labels: Some(label.clone()), ..ml.clone() }),
@@ -99,7 +100,8 @@ fn fault_2_a_tag_added_to_an_empty_group_wakes_it() -> Fallible {
             world.restart()?;
         }
         world.edit("ml", |group| {
-            (group.tags, group.image_labels) = (pair(format!("{LABEL_TAG}team"), "ml"), pair("team", "ml"))
+            group.tags = pair(format!("{LABEL_TAG}team"), "ml");
+            group.image_labels = pair("team", "ml");
         })?;
         if restart_after {
             world.restart()?;
@@ -146,7 +148,8 @@ fn fault_4_least_waste_does_not_favour_the_group_that_has_a_node() -> Fallible {
     for full in zones {
         let twins = zones.map(|zone| Asg { size: (zone == full).into(), ..Asg::new(&format!("app-1{zone}"), zone) });
         let mut world = World::new(twins.into())?;
-        let (mut grown, mut scores) = (Vec::new(), Vec::new());
+        let mut grown = Vec::new();
+        let mut scores = Vec::new();
         for index in 0..5 {
             world.objects.push(pod("app", index, &json!({})));
             let plan = world.step()?;

@@ -78,7 +78,8 @@ fn a_snapshot_replays_to_the_live_plan_and_holds_no_secret() {
 
 #[test]
 fn the_connection_flags_choose_what_is_called() {
-    let (site, other) = (Site::start(), Site::start());
+    let site = Site::start();
+    let other = Site::start();
     json(&site.answer(&["plan", "-o", "json", "--kubernetes", &other.url, "--aws-use-static-instance-list"]));
     assert!(other.saw("/api/v1/pods") && !site.saw("/api/v1/pods") && !site.saw("DescribeInstanceTypes"));
     json(&site.answer(&["plan", "-o", "json", "--namespace=ops"]));
@@ -98,8 +99,8 @@ fn the_connection_flags_choose_what_is_called() {
 #[test]
 fn what_cannot_work_exits_2_and_what_cannot_be_reached_exits_3() {
     let site = Site::start();
-    let (taken, forbidding) =
-        (format!("--address={}", &site.url["http://".len()..]), format!("{}/forbidden", site.url));
+    let taken = format!("--address={}", &site.url["http://".len()..]);
+    let forbidding = format!("{}/forbidden", site.url);
     for (words, expected, cause) in [
         (&["run"][..], 2, "--node-group-auto-discovery or --nodes"),
         (&["run", "--nodes=0:5:web", &taken], 2, taken.as_str()),

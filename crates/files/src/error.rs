@@ -113,7 +113,7 @@ impl Fault {
         self
     }
 
-    /// Whether any file that is not meant for us might have it.
+    /// Whether it only says that the file is not JSON or YAML as we read them, which is true of a README too.
     pub(crate) fn is_about_form(&self) -> bool {
         use Cause::*;
         !matches!(self.0.cause, Io(_) | Spool(_) | Object(_) | Reader(_) | Mistyped { .. } | KindNotAscii)

@@ -12,7 +12,9 @@ use crate::limits::MIB;
 
 /// The regular files in a folder and below it, by name. Links are followed, each folder once.
 pub(crate) fn files_under(root: &Path) -> Result<Vec<PathBuf>, LoadError> {
-    let (mut files, mut folders, mut visited) = (Vec::new(), vec![root.to_owned()], HashSet::new());
+    let mut files = Vec::new();
+    let mut folders = vec![root.to_owned()];
+    let mut visited = HashSet::new();
     while let Some(folder) = folders.pop() {
         let failed = |error: io::Error| LoadError::new(&folder, error);
         if !visited.insert(fs::canonicalize(&folder).map_err(failed)?) {
@@ -41,7 +43,8 @@ pub(crate) fn has_a_key(path: &Path, keys: &[String]) -> io::Result<bool> {
     let words: String = keys.iter().map(|key| format!("|{}", regex::escape(key))).collect();
     let pattern = format!(r#"(?-u)(?:^|[^\w./-])(?:apiVersion{words})(?:["']|[ \t]*[:|])"#);
     let key = Regex::new(&pattern).map_err(io::Error::other)?;
-    let (mut file, mut window) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut window = Vec::new();
     while file.by_ref().take(MIB as u64).read_to_end(&mut window)? > 0 {
         // Without its zeros, a key in UTF-16 reads as it does in UTF-8.
         window.retain(|&byte| byte != 0);

@@ -17,7 +17,7 @@ use crate::spool::Spool;
 /// These go to the reader as well as the cluster, since an autoscaler's own flags and state are kept in them.
 const SHARED_KINDS: [Kind; 2] = [Kind::Deployment, Kind::ConfigMap];
 
-/// The best that a file has shown so far.
+/// What a file has held so far, from the least useful to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Content {
     Nothing,
@@ -63,7 +63,9 @@ impl<'r> Intake<'r> {
     }
 
     pub(crate) fn start_file(&mut self, name: String) {
-        (self.file, self.content, self.list) = (name, Content::Nothing, OpenList::default());
+        self.file = name;
+        self.content = Content::Nothing;
+        self.list = OpenList::default();
     }
 
     pub(crate) fn content(&self) -> Content {
@@ -113,7 +115,8 @@ impl<'r> Intake<'r> {
     fn start_list(&mut self, head: &str) -> Result<OpenList, Fault> {
         let identity = Identity::of(head.as_bytes());
         if snapshot::is_snapshot(&identity) {
-            (self.content, self.in_snapshot) = (Content::Ours, true);
+            self.content = Content::Ours;
+            self.in_snapshot = true;
             snapshot::check_format(head)?;
         }
         Ok(OpenList { item_type: ItemType::of(&identity), waiting: identity.kind.is_none().then(Spool::default) })
@@ -121,7 +124,8 @@ impl<'r> Intake<'r> {
 
     /// `text` is the list less the items that have been taken.
     fn end_list(&mut self, text: &str, at: Position, list: OpenList) -> Result<(), Fault> {
-        let (identity, document) = (Identity::of(text.as_bytes()), parse(text, at)?);
+        let identity = Identity::of(text.as_bytes());
+        let document = parse(text, at)?;
         if snapshot::is_snapshot(&identity) {
             return self.end_snapshot(text);
         }
@@ -146,7 +150,8 @@ impl<'r> Intake<'r> {
     }
 
     fn end_snapshot(&mut self, text: &str) -> Result<(), Fault> {
-        (self.content, self.in_snapshot) = (Content::Ours, false);
+        self.content = Content::Ours;
+        self.in_snapshot = false;
         let snapshot = Snapshot::from_json(text)?;
         if self.input.snapshot.as_ref().is_some_and(|first| *first != snapshot) {
             return Err(Cause::SecondSnapshot.into());
@@ -261,7 +266,9 @@ impl<'r> Intake<'r> {
 
 /// The item with the `kind` and `apiVersion` that its list gives it.
 fn typed(mut item: Value, item_type: &ItemType) -> Value {
-    if let (Value::Object(fields), Some(_)) = (&mut item, &item_type.name) {
+    if item_type.name.is_some()
+        && let Value::Object(fields) = &mut item
+    {
         for (key, given) in [("kind", &item_type.name), ("apiVersion", &item_type.api_version)] {
             if let Some(given) = given.as_deref().filter(|_| fields.get(key).is_none_or(Value::is_null)) {
                 fields.insert(key.to_owned(), given.into());

@@ -29,7 +29,8 @@ impl Spool {
 
     pub(crate) fn replay(mut self, mut take: impl FnMut(&str, Position) -> Result<(), Fault>) -> Result<(), Fault> {
         self.file.rewind().map_err(Cause::Spool)?;
-        let (mut file, mut text) = (BufReader::new(self.file), Vec::new());
+        let mut file = BufReader::new(self.file);
+        let mut text = Vec::new();
         for (at, length) in self.items {
             text.resize(length, 0);
             file.read_exact(&mut text).map_err(Cause::Spool)?;

@@ -55,8 +55,11 @@ impl Aws {
         self
     }
 
-    pub(crate) fn in_region(self, region: Option<&str>) -> Fix {
-        Fix::command(region.into_iter().fold(self, |command, region| command.option("region", region)).0)
+    pub(crate) fn in_region(mut self, region: Option<&str>) -> Fix {
+        if let Some(region) = region {
+            self = self.option("region", region);
+        }
+        Fix::command(self.0)
     }
 }
 

@@ -34,9 +34,9 @@ impl Selection {
         let [min, max, name] = spec.splitn(3, ':').collect::<Vec<_>>()[..] else {
             return Err(error("it needs three parts"));
         };
-        let (Ok(min), Ok(max)) = (min.parse(), max.parse()) else {
-            return Err(error("the sizes must be whole numbers, from zero up"));
-        };
+        let size = |text: &str| text.parse::<u32>().map_err(|_| error("the sizes must be whole numbers, from zero up"));
+        let min = size(min)?;
+        let max = size(max)?;
         if min > max {
             return Err(error("the minimum is above the maximum"));
         }

@@ -11,6 +11,7 @@ use super::refusals::{Cause, write_all};
 use crate::args::{ExplainArgs, Format};
 use crate::failure::Failure;
 use crate::flags::Settings;
+use crate::loaded::Loaded;
 use crate::output::words::{counted, folded, listed, pods_like, relative, share_bar};
 use crate::output::{Answer, Page, Tone};
 use crate::{input, live};
@@ -79,7 +80,8 @@ pub(crate) fn run(args: &ExplainArgs, settings: &Settings) -> Result<(), Failure
     }
     let (answer, loaded) = Answer::after(&args.common, || input::load(&args.common, settings, false))?;
     let planner = settings.planner(loaded.options.clone());
-    let (cluster, inventory, memory, now) = (&loaded.cluster, &loaded.inventory, &loaded.memory, loaded.now);
+    let Loaded { cluster, inventory, memory, .. } = &*loaded;
+    let now = loaded.now;
     if let Some(name) = &args.node {
         let explained = planner.explain_node(cluster, inventory, memory, now, name).map_err(Failure::input)?;
         let node = reread(&explained)?;

@@ -75,8 +75,13 @@ fn write_memory(page: &mut Page, groups: &[GroupSummary], now: SystemTime) {
             );
         }
         for disproof in &group.disproofs {
-            let (field, node, end) = (&disproof.field, &disproof.by_node, relative(disproof.until, now));
-            page.item(2, Tone::Warning, "disproved", format!("{field}, by {node}; tried again {end}"));
+            let end = relative(disproof.until, now);
+            page.item(
+                2,
+                Tone::Warning,
+                "disproved",
+                format!("{}, by {}; tried again {end}", disproof.field, disproof.by_node),
+            );
         }
         if let Some((from, to)) = group.order {
             page.item(2, Tone::Plain, "ordered", format!("{from} → {to}"));

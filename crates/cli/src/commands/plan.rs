@@ -157,7 +157,8 @@ fn write_placed(page: &mut Page, plan: &Plan) {
         let places = |place: fn(&PodPlan) -> &Option<String>| {
             Vec::from_iter(alike.iter().flat_map(|pod| place(pod)).collect::<BTreeSet<_>>())
         };
-        let (nodes, groups) = (places(|pod| &pod.node), listed(&places(|pod| &pod.group), 3));
+        let nodes = places(|pod| &pod.node);
+        let groups = listed(&places(|pod| &pod.group), 3);
         let outcome = match (alike[0].outcome, alike[0].ignored) {
             (_, Some(why)) => format!("ignored: {why}"),
             (Outcome::ScaleUp, _) => format!("{} of {groups}", counted(nodes.len(), "new node")),
@@ -228,7 +229,7 @@ fn write_removals(page: &mut Page, plan: &Plan, now: SystemTime) {
     }
 }
 
-/// Those that no pod above has cited. Warnings leave their fixes to `lint`.
+/// The findings that were not shown with a pod. To keep the plan short, only errors come with their fixes.
 fn write_findings(page: &mut Page, plan: &Plan) {
     let cited: BTreeSet<_> = plan.pods().iter().filter_map(|pod| pod.refusals.first()?.cites.as_ref()).collect();
     let rest: Vec<_> = plan.findings().iter().filter(|finding| !cited.contains(finding)).collect();
@@ -239,7 +240,9 @@ fn write_findings(page: &mut Page, plan: &Plan) {
     page.some_of(&rest, "finding", |page, findings| {
         for finding in findings {
             let mut finding = (*finding).clone();
-            finding.fix.take_if(|_| finding.severity != Severity::Error);
+            if finding.severity != Severity::Error {
+                finding.fix = None;
+            }
             page.finding(2, &finding);
         }
     });

@@ -21,7 +21,8 @@ pub(crate) struct Cause {
 
 impl From<&Refusal> for Cause {
     fn from(refusal: &Refusal) -> Self {
-        let (group, code) = (refusal.group.clone(), refusal.reason.code().to_owned());
+        let group = refusal.group.clone();
+        let code = refusal.reason.code().to_owned();
         Self { group, code, message: refusal.message(), fix: refusal.fix.clone() }
     }
 }

@@ -90,7 +90,8 @@ fn write_template(page: &mut Page, template: &Template) {
     });
     page.table(2, &Table::new(["RESOURCE", "CAPACITY", "ALLOCATABLE", "DAEMONSETS", "SOURCE"], resources));
     if let Some((low, high)) = template.memory_range() {
-        let (low, high) = (describe_amount("memory", low), describe_amount("memory", high));
+        let low = describe_amount("memory", low);
+        let high = describe_amount("memory", high);
         page.note(2, format!("Allocatable memory is an estimate, between {low} and {high}, until a node shows it."));
     }
     if !template.daemon_sets().is_empty() {

@@ -64,8 +64,13 @@ fn row(flag: &Flag) -> String {
         Form::One(placeholder) | Form::Many(placeholder) => format!("={placeholder}"),
     };
     let default = if flag.default.is_empty() { String::new() } else { format!("`{}`", flag.default) };
-    let mut notes: Vec<String> = flag.plan.iter().map(|_| "plan".to_owned()).collect();
-    notes.extend(matches!(flag.form, Form::Many(_)).then(|| "repeats".to_owned()));
+    let mut notes = Vec::new();
+    if flag.plan.is_some() {
+        notes.push("plan".to_owned());
+    }
+    if matches!(flag.form, Form::Many(_)) {
+        notes.push("repeats".to_owned());
+    }
     notes.extend(flag.names[1..].iter().map(|name| format!("also `--{name}`")));
     format!("| `--{}{value}` | {default} | {} | {} |\n", flag.names[0], notes.join(", "), flag.help.trim())
 }

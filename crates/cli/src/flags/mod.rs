@@ -43,17 +43,18 @@ pub(crate) enum Treatment {
 
 /// Finds a flag by any of its names, and gives its main one.
 fn look_up(name: &str) -> Option<(&'static str, Treatment, Form)> {
-    let ignored =
-        |names: &[&'static str], form| Some((*names.iter().find(|known| **known == name)?, Treatment::Ignored, form));
-    let honoured = HONOURED.iter().find(|flag| flag.names.contains(&name));
-    honoured
-        .map(|flag| (flag.names[0], Treatment::Honoured(flag), flag.form))
-        .or_else(|| ignored(IGNORED_SWITCHES, Form::Switch))
-        .or_else(|| ignored(IGNORED_VALUES, Form::One("VALUE")))
-        .or_else(|| {
-            let (name, only) = *REFUSED.iter().find(|(known, _)| *known == name)?;
-            Some((name, Treatment::Only(only), if only == "false" { Form::Switch } else { Form::One("VALUE") }))
-        })
+    if let Some(flag) = HONOURED.iter().find(|flag| flag.names.contains(&name)) {
+        return Some((flag.names[0], Treatment::Honoured(flag), flag.form));
+    }
+    if let Some(name) = IGNORED_SWITCHES.iter().find(|known| **known == name) {
+        return Some((name, Treatment::Ignored, Form::Switch));
+    }
+    if let Some(name) = IGNORED_VALUES.iter().find(|known| **known == name) {
+        return Some((name, Treatment::Ignored, Form::One("VALUE")));
+    }
+    let (name, only) = *REFUSED.iter().find(|(known, _)| *known == name)?;
+    let form = if only == "false" { Form::Switch } else { Form::One("VALUE") };
+    Some((name, Treatment::Only(only), form))
 }
 
 impl Given {
@@ -92,6 +93,7 @@ impl Settings {
             flag.store(&mut settings).map_err(Failure::input)?;
             settings.given.insert(flag.name);
         }
+        // The old flag stands in for its successor, unless that was given too.
         if let Some(count) = settings.max_empty_bulk_delete
             && settings.given.insert("max-scale-down-parallelism")
         {

@@ -107,7 +107,8 @@ fn duration(text: &str) -> Parsed<Duration> {
 }
 
 fn period(text: &str) -> Parsed<Duration> {
-    Some(duration(text)?).filter(|period| !period.is_zero()).ok_or_else(|| "it must be longer than zero".to_owned())
+    let period = duration(text)?;
+    if period.is_zero() { Err("it must be longer than zero".to_owned()) } else { Ok(period) }
 }
 
 fn seconds(text: &str) -> Parsed<Duration> {
@@ -135,7 +136,8 @@ fn address(text: &str) -> Parsed<String> {
 
 fn range(text: &str) -> Parsed<Range> {
     let (min, max) = text.split_once(':').ok_or("expected MIN:MAX")?;
-    let (min, max) = (whole(min)?, whole(max)?);
+    let min = whole(min)?;
+    let max = whole(max)?;
     if min > max { Err("the minimum is above the maximum".to_owned()) } else { Ok((min, max)) }
 }
 

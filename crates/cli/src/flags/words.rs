@@ -23,7 +23,8 @@ impl fmt::Display for Given {
 
 /// Separates the table's flags from the other words, whose long flags are given two dashes and no underscore.
 pub(crate) fn split(words: impl IntoIterator<Item = OsString>) -> Result<(Vec<Given>, Vec<OsString>), String> {
-    let (mut flags, mut others) = (Vec::new(), Vec::new());
+    let mut flags = Vec::new();
+    let mut others = Vec::new();
     let mut words = words.into_iter().peekable();
     while let Some(word) = words.next() {
         if word == "--" {

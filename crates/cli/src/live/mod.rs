@@ -95,7 +95,8 @@ mod tests {
     /// The controller's own tests show what each setting then does.
     #[test]
     fn each_flag_reaches_its_own_setting() {
-        let (plain, seconds) = (Config::default, Duration::from_secs);
+        let plain = Config::default;
+        let seconds = Duration::from_secs;
         assert_eq!(config_from(&[]), plain());
         for (flag, expected) in [
             ("--namespace=ops", plain().namespace("ops".into())),

@@ -43,7 +43,8 @@ pub(crate) fn snapshot(settings: &Settings, out: &Path) -> Result<(), Failure> {
         }
     };
     let Reading { inventory, memory, paused, listed } = block_on(read(settings, false, save))?;
-    let (objects, groups) = (saved.map_err(Failure::input)?, inventory.groups.len());
+    let objects = saved.map_err(Failure::input)?;
+    let groups = inventory.groups.len();
     let options = settings.live_options().scale_down_paused(paused);
     let mut snapshot = Snapshot::new(inventory, memory, options, SystemTime::now());
     snapshot.listed = listed;
@@ -76,7 +77,8 @@ async fn read_cluster(
     progress: &ProgressBar,
     mut each: impl FnMut(Kind, &str),
 ) -> Result<Reading, Failure> {
-    let (config, mut reading) = (config(settings), Reading::default());
+    let config = config(settings);
+    let mut reading = Reading::default();
     for &kind in Kind::WATCHED {
         progress.set_message(kind.plural());
         let counted = |json: &str| {

@@ -37,7 +37,8 @@ async fn assemble(settings: &Settings, dry_run: bool) -> Result<Controller, Fail
     let cloud = connect_aws(settings, AwsOptions::default().on_request(Arc::new(metrics.request_timer("aws")))).await?;
     let address = listener.local_addr().map_or_else(|_| address.clone(), |bound| bound.to_string());
     tracing::info!(%address, dry_run, "nodecast {} is starting", env!("CARGO_PKG_VERSION"));
-    let (planner, config) = (Planner::new(settings.live_options()), config(settings).dry_run(dry_run));
+    let planner = Planner::new(settings.live_options());
+    let config = config(settings).dry_run(dry_run);
     Ok(Controller::new(connection, Arc::new(cloud), planner, config).with_metrics(metrics).serving(listener))
 }
 
@@ -53,7 +54,8 @@ async fn listen(address: &str) -> io::Result<TcpListener> {
 }
 
 fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

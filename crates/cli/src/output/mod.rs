@@ -88,7 +88,9 @@ fn json(value: &impl Serialize) -> io::Result<()> {
     out.flush()
 }
 
-/// Escapes the characters that JSON allows in a string and a terminal acts on. serde_json writes whole characters.
+/// Escapes the characters that JSON allows in a string but a terminal would act on.
+///
+/// It relies on serde_json never splitting a character between two writes.
 struct Escaping<W>(W);
 
 impl<W: Write> Write for Escaping<W> {

@@ -104,7 +104,8 @@ impl Page {
             self.say(indent, tone, label);
             return self.line(indent + 2, text);
         }
-        let (first, rest) = (" ".repeat(indent + label.width() + 1), " ".repeat(indent + 2));
+        let first = " ".repeat(indent + label.width() + 1);
+        let rest = " ".repeat(indent + 2);
         let text = textwrap::fill(
             &printable(&text.to_string()),
             wrapping(WIDTH).initial_indent(&first).subsequent_indent(&rest),

@@ -31,7 +31,8 @@ pub(crate) fn pods_like(first: &str, count: usize) -> String {
 
 /// Gathers the items that share a key, in the order of each key's first item.
 pub(crate) fn folded<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
-    let (mut places, mut folds) = (HashMap::new(), Vec::<Vec<T>>::new());
+    let mut places = HashMap::new();
+    let mut folds = Vec::<Vec<T>>::new();
     for item in items {
         let place = *places.entry(key(&item)).or_insert(folds.len());
         folds.resize_with(folds.len().max(place + 1), Vec::new);

@@ -43,7 +43,8 @@ pub(crate) struct Running {
 impl Site {
     pub(crate) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, folder) = (format!("http://{}", listener.local_addr().unwrap()), tempfile::tempdir().unwrap());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let folder = tempfile::tempdir().unwrap();
         let kubeconfig = json!({
             "current-context": "test",
             "clusters": [{ "name": "test", "cluster": { "server": url } }],
@@ -121,7 +122,8 @@ pub(crate) fn eventually(holds: impl Fn() -> bool) {
 }
 
 pub(crate) fn http_get(address: &str, path: &str) -> (u16, String) {
-    let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
+    let mut stream = TcpStream::connect(address).unwrap();
+    let mut reply = String::new();
     write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
     stream.read_to_string(&mut reply).unwrap();
     (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.to_owned())
@@ -155,7 +157,8 @@ impl State {
             return (200, format!("<{action}Response><{action}Result>{result}</{action}Result></{action}Response>"));
         }
         let mut words = line.split([' ', '?']);
-        let (method, path) = (words.next().unwrap(), words.next().unwrap());
+        let method = words.next().unwrap();
+        let path = words.next().unwrap();
         let list = |items| json!({ "metadata": { "resourceVersion": "1" }, "items": items }).to_string();
         match method {
             _ if path.starts_with("/forbidden") || path.ends_with("/volumeattachments") => {

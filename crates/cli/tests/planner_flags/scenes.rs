@@ -168,7 +168,10 @@ pub(crate) fn failed_once() -> World {
 pub(crate) fn failed_twice() -> World {
     let mut world = failed_once();
     world.plan().unwrap();
-    world.cloud.edit_group("a", |group, _| (group.desired, group.launch_failure) = (0, None));
+    world.cloud.edit_group("a", |group, _| {
+        group.desired = 0;
+        group.launch_failure = None;
+    });
     world.wait(minutes(59));
     assert_eq!(world.order().unwrap().scale_ups().len(), 1);
     world

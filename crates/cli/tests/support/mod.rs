@@ -92,7 +92,8 @@ impl world::World {
             let kind = nodecast_core::Kind::from_name(object["kind"].as_str().unwrap()).unwrap();
             writer.object(kind, &object.to_string()).unwrap();
         }
-        let (memory, options) = (self.memory.clone(), self.options.clone());
+        let memory = self.memory.clone();
+        let options = self.options.clone();
         writer.finish(&nodecast_files::Snapshot::new(self.inventory().unwrap(), memory, options, self.now)).unwrap();
     }
 

@@ -28,7 +28,7 @@ impl Extent {
             return self.advance_in_word(text);
         }
         for block in text[self.scanned..].chunks(BLOCK) {
-            // Blocks know nothing of escapes, nor of a string that is the whole value.
+            // The fast scan handles neither escapes nor a value that is just a string.
             let marks = <&[u8; BLOCK]>::try_from(block).ok().filter(|_| !self.escaped && text[0] != b'"');
             let progress = match marks.and_then(Marks::of) {
                 Some(marks) => self.scan_marks(block, marks),
@@ -50,7 +50,7 @@ impl Extent {
     }
 
     fn scan_marks(&mut self, block: &[u8], Marks { quotes, brackets }: Marks) -> Progress {
-        // Each bit becomes the parity of the quotes up to it.
+        // A byte is inside a string if an odd number of quotes come up to it. These shifts count that for all 64.
         let mut strings = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, shift| bits ^ (bits << shift));
         if self.in_string {
             strings = !strings;
@@ -115,7 +115,9 @@ impl Marks {
             let bracket = (byte | 0x20 == b'{') | (byte | 0x20 == b'}');
             *class = u8::from(byte == b'"') | u8::from(bracket) << 1 | u8::from(byte == b'\\') << 2;
         }
-        let (mut quotes, mut brackets, mut any) = (0, 0, 0);
+        let mut quotes = 0;
+        let mut brackets = 0;
+        let mut any = 0;
         for (index, eight) in classes.as_chunks::<8>().0.iter().enumerate() {
             let eight = u64::from_le_bytes(*eight);
             let gathered = |bits: u64| (bits & LOW_BITS).wrapping_mul(GATHER) >> 56 << (8 * index);

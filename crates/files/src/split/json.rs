@@ -1,4 +1,7 @@
 //! Walks the outer levels of a JSON document, and leaves each item in one piece.
+//!
+//! This is written by hand because a dump can be larger than memory. serde_json either takes a whole slice, or reads a
+//! stream several times more slowly. So only the list around the items is walked here, and serde_json parses each item.
 
 use serde::de::IgnoredAny;
 
@@ -21,7 +24,8 @@ struct Json<'a> {
 impl Json<'_> {
     /// An object, or an array of documents.
     fn document(&mut self, depth: usize) -> Result<(), Fault> {
-        let (opener, at) = (self.token()?, self.source.at());
+        let opener = self.token()?;
+        let at = self.source.at();
         match opener {
             _ if depth > limits::DEPTH => Err(Cause::TooDeep.at(at)),
             b'[' => match self.entries(b']', |json| json.document(depth + 1))? {
@@ -108,7 +112,8 @@ impl Json<'_> {
             }
         };
         // A lost quote or bracket looks like any of these, and only a real parser can point at it.
-        let (text, at) = (self.source.unread(), self.source.at());
+        let text = self.source.unread();
+        let at = self.source.at();
         Err(match (serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>().next(), cause) {
             (Some(Err(error)), _) if !error.is_eof() => Fault::in_json(&error, text, at),
             (_, Cause::EndsEarly) => Cause::EndsEarly.at(at.after(text)).within(text),

@@ -57,7 +57,8 @@ pub(crate) fn for_each_piece(
         sink.flush().and(outcome)
     })?;
     for Batch { text, pieces, prepared } in batches {
-        let (mut start, mut prepared) = (0, prepared.into_iter());
+        let mut start = 0;
+        let mut prepared = prepared.into_iter();
         for (role, at, end) in pieces {
             take(Piece { role, text: &text[start..end], at, prepared: prepared.next().flatten() })?;
             start = end;
@@ -93,7 +94,8 @@ impl Batch {
     fn prepare(&mut self, preparer: &mut Preparer) {
         let mut start = 0;
         for &(role, _, end) in &self.pieces {
-            self.prepared.push((role == Role::Item).then(|| preparer.prepare(&self.text[start..end])).flatten());
+            let prepared = if role == Role::Item { preparer.prepare(&self.text[start..end]) } else { None };
+            self.prepared.push(prepared);
             start = end;
         }
     }
@@ -139,16 +141,20 @@ impl Envelope {
         Self { text: "{".to_owned(), at, role: Role::Document }
     }
 
-    /// Both are JSON.
+    /// Adds a field. The key and the value are both JSON text.
     fn add(&mut self, key: &str, value: &str) -> Result<(), Fault> {
         if self.text.len() + value.len() > limits::OBJECT_BYTES {
             return Err(Cause::TooLarge.at(self.at));
         }
-        self.text.extend([if self.text.len() > 1 { "," } else { "" }, key, ":", value]);
+        if self.text != "{" {
+            self.text.push(',');
+        }
+        self.text.extend([key, ":", value]);
         Ok(())
     }
 
     fn start_items(&mut self, sink: &mut Sink) -> Result<(), Fault> {
+        // A second `items` means that one list was cut short, and another was appended to it.
         if self.role == Role::ListEnd {
             return Err(Cause::ListWithoutKind.at(self.at));
         }

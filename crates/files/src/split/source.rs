@@ -64,7 +64,8 @@ impl Source {
     pub(super) fn read_more(&mut self) -> Result<bool, Fault> {
         if self.start > 0 && !self.finished {
             self.window.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
         }
         while !self.finished {
             self.window.resize(self.window.len().max(self.end + WINDOW_BYTES / 2), 0);
@@ -137,7 +138,9 @@ impl Source {
     }
 
     pub(super) fn skip_log(&mut self) -> Result<(), Fault> {
-        self.skip_past(LOG_END)?.then_some(()).ok_or_else(|| Cause::EndsEarly.at(self.at))?;
+        if !self.skip_past(LOG_END)? {
+            return Err(Cause::EndsEarly.at(self.at));
+        }
         self.skip_past(b"\n").map(drop)
     }
 

@@ -71,7 +71,8 @@ impl<'a> Transcoder<'a> {
     }
 
     pub(super) fn start_document(&mut self) {
-        (self.anchors, self.anchor_bytes) = (HashMap::new(), 0);
+        self.anchors = HashMap::new();
+        self.anchor_bytes = 0;
     }
 
     pub(super) fn start_object(&mut self) {
@@ -83,7 +84,7 @@ impl<'a> Transcoder<'a> {
         let event = self.next()?;
         match event {
             Event::MappingEnd { .. } => return Ok(None),
-            // It would pass for an unknown field, one level too high.
+            // YAML does not count it as indentation, so the key would silently land one level too high.
             Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if value.starts_with(NO_BREAK_SPACE) => {
                 return Err(Cause::NoBreakSpace.at(self.at));
             }
@@ -108,7 +109,8 @@ impl<'a> Transcoder<'a> {
         depth: usize,
         expected: Expected,
     ) -> Result<usize, Fault> {
-        let (start, anchor) = (out.len(), event.anchor_id());
+        let start = out.len();
+        let anchor = event.anchor_id();
         let height = match event {
             Event::Scalar { value, style, tag, .. } => {
                 if matches!(style, ScalarStyle::Plain { .. })
@@ -161,7 +163,8 @@ impl<'a> Transcoder<'a> {
 
     fn write_sequence(&mut self, out: &mut String, depth: usize, expected: Expected) -> Result<usize, Fault> {
         out.push('[');
-        let (first, mut height) = (out.len(), 0);
+        let first = out.len();
+        let mut height = 0;
         while let Some(event) = self.element()? {
             if out.len() > first {
                 out.push(',');
@@ -178,7 +181,10 @@ impl<'a> Transcoder<'a> {
     }
 
     fn write_mapping(&mut self, out: &mut String, depth: usize, expected: Expected) -> Result<usize, Fault> {
-        let (start, mut height, mut keys, mut bases) = (out.len(), 0, Vec::new(), Vec::new());
+        let start = out.len();
+        let mut height = 0;
+        let mut keys = Vec::new();
+        let mut bases = Vec::new();
         out.push('{');
         while let Some(key) = self.key()? {
             let event = self.next()?;

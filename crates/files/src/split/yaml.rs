@@ -1,4 +1,7 @@
 //! Walks the outer levels of YAML documents, and hands on each item as JSON.
+//!
+//! This is written by hand, over a parser's events, because a dump can be larger than memory. A serde deserializer
+//! wants the whole text, and cannot tell apart outputs that follow one another without `---`.
 
 use std::collections::HashSet;
 use std::mem;
@@ -15,7 +18,8 @@ use crate::limits;
 
 /// Reads documents until the text stops being YAML. `aliased` counts what aliases have added to the file.
 pub(super) fn split(source: &mut Source, keys: &[String], aliased: &mut usize, sink: &mut Sink) -> Result<(), Fault> {
-    let (gauge, start) = (Gauge::default(), source.at());
+    let gauge = Gauge::default();
+    let start = source.at();
     let events = Transcoder::new(YamlText::new(source, &gauge), &gauge, start, aliased);
     let mut yaml = Yaml { events, keys, sink, json: String::new() };
     loop {
@@ -44,7 +48,7 @@ struct Output {
     /// The key that says whose output it is.
     opener: Option<String>,
     bases: Vec<String>,
-    /// Held back, since in a file that is cut short it is the part of an item, whose faults would hide the cause.
+    /// Held back until the list ends. If the file is cut short, this item is too, and its error would hide the cause.
     last_item: Option<(String, Position)>,
 }
 
@@ -72,7 +76,8 @@ impl Output {
         {
             sink.send(Role::Item, item, *at)?;
         }
-        let (mut json, Envelope { role, at, .. }) = (self.envelope.closed(), self.envelope);
+        let mut json = self.envelope.closed();
+        let Envelope { role, at, .. } = self.envelope;
         if !self.bases.is_empty() {
             json = merge(&json, &self.bases).map_err(|cause| cause.at(at))?;
         }

@@ -16,7 +16,8 @@ const UNRELATED: &[(&str, &[u8])] = &[
 
 #[test]
 fn subfolders_are_read_and_unrelated_files_passed_over() {
-    let (nodes, pods) = (yaml(&list(nodes())), list(pods()).to_string());
+    let nodes = yaml(&list(nodes()));
+    let pods = list(pods()).to_string();
     let ours = [("nodes.txt", nodes.as_bytes()), ("deep/er/.pods", pods.as_bytes())];
     let folder = folder(&[UNRELATED, &ours].concat());
     #[cfg(unix)]

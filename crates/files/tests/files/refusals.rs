@@ -17,7 +17,8 @@ fn json_that_is_cut_short_anywhere() {
 #[test]
 fn a_yaml_list_that_is_cut_short_after_any_line() {
     let text = yaml(&list(objects()));
-    let (items, kind) = (text.find("items:").unwrap(), text.find("\nkind: List").unwrap());
+    let items = text.find("items:").unwrap();
+    let kind = text.find("\nkind: List").unwrap();
     for (length, _) in text[..=kind].match_indices('\n').filter(|(length, _)| *length > items) {
         assert_refused(&text[..length], &["cut short"]);
     }

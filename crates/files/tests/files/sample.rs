@@ -109,7 +109,8 @@ pub(crate) fn read_path(path: impl Into<PathBuf>) -> Result<Input, LoadError> {
 }
 
 pub(crate) fn try_read(content: impl AsRef<[u8]>) -> Result<(Input, Groups), LoadError> {
-    let (folder, mut groups) = (folder(&[("saved", content.as_ref())]), Groups::default());
+    let folder = folder(&[("saved", content.as_ref())]);
+    let mut groups = Groups::default();
     load(&[folder.path().join("saved")], &mut groups).map(|input| (input, groups))
 }
 

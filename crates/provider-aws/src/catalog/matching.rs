@@ -41,7 +41,11 @@ fn allows(choices: &[String], word: &str) -> bool {
 }
 
 fn admits(policy: &str, has_it: bool) -> bool {
-    policy != if has_it { "excluded" } else { "required" }
+    match policy {
+        "excluded" => !has_it,
+        "required" => has_it,
+        _ => true,
+    }
 }
 
 fn matches_wildcards(pattern: &str, name: &str) -> bool {

@@ -53,7 +53,8 @@ impl InstanceType {
         let [vcpus, memory, architecture, maker, interfaces, addresses, ebs, efa, local, traits, device] = columns;
         let device = match device.split(':').collect::<Vec<_>>()[..] {
             [maker, name, count, cores] => {
-                let (count, cores) = (count.parse().ok()?, cores.parse().ok()?);
+                let count = count.parse().ok()?;
+                let cores = cores.parse().ok()?;
                 Some(Device { maker: maker.to_owned(), name: name.to_owned(), count, cores })
             }
             _ => None,
@@ -79,7 +80,9 @@ impl InstanceType {
 
     /// Takes each field that the record has.
     fn overridden_by(self, record: &TypeRecord) -> Self {
-        let (network, ebs, processor) = (&record.network_info, &record.ebs_info, &record.processor_info);
+        let network = &record.network_info;
+        let ebs = &record.ebs_info;
+        let processor = &record.processor_info;
         let card =
             network.network_cards.iter().find(|card| card.network_card_index == network.default_network_card_index);
         let interfaces = card.and_then(|card| card.maximum_network_interfaces).or(network.maximum_network_interfaces);

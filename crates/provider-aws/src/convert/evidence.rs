@@ -11,7 +11,7 @@ use crate::user_data::{Family, Kubelet};
 const WINDOWS_BUILD: &str = "node.kubernetes.io/windows-build";
 const WINDOWS_BUILDS: [(&str, &str); 3] = [("2019", "10.0.17763"), ("2022", "10.0.20348"), ("2025", "10.0.26100")];
 
-/// All but the tags. `managed_name` is the name of the node group that owns the group, read or not.
+/// The evidence from every source but tags. `managed_name` is the name of the node group that owns the group, read or not.
 pub(super) fn of_settings(
     setups: &[Setup<'_>],
     managed_name: Option<&str>,
@@ -19,7 +19,7 @@ pub(super) fn of_settings(
 ) -> Vec<Evidence> {
     let mut user_data = of_user_data(setups);
     let managed = node_group.map(of_node_group);
-    // EKS also puts labels and taints on a node from outside.
+    // EKS can add labels and taints to a running node, so the user data is the whole story only if it has them all.
     user_data.complete &= match node_group.zip(managed.as_ref()) {
         Some((node_group, managed)) => {
             node_group.labels.iter().all(|(key, value)| user_data.labels.get(key) == Some(value))
@@ -39,8 +39,12 @@ fn synthesized(setups: &[Setup<'_>], managed_name: Option<&str>, node_group: Opt
         // An image's name ends in a date, which is not the release.
         let is_release = |year: &str| image.is_some_and(|name| name.split(['_', '-']).take(3).any(|word| word == year));
         match WINDOWS_BUILDS.into_iter().find(|(year, _)| is_release(year)) {
-            Some((_, build)) => evidence.labels.extend([(WINDOWS_BUILD.to_owned(), build.to_owned())]),
-            None => evidence.unknown_labels.extend([WINDOWS_BUILD.to_owned()]),
+            Some((_, build)) => {
+                evidence.labels.insert(WINDOWS_BUILD.to_owned(), build.to_owned());
+            }
+            None => {
+                evidence.unknown_labels.insert(WINDOWS_BUILD.to_owned());
+            }
         }
     } else if !setups.iter().any(is_windows) {
         evidence.labels.extend(labels::both(labels::OS, "linux"));
@@ -52,7 +56,7 @@ fn synthesized(setups: &[Setup<'_>], managed_name: Option<&str>, node_group: Opt
     evidence
 }
 
-/// nodeadm does so on its NVIDIA images from Kubernetes 1.35.
+/// Whether nodeadm sets `nvidia.com/gpu.present`, as it does on NVIDIA images from Kubernetes 1.35.
 fn labels_its_gpus(node_group: &NodeGroup) -> bool {
     let minor = node_group.version.strip_prefix("1.").and_then(|minor| minor.parse::<u32>().ok());
     node_group.ami_type.starts_with("AL2023") && node_group.ami_type.ends_with("NVIDIA") && minor >= Some(35)

@@ -36,7 +36,8 @@ pub(super) fn of_group(record: &GroupRecord, group: &Group) -> Vec<Finding> {
         findings
             .push(Finding::warning("zone-rebalance", message).fixed_by(processes("suspend-processes", "AZRebalance")));
     }
-    let (min, max) = (record.min_size, record.max_size.unwrap_or_default());
+    let min = record.min_size;
+    let max = record.max_size.unwrap_or_default();
     if group.min < min || group.max > max {
         let message =
             format!("--nodes allows {} to {} nodes, and AWS refuses all but {min} to {max}", group.min, group.max);
@@ -51,20 +52,25 @@ fn mixed_sizes(machines: &[Machine]) -> Option<Finding> {
         (machine.nominal, accelerators)
     };
     let known = || machines.iter().filter(|machine| machine.nominal.is_some());
-    let (least, most) = (known().min_by_key(size)?, known().max_by_key(size)?);
+    let least = known().min_by_key(size)?;
+    let most = known().max_by_key(size)?;
     let describe = |machine: &Machine| {
         let nominal = machine.nominal.unwrap_or_default();
-        let (cpu, memory) = (describe_amount(CPU, nominal.cpu_millis), describe_amount(MEMORY, nominal.memory_bytes));
+        let cpu = describe_amount(CPU, nominal.cpu_millis);
+        let memory = describe_amount(MEMORY, nominal.memory_bytes);
         let devices =
             machine.accelerators.iter().filter_map(|name| Some(format!(", {} {name}", machine.capacity.get(name)?)));
         format!("{} ({cpu} CPU, {memory}{})", machine.instance_type, devices.collect::<String>())
     };
-    (size(&least) != size(&most)).then(|| {
-        let (least, most) = (describe(least), describe(most));
-        let message =
-            format!("its types differ in size, as {least} and {most} do, so only the least of each resource counts");
-        Finding::warning("mixed-sizes", message).fixed_by(Fix::advice("put each size in a group of its own"))
-    })
+    if size(&least) == size(&most) {
+        return None;
+    }
+    let message = format!(
+        "its types differ in size, as {} and {} do, so only the least of each resource counts",
+        describe(least),
+        describe(most)
+    );
+    Some(Finding::warning("mixed-sizes", message).fixed_by(Fix::advice("put each size in a group of its own")))
 }
 
 fn unknown_type(record: &GroupRecord, group: &Group, machine: &Machine) -> Finding {
@@ -128,14 +134,15 @@ fn missing_settings(record: &GroupRecord, setup: &Setup<'_>, account: &Account) 
             return Some(finding.fixed_by(Fix::advice("give it a LaunchTemplate, and add that template to the input")));
         }
     };
-    (!account.lacks(call)).then(|| match account.live {
-        true => Finding::error(CODE, format!("{what} does not exist, so its launches fail"))
-            .fixed_by(Fix::advice("point the group at settings that exist")),
-        false => {
-            Finding::warning(CODE, format!("{what} is not in the input, so its type, disk and user data are unknown"))
-                .fixed_by(describe.in_region(record.region()))
-        }
-    })
+    if account.lacks(call) {
+        return None;
+    }
+    if account.live {
+        let finding = Finding::error(CODE, format!("{what} does not exist, so its launches fail"));
+        return Some(finding.fixed_by(Fix::advice("point the group at settings that exist")));
+    }
+    let message = format!("{what} is not in the input, so its type, disk and user data are unknown");
+    Some(Finding::warning(CODE, message).fixed_by(describe.in_region(record.region())))
 }
 
 fn missing_node_group(record: &GroupRecord, account: &Account) -> Option<Finding> {

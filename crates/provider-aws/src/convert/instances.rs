@@ -21,7 +21,7 @@ pub(super) fn list(group: &GroupRecord, launches: &[Launch<'_>]) -> Vec<Instance
     instances
 }
 
-/// True unless something shows that it did not.
+/// Whether this launch may have made the instance: true unless its type or its settings show otherwise.
 fn may_have_made(group: &GroupRecord, launch: &Launch<'_>, instance: &InstanceRecord) -> bool {
     let same_type = match (&launch.choice, &instance.instance_type) {
         (Choice::Named(names), Some(name)) => names.is_empty() || names.contains(&name.as_str()),
@@ -43,7 +43,9 @@ fn is_same_version(launch: &Launch<'_>, current: &TemplateRef, used: &TemplateRe
         && number.zip(used.number()).is_none_or(|(now, then)| now == then)
 }
 
-/// EKS says so of its own groups. An instance refresh cannot be asked about under the usual IAM policy, but it shows:
+/// Whether a rolling update is under way.
+///
+/// EKS reports one in a node group's status. The usual IAM policy cannot ask about an instance refresh, but it shows:
 /// old instances remain while the group is over its size, or while one of them gives way to a new one.
 pub(super) fn are_being_replaced(group: &GroupRecord, instances: &[Instance], node_group: Option<&NodeGroup>) -> bool {
     let has_old = |state| instances.iter().any(|instance| instance.outdated && instance.state == state);

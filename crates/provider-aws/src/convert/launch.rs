@@ -47,6 +47,7 @@ impl<'a> Launch<'a> {
         let image_id = entry.and_then(|entry| entry.image_id.as_deref()).or(data.and_then(|it| it.image_id.as_deref()));
         let image = image_id.and_then(|id| account.images.get(id));
 
+        // Without the image, a running instance tells the architecture, as long as all launches share one template.
         let by_attributes = |requirements| {
             let mut running = group.instances.iter().filter_map(|it| account.catalog.get(it.instance_type.as_ref()?));
             let has_one_image = group.templates().count() <= 1;
@@ -57,6 +58,7 @@ impl<'a> Launch<'a> {
             let named = name.as_deref().map(|name| Choice::Named(vec![name]));
             named.or_else(|| requirements.as_ref().map(by_attributes))
         };
+        // An override outranks the launch template, which outranks the node group.
         let choice = entry
             .and_then(|entry| choose(&entry.instance_type, &entry.instance_requirements))
             .or_else(|| data.and_then(|data| choose(&data.instance_type, &data.instance_requirements)))

@@ -71,11 +71,13 @@ impl<'a> Setup<'a> {
 
     /// The pod limit, and the number of pods for which the image reserves memory.
     fn pods(&self, kind: &InstanceType, vcpus: u32) -> (u32, u32) {
+        // The VPC CNI's formula: each interface keeps one address for itself, and two pods use the host's network.
         let by_addresses = |interfaces: u16, per_slot: u32| match kind.addresses {
             0 => DEFAULT_PODS,
             addresses => (u32::from(interfaces) * u32::from(addresses - 1)).saturating_mul(per_slot).saturating_add(2),
         };
         let plain = by_addresses(kind.interfaces, 1);
+        // EKS caps the limit of a managed group, and so does the image's calculator.
         let cap = if vcpus > 30 { 250 } else { DEFAULT_PODS };
         let inputs =
             Inputs { default_enis: kind.interfaces.into(), ips_per_eni: kind.addresses.into(), max_pods: plain.into() };
@@ -99,7 +101,9 @@ impl<'a> Setup<'a> {
             if amount > 0 {
                 machine.capacity.insert(name.to_owned(), amount);
                 machine.sources.insert(name.to_owned(), source);
-                machine.accelerators.extend((source == Source::Catalog).then(|| name.to_owned()));
+                if source == Source::Catalog {
+                    machine.accelerators.insert(name.to_owned());
+                }
             }
         };
         if let Some(device) = &kind.device {
@@ -110,7 +114,9 @@ impl<'a> Setup<'a> {
                 "aws" | "annapurna" => Some("aws.amazon.com/neuron"),
                 _ => None,
             };
-            resource.into_iter().for_each(|resource| add(resource, device.count.into(), Source::Catalog));
+            if let Some(resource) = resource {
+                add(resource, device.count.into(), Source::Catalog);
+            }
             add("aws.amazon.com/neuroncore", i64::from(device.count) * i64::from(device.cores), Source::Catalog);
         }
         if self.family == Family::Windows {
@@ -177,7 +183,7 @@ pub(super) fn all(setups: &[Setup<'_>], instances: &[Instance], account: &Accoun
     machines.iter().filter(|machine| kept.contains(&machine.instance_type)).cloned().collect()
 }
 
-/// A few types that give the same template as all: those with the least of something, and one of each architecture.
+/// The few types that decide the template: those with the least of some resource, and one of each architecture.
 fn bounds(machines: &[Machine]) -> BTreeSet<&String> {
     let least = |amount: &dyn Fn(&Machine) -> Option<i64>| machines.iter().min_by_key(|it| (amount(it), it.nominal));
     let resources: BTreeSet<&String> = machines.iter().flat_map(|machine| machine.capacity.keys()).collect();
@@ -187,9 +193,10 @@ fn bounds(machines: &[Machine]) -> BTreeSet<&String> {
         kept.extend([least(&|it| allocatable(it, name)), least(&|it| it.capacity.get(name).copied())]);
     }
     let architectures: BTreeSet<_> = machines.iter().map(|machine| machine.labels.get(labels::ARCH[0])).collect();
-    kept.extend(
-        architectures.into_iter().map(|arch| least(&|it| Some((it.labels.get(labels::ARCH[0]) != arch).into()))),
-    );
+    for architecture in architectures {
+        let of_it = machines.iter().filter(|machine| machine.labels.get(labels::ARCH[0]) == architecture);
+        kept.push(of_it.min_by_key(|machine| machine.nominal));
+    }
     let mut names: BTreeSet<&String> = kept.into_iter().flatten().map(|machine| &machine.instance_type).collect();
     // With one type alone, the template would promise that type's label.
     let mut by_size: Vec<&Machine> = machines.iter().collect();

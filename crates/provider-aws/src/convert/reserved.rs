@@ -24,6 +24,7 @@ pub(super) fn set(machine: &mut Machine, setup: &Setup<'_>, pods: u32, huge_page
             Some(percent) => percent.parse().ok().filter(|it| (0.0..=100.0).contains(it)).map(|it| share(capacity, it)),
             None => quantity(text),
         };
+        // Each part is what the user data gives, if anything, and the image's default.
         let parts = [
             (overlaid(&kubelet.kube_reserved, resource, quantity), if is_windows { 0 } else { by_image }),
             (overlaid(&kubelet.system_reserved, resource, quantity), 0),

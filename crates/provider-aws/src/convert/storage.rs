@@ -18,6 +18,7 @@ pub(super) fn disk_capacity(setup: &Setup<'_>, kind: &InstanceType) -> Option<i6
         return Some(i64::from(kind.local_gb) * 998_500_000 / 1024 * 1024);
     }
     let kib = i64::from(disk_gib(setup)?) * KIB_PER_GIB;
+    // What partitions and the file system take, in KiB, from the published figures of real nodes.
     let overhead = match setup.family {
         Family::Al2 => 12_308,
         Family::Al2023 => 77_844,
@@ -43,11 +44,15 @@ fn disk_gib(setup: &Setup<'_>) -> Option<u32> {
         let size_of = |device| mappings.iter().find(|it| it.device_name == device)?.ebs.as_ref()?.volume_size;
         kubelet_devices(setup).into_iter().find_map(size_of)
     };
-    let default = if setup.family == Family::Windows { 50 } else { 20 };
-    (setup.launch.data.and_then(|data| size_in(&data.block_device_mappings)))
-        .or(setup.node_group.and_then(|node_group| node_group.disk_size))
-        .or(setup.launch.image.and_then(|image| size_in(&image.mappings)))
-        .or(setup.launch.data.map(|_| default))
+    let of_template = setup.launch.data.and_then(|data| size_in(&data.block_device_mappings));
+    let of_node_group = setup.node_group.and_then(|node_group| node_group.disk_size);
+    let of_image = setup.launch.image.and_then(|image| size_in(&image.mappings));
+    let size = of_template.or(of_node_group).or(of_image);
+    // The usual size holds only if the launch template was read, and so is known to set none.
+    if size.is_none() && setup.launch.data.is_some() {
+        return Some(if setup.family == Family::Windows { 50 } else { 20 });
+    }
+    size
 }
 
 /// The limit that the EBS driver will report, unless its flags say otherwise.
@@ -61,7 +66,9 @@ pub(super) fn attach_limit(setup: &Setup<'_>, name: &str, kind: &InstanceType) -
     let mappings = setup.launch.data.iter().flat_map(|data| &data.block_device_mappings);
     let mut extra: BTreeSet<&str> = mappings.filter(|it| it.ebs.is_some()).map(|it| it.device_name.as_str()).collect();
     extra.retain(|device| !["/dev/xvda", "/dev/sda1"].contains(device));
-    extra.extend((setup.family == Family::Bottlerocket).then_some(BOTTLEROCKET_DATA));
+    if setup.family == Family::Bottlerocket {
+        extra.insert(BOTTLEROCKET_DATA);
+    }
     // The VPC CNI keeps a spare interface from the first pod on, and the driver's is such a pod.
     let interfaces = setup.launch.data.map_or(0, |data| data.network_interfaces.len()).max(2);
     let taken = 1 + extra.len() + if shared { interfaces - 1 } else { 0 };

@@ -125,7 +125,8 @@ fn max_attempts() -> Result<u32, ConnectError> {
 /// The SDK's paginators would hide the calls from the lanes and the observer.
 macro_rules! for_each_page {
     ($api:expr, $lane:expr, $operation:literal, $object:expr, $request:expr, |$page:ident| $body:block) => {
-        let (request, mut token) = ($request, None);
+        let request = $request;
+        let mut token = None;
         loop {
             let send = || request.clone().set_next_token(token.clone()).send();
             let $page = $api.call($lane, $operation, $object, send).await?;

@@ -57,7 +57,8 @@ impl<K: Clone + Ord, V: Clone> Cache<K, V> {
         let (keys, calls): (Vec<_>, Vec<_>) = lookups.into_iter().unzip();
         let mut answers = futures::stream::iter(calls).buffered(AT_ONCE);
         let mut gaps = Gaps::default();
-        let (mut unreachable, mut unanswered) = (None::<Failure>, None);
+        let mut unreachable = None::<Failure>;
+        let mut unanswered = None;
         for keys in keys {
             // Each further call to a service that does not answer would wait out its own time-out.
             let answer = match &unreachable {

@@ -88,7 +88,8 @@ impl Checks {
             return answer;
         }
         let names = Arc::new(Mutex::new(Some(BTreeSet::from([name.to_owned()]))));
-        let (api, gathered) = (Arc::clone(api), Arc::clone(&names));
+        let api = Arc::clone(api);
+        let gathered = Arc::clone(&names);
         let answer = async move {
             tokio::time::sleep(GATHERING).await;
             let names = lock(&gathered).take().into_iter().flatten().collect();

@@ -39,7 +39,8 @@ pub(super) struct Caches {
 impl AwsProvider {
     pub(super) async fn read(&self) -> Result<Inventory, Failure> {
         let began = SystemTime::now();
-        let (api, selection) = (&*self.api, &self.options.selection);
+        let api = &*self.api;
+        let selection = &self.options.selection;
         let caches = &mut *self.caches.lock().await;
         let asked = Instant::now();
         let listed = groups::list(api, selection, self.options.list_all_groups).await?;
@@ -83,8 +84,12 @@ impl AwsProvider {
         }
 
         for (call, gaps) in gaps {
-            account.denied.extend(gaps.denied.then_some(call));
-            account.failing.extend(gaps.failing.then_some(call));
+            if gaps.denied {
+                account.denied.insert(call);
+            }
+            if gaps.failing {
+                account.failing.insert(call);
+            }
         }
         account.groups = listed;
         let mut inventory = convert::inventory(&account, selection);

@@ -21,7 +21,8 @@ pub(super) fn squashed(text: &str) -> String {
 
 /// How many edits make `text` of a fixed segment, if it is near enough.
 pub(super) fn edits(text: &str, segment: &str) -> Option<usize> {
-    let (text, segment) = (squashed(text), squashed(segment));
+    let text = squashed(text);
+    let segment = squashed(segment);
     if text.len().abs_diff(segment.len()) > 4 * MAX_EDITS {
         return None;
     }

@@ -64,7 +64,7 @@ fn cluster_name(arguments: &[String]) -> Option<&str> {
     }
 }
 
-/// Patches with no call are a managed group's own part. EKS adds the call.
+/// Applies patches that no call of the script has followed. In a managed node group, EKS adds that call.
 pub(super) fn finish(host: &mut Host) -> Result<(), Problem> {
     if host.calls.is_empty() && !host.patches.is_empty() { apply(&[], Variables::default(), host) } else { Ok(()) }
 }

@@ -34,7 +34,8 @@ pub(super) fn define(variables: &mut Variables, host: &mut Host) -> Result<(), P
             labels += &format!(",{key}={UNKNOWN}");
         }
     }
-    let (taints, pods) = (setting("NODE_TAINTS"), setting("MAX_PODS"));
+    let taints = setting("NODE_TAINTS");
+    let pods = setting("MAX_PODS");
     variables.set(
         "KUBELET_EXTRA_ARGS",
         &format!("--node-labels={labels} --register-with-taints={taints} --max-pods={pods}"),

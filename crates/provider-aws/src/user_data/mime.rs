@@ -1,7 +1,7 @@
 //! MIME as people write it for cloud-init.
 //!
-//! A mail parser will not do. The blank line after a part's headers is often missing, and it would then take the
-//! first lines of YAML for more headers.
+//! This is written by hand because it has to take what cloud-init takes. The blank line after a part's headers is often
+//! missing, and a mail parser would then take the first lines of YAML for more headers.
 
 use super::Problem;
 
@@ -54,7 +54,8 @@ impl<'t> Entity<'t> {
         let boundary = boundary.ok_or(Problem::Malformed("MIME header"))?.1.trim().trim_matches('"');
 
         let mut children = Vec::new();
-        let (mut start, mut offset) = (None, 0);
+        let mut start = None;
+        let mut offset = 0;
         for line in self.body.split_inclusive('\n') {
             let end = offset;
             offset += line.len();

@@ -174,7 +174,8 @@ fn instances_of_older_settings_are_outdated_and_their_replacement_shows() {
         let web = Web::new().with(version("lt-1", 2, false, json!({"InstanceType": "m5.large"})));
         web.set("DesiredCapacity", json!(desired)).set("Instances", json!(instances)).get()
     };
-    let (old, new) = (instance("i-1", "m5.large", "1", "InService"), instance("i-2", "m5.large", "2", "InService"));
+    let old = instance("i-1", "m5.large", "1", "InService");
+    let new = instance("i-2", "m5.large", "2", "InService");
     let at_rest = updated(3, &[old.clone(), new.clone(), instance("i-3", "c5.large", "2", "InService")]);
     assert!(at_rest.instances.iter().map(|instance| instance.outdated).eq([true, false, true]));
     assert!(!at_rest.rolling_update);

@@ -78,7 +78,8 @@ fn any_other_fault_names_the_object_and_the_cause() {
 
 #[test]
 fn a_list_without_its_last_page_is_a_finding() {
-    let (first, last) = (json!({"AutoScalingGroups": [], "NextToken": "more"}), json!({"AutoScalingGroups": []}));
+    let first = json!({"AutoScalingGroups": [], "NextToken": "more"});
+    let last = json!({"AutoScalingGroups": []});
     assert_eq!(codes(&read(std::slice::from_ref(&first), &Selection::default())), ["list-incomplete"]);
     assert_eq!(read(&[first, last], &Selection::default()).findings, []);
     let mut cut = version("lt-2", 9, false, json!({}));
@@ -89,7 +90,8 @@ fn a_list_without_its_last_page_is_a_finding() {
 #[test]
 fn of_two_copies_the_newer_wins_and_a_tie_is_a_finding() {
     let copy = |time: &str, max: u32| Web::new().set("CreatedTime", json!(time)).set("MaxSize", json!(max));
-    let (old, new) = ("2025-01-01T05:00:00+05:00", "2025-01-01T01:00:00Z");
+    let old = "2025-01-01T05:00:00+05:00";
+    let new = "2025-01-01T01:00:00Z";
     assert_eq!(copy(old, 9).with(copy(new, 3).group).get().max, 3);
     assert_eq!(copy(new, 3).with(copy(old, 9).group).get().max, 3);
     assert_eq!(copy(new, 3).with(copy(new, 3).group).inventory().findings, []);

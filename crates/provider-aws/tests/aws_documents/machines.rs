@@ -23,11 +23,14 @@ fn forecasts_match_real_nodes() {
                 "{}: {resource} is off by {error}",
                 group.name
             );
-            memory_errors.extend((resource == "memory").then_some(error));
+            if resource == "memory" {
+                memory_errors.push(error);
+            }
         }
     }
     memory_errors.sort_by(f64::total_cmp);
-    let (median, worst) = (memory_errors[6].midpoint(memory_errors[7]), memory_errors[13]);
+    let median = memory_errors[6].midpoint(memory_errors[7]);
+    let worst = memory_errors[13];
     println!("memory error: median {:.2}%, worst {:.2}%", median * 100.0, worst * 100.0);
     assert!(median <= 0.015);
 }

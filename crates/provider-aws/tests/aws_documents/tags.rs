@@ -193,7 +193,8 @@ fn a_node_groups_tags_come_after_the_groups_and_are_mended_on_the_node_group() {
 
 #[test]
 fn names_and_values_stay_inside_their_field_of_the_command() {
-    let (name, value) = ("a'; $(id) `id`,Key=x", "b\",Value=[{\\");
+    let name = "a'; $(id) `id`,Key=x";
+    let value = "b\",Value=[{\\";
     let web = tagged("labels/app", value).set("AutoScalingGroupName", json!(name));
     let words = shlex::split(&web.finding("tag-misspelt").fix.unwrap().text).unwrap();
     assert_eq!(words[..4], ["aws", "autoscaling", "create-or-update-tags", "--tags"]);

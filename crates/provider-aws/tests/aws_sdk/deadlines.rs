@@ -35,7 +35,8 @@ fn a_prepared_termination_reads_nothing_and_is_sent_once() {
         aws.add_group("web", 2);
         aws.account().groups[0]["Instances"][1]["LifecycleState"] = json!("Terminating");
         let provider = aws.provider().await;
-        let (running, leaving) = (Termination::new("web", "i-web0"), Termination::new("web", "i-web1"));
+        let running = Termination::new("web", "i-web0");
+        let leaving = Termination::new("web", "i-web1");
         provider.prepare_termination(&running).await.unwrap();
         provider.prepare_termination(&leaving).await.unwrap();
         assert_eq!(aws.calls(TERMINATE).len(), 0);
@@ -50,7 +51,8 @@ fn a_prepared_termination_reads_nothing_and_is_sent_once() {
 fn a_termination_past_its_deadline_is_not_sent_and_can_be_tried_again() {
     isolate(async |aws| {
         aws.add_group("web", 1);
-        let (provider, step) = (aws.provider().await, Termination::new("web", "i-web0"));
+        let provider = aws.provider().await;
+        let step = Termination::new("web", "i-web0");
         provider.prepare_termination(&step).await.unwrap();
         assert_eq!(provider.terminate_by(&step, Instant::now()).await.unwrap_err().kind(), Late);
         assert_eq!(aws.calls(TERMINATE).len(), 0);
@@ -100,7 +102,8 @@ fn the_wait_behind_other_writes_counts() {
 fn a_preparation_from_before_an_unanswered_call_does_not_repeat_it() {
     isolate(async |aws| {
         aws.add_group("web", 2);
-        let (provider, step) = (aws.provider().await, Termination::new("web", "i-web0"));
+        let provider = aws.provider().await;
+        let step = Termination::new("web", "i-web0");
         aws.fail(LIST, TOO_SLOW);
         aws.fail(TERMINATE, Fault::LostReply);
         let overtakes = async {

@@ -45,7 +45,8 @@ pub(crate) fn isolate_with(environment: &[(&str, &str)], test: impl AsyncFnOnce(
         ]);
     child.envs(environment.iter().copied());
     let output = runtime.block_on(runtime.spawn_blocking(move || child.output())).unwrap().unwrap();
-    let (printed, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let errors = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && printed.contains("1 passed"), "{printed}{errors}");
 }
 

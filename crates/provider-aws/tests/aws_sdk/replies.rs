@@ -74,7 +74,8 @@ fn is_ec2(call: &Parameters) -> bool {
 }
 
 pub(crate) fn success(call: &Parameters, result: &Value) -> Reply {
-    let (action, body) = (&call["Action"], xml(result, is_ec2(call)));
+    let action = &call["Action"];
+    let body = xml(result, is_ec2(call));
     let body = if is_ec2(call) { body } else { format!("<{action}Result>{body}</{action}Result>") };
     (200, format!("<{action}Response>{body}</{action}Response>"))
 }

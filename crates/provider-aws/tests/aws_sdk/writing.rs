@@ -15,7 +15,8 @@ fn growing_never_lowers() {
     isolate(async |aws| {
         aws.add_group("web", 1);
         let provider = aws.provider().await;
-        let (more, fewer) = (ScaleUp::new("web", 1, 5), ScaleUp::new("web", 1, 3));
+        let more = ScaleUp::new("web", 1, 5);
+        let fewer = ScaleUp::new("web", 1, 3);
         assert_eq!(join(provider.grow(&more), provider.grow(&fewer)).await, (Ok(()), Ok(())));
         provider.grow(&more).await.unwrap();
         assert_eq!((aws.desired(), aws.calls(SET).len()), (5, 1));
@@ -89,7 +90,8 @@ fn an_instance_is_ended_once() {
     isolate(async |aws| {
         aws.add_group("web", 3);
         aws.account().groups[0]["Instances"][2]["LifecycleState"] = json!("Warmed:Running");
-        let (provider, step) = (aws.provider().await, Termination::new("web", "i-web0"));
+        let provider = aws.provider().await;
+        let step = Termination::new("web", "i-web0");
         assert_eq!(join(provider.terminate(&step), provider.terminate(&step)).await, (Ok(()), Ok(())));
         aws.provider().await.terminate(&step).await.unwrap();
         assert_eq!((aws.desired(), aws.calls(TERMINATE).len()), (2, 1));
@@ -107,7 +109,8 @@ fn an_instance_is_ended_once() {
 fn an_instance_that_is_back_from_the_warm_pool_can_be_ended_again() {
     isolate(async |aws| {
         aws.add_group("web", 1);
-        let (provider, step) = (aws.provider().await, Termination::new("web", "i-web0"));
+        let provider = aws.provider().await;
+        let step = Termination::new("web", "i-web0");
         let set_state = |state: &str| aws.account().groups[0]["Instances"][0]["LifecycleState"] = json!(state);
         provider.terminate(&step).await.unwrap();
         for state in ["InService", "Warmed:Pending"] {
@@ -130,7 +133,8 @@ fn an_instance_that_is_back_from_the_warm_pool_can_be_ended_again() {
 fn an_unanswered_termination_is_given_time_to_show() {
     isolate(async |aws| {
         aws.add_group("web", 1);
-        let (provider, step) = (aws.provider().await, Termination::new("web", "i-web0"));
+        let provider = aws.provider().await;
+        let step = Termination::new("web", "i-web0");
         aws.fail(TERMINATE, Fault::Error(500, "InternalFailure"));
         provider.terminate(&step).await.unwrap_err();
         let shows_late = async {

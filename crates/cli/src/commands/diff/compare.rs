@@ -57,7 +57,8 @@ pub(super) struct BalanceChange {
 }
 
 pub(super) fn compare(before: &Side<'_>, after: &Side<'_>) -> Difference {
-    let (old, new) = (before.groups(), after.groups());
+    let old = before.groups();
+    let new = after.groups();
     let templates = old.intersection(&new).map(|group| TemplateChange {
         group: (*group).clone(),
         fields: changes(before, after, |side| side.fields(group)),
@@ -111,7 +112,8 @@ fn stranded(before: &Side<'_>, after: &Side<'_>) -> Vec<Stranded> {
     }
     let mut former = before.groups_for(&Vec::from_iter(found.keys().map(|pod| (*pod).clone())));
     let describe = |(pod, refusals): (&String, &[Refusal])| {
-        let (could_wake, mut refusals) = (former.remove(pod).unwrap_or_default(), refusals.to_vec());
+        let could_wake = former.remove(pod).unwrap_or_default();
+        let mut refusals = refusals.to_vec();
         refusals.sort_by_key(|refusal| !refusal.group.as_ref().is_some_and(|group| could_wake.contains(group)));
         Stranded { pod: pod.clone(), could_wake, refusals }
     };
@@ -123,7 +125,8 @@ fn changes<T: PartialEq>(
     after: &Side<'_>,
     read: impl Fn(&Side<'_>) -> BTreeMap<String, T>,
 ) -> Vec<Change<T>> {
-    let (mut before, mut after) = (read(before), read(after));
+    let mut before = read(before);
+    let mut after = read(after);
     let names: BTreeSet<String> = before.keys().chain(after.keys()).cloned().collect();
     let pair = |name: String| Change { before: before.remove(&name), after: after.remove(&name), name };
     names.into_iter().map(pair).filter(|change| change.before != change.after).collect()

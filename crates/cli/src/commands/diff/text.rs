@@ -15,7 +15,8 @@ pub(super) fn write(page: &mut Page, difference: &Difference) {
     let groups = difference.templates.len() + difference.groups_added.len() + difference.groups_removed.len();
     let steps = difference.scale_up.len() + difference.scale_down.len() + difference.pods.len();
     let verdict = |changed: bool| if changed { "changes" } else { "is the same" };
-    let (balancing, plan) = (verdict(!difference.balancing.is_empty()), verdict(steps > 0));
+    let balancing = verdict(!difference.balancing.is_empty());
+    let plan = verdict(steps > 0);
     page.line(0, format!("{} changed, balancing {balancing}, and the plan {plan}.", counted(groups, "group")));
 
     if !difference.stranded.is_empty() {

@@ -68,6 +68,13 @@ fn is_the_program(path: &str) -> bool {
     name.trim_end_matches("-amd64").trim_end_matches("-arm64").ends_with("cluster-autoscaler")
 }
 
+/// The major and minor version in a tag such as `v1.33.0-eks`. Releases follow Kubernetes, so any other major version
+/// is a mirror's own numbering.
+fn version_in(tag: &str) -> Option<(u32, u32)> {
+    let minor = tag.trim_start_matches('v').strip_prefix("1.")?.split(['.', '-']).next()?;
+    Some((1, minor.parse().ok()?))
+}
+
 impl Deployed {
     /// Knows the Deployment by its image or its command, whatever it is named.
     pub(crate) fn find(document: &Value) -> Option<Self> {
@@ -87,11 +94,11 @@ impl Deployed {
                 }
                 None => return None,
             };
-            let mut numbers = tag.trim_start_matches('v').split(['.', '-']).map(|number| number.parse().ok());
+
             let text = |key: &str| document["metadata"][key].as_str();
             Some(Self {
                 name: format!("{}/{}", text("namespace").unwrap_or("default"), text("name")?),
-                version: numbers.next().flatten().filter(|major| *major == 1).zip(numbers.next().flatten()),
+                version: version_in(tag),
                 arguments,
             })
         })
@@ -103,8 +110,9 @@ impl Deployed {
             Finding::error("flag-refused", format!("nodecast would not start with the flags of {}: {cause}", self.name))
                 .fixed_by(Fix::advice("remove or change the flag; \"nodecast flags\" lists what is accepted"))
         };
-        let (mut accepted, mut findings) = (Vec::new(), Vec::new());
-        // Each flag is read alone, so that one bad flag hides no other.
+        let mut accepted = Vec::new();
+        let mut findings = Vec::new();
+        // Each flag is read alone, so that one bad flag hides no other. A negative number is a value, not a flag.
         for words in self.arguments.chunk_by(|_, next| !next.starts_with('-') || next.parse::<i64>().is_ok()) {
             let (given, unknown) = flags::split(words.iter().map(Into::into)).unwrap_or_else(|cause| {
                 findings.push(refused(&cause));

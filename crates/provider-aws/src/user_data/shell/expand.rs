@@ -66,7 +66,10 @@ impl Expander<'_> {
             match (c, rest.chars().next()) {
                 _ if Some(c) == quote => return Ok(text),
                 ('\\', Some(next)) if "$`\\\n".contains(next) || Some(next) == quote => {
-                    text.extend((next != '\n').then_some(next));
+                    // An escaped line end joins two lines.
+                    if next != '\n' {
+                        text.push(next);
+                    }
                     *rest = &rest[1..];
                 }
                 _ => text.push(c),

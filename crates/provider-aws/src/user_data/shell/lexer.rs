@@ -77,7 +77,9 @@ impl<'s> Lexer<'s> {
                     && self.take("(")
                 {
                     let elements = self.array(expander)?;
-                    word.extend(word.ends_with("+=").then_some(ELEMENT_BREAK));
+                    if word.ends_with("+=") {
+                        word.push(ELEMENT_BREAK);
+                    }
                     word.push_str(&elements);
                 }
                 command.words.append(&mut words);

@@ -83,7 +83,9 @@ impl Shell<'_> {
                         return Err(Problem::TooDeep);
                     }
                     self.blocks.push(Block::open(self.variables, &mut self.host.work)?);
-                    if let ("for", Some(name)) = (word.as_str(), rest.first()) {
+                    if word == "for"
+                        && let Some(name) = rest.first()
+                    {
                         self.variables.set(name, &UNKNOWN.to_string());
                     }
                     if word == "for" || word == "case" {
@@ -151,7 +153,8 @@ impl Shell<'_> {
             "echo" => return Ok(arguments.join(" ") + "\n"),
             "cat" if operands.is_empty() => return Ok(input.unwrap_or(unknown)),
             "tee" => {
-                let (content, append) = (input.unwrap_or(unknown), arguments.iter().any(|option| option == "-a"));
+                let content = input.unwrap_or(unknown);
+                let append = arguments.iter().any(|option| option == "-a");
                 for path in operands {
                     self.host.work.spend(content.len())?;
                     self.host.write(path, &content, append);
