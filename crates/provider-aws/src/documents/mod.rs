@@ -2,6 +2,8 @@
 
 mod copies;
 mod kind;
+#[cfg(feature = "files")]
+mod reader;
 
 use std::collections::{BTreeMap, BTreeSet};
 
