@@ -6,34 +6,38 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use regex::bytes::Regex;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::error::LoadError;
 use crate::limits::MIB;
 
 /// The regular files in a folder and below it, by name. Links are followed, each folder once.
 pub(crate) fn files_under(root: &Path) -> Result<Vec<PathBuf>, LoadError> {
-    let mut files = Vec::new();
-    let mut folders = vec![root.to_owned()];
+    // Many links to one folder would otherwise have it read many times.
     let mut visited = HashSet::new();
-    while let Some(folder) = folders.pop() {
-        let failed = |error: io::Error| LoadError::new(&folder, error);
-        if !visited.insert(fs::canonicalize(&folder).map_err(failed)?) {
-            continue;
+    let is_wanted = |entry: &DirEntry| {
+        if !entry.file_type().is_dir() {
+            return true;
         }
-        for entry in fs::read_dir(&folder).map_err(failed)? {
-            let path = entry.map_err(failed)?.path();
-            match fs::metadata(&path) {
-                Ok(found) if found.is_file() => files.push(path),
-                Ok(found) if found.is_dir() && !path.ends_with(".git") => folders.push(path),
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                    return Err(LoadError::new(&path, error));
+        entry.file_name() != ".git" && fs::canonicalize(entry.path()).map_or(true, |folder| visited.insert(folder))
+    };
+    let mut files = Vec::new();
+    for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            // Reading a pipe would block.
+            Ok(_) => {}
+            Err(error) => {
+                let path = error.path().unwrap_or(root).to_owned();
+                // A link that dangles or loops holds nothing.
+                let is_bad_link =
+                    |cause: &io::Error| path.is_symlink() && cause.kind() != io::ErrorKind::PermissionDenied;
+                if let Some(cause) = error.into_io_error().filter(|cause| !is_bad_link(cause)) {
+                    return Err(LoadError::new(&path, cause));
                 }
-                // A pipe would block, and a dangling link holds nothing.
-                _ => {}
             }
         }
     }
-    files.sort();
     Ok(files)
 }
 

@@ -39,7 +39,7 @@ impl Default for Page {
 }
 
 /// Breaks lines at spaces only, so that a name or a tag key can be copied.
-pub(super) fn wrapping(width: usize) -> Options<'static> {
+fn wrapping(width: usize) -> Options<'static> {
     Options::new(width)
         .word_separator(WordSeparator::AsciiSpace)
         .word_splitter(WordSplitter::NoHyphenation)

@@ -1,11 +1,9 @@
 //! Columns that fit a width.
 
+use comfy_table::{ContentArrangement, presets};
 use nodecast_core::printable;
-use unicode_width::UnicodeWidthStr;
 
-use super::page::wrapping;
-
-const GAP: usize = 2;
+const GAP: u16 = 2;
 
 /// A column that is empty in every row is left out. Where the rest are too wide, the widest are wrapped.
 pub(crate) struct Table {
@@ -21,33 +19,25 @@ impl Table {
 
     /// The lines of the head, and those of the body.
     pub(super) fn lines(&self, room: usize) -> (Vec<String>, Vec<String>) {
-        let widest = |column: usize| self.rows.iter().map(|row| row[column].width()).max().filter(|width| *width > 0);
-        let mut columns: Vec<(usize, usize)> = (0..self.head.len())
-            .filter_map(|column| Some((column, widest(column)?.max(self.head[column].width()).min(room))))
-            .collect();
-        while columns.iter().map(|(_, width)| width + GAP).sum::<usize>() > room + GAP {
-            let Some((_, width)) = columns.iter_mut().max_by_key(|(_, width)| *width) else { break };
-            *width -= 1;
-        }
-        (lay_out(&self.head, &columns), self.rows.iter().flat_map(|row| lay_out(row, &columns)).collect())
-    }
-}
+        let is_used = |column: &usize| self.rows.iter().any(|row| !row[*column].is_empty());
+        let columns: Vec<usize> = (0..self.head.len()).filter(is_used).collect();
+        let cells = |row: &[String]| -> Vec<String> { columns.iter().map(|column| row[*column].clone()).collect() };
 
-fn lay_out(row: &[String], columns: &[(usize, usize)]) -> Vec<String> {
-    let wrap =
-        |&(column, width): &(usize, usize)| (textwrap::wrap(&row[column], wrapping(width).break_words(true)), width);
-    let cells: Vec<_> = columns.iter().map(wrap).collect();
-    let height = cells.iter().map(|(lines, _)| lines.len()).max().unwrap_or_default();
-    let line = |index: usize| {
-        let mut line = String::new();
-        for (lines, width) in &cells {
-            let text = lines.get(index).map_or("", AsRef::as_ref);
-            line += text;
-            line += &" ".repeat((width + GAP).saturating_sub(text.width()));
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+        // The gap after the last column is trimmed off, so it needs no room.
+        table.set_width(u16::try_from(room).unwrap_or(u16::MAX).saturating_add(GAP));
+        let mut head = comfy_table::Row::from(cells(&self.head));
+        head.max_height(1);
+        table.set_header(head).add_rows(self.rows.iter().map(|row| cells(row)));
+        for column in table.column_iter_mut() {
+            column.set_padding((0, GAP));
         }
-        line.trim_end().to_owned()
-    };
-    (0..height).map(line).filter(|line| !line.is_empty()).collect()
+
+        let mut lines = table.lines().map(|line| line.trim_end().to_owned());
+        let head = lines.next().filter(|line| !line.is_empty());
+        (head.into_iter().collect(), lines.filter(|line| !line.is_empty()).collect())
+    }
 }
 
 #[cfg(test)]

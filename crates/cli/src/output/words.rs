@@ -1,8 +1,9 @@
 //! Counts, lists, times and bars, as people read them.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::time::SystemTime;
+
+use itertools::Itertools;
 
 /// "1 node", "2 nodes".
 pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
@@ -31,14 +32,9 @@ pub(crate) fn pods_like(first: &str, count: usize) -> String {
 
 /// Gathers the items that share a key, in the order of each key's first item.
 pub(crate) fn folded<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
-    let mut places = HashMap::new();
-    let mut folds = Vec::<Vec<T>>::new();
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert(folds.len());
-        folds.resize_with(folds.len().max(place + 1), Vec::new);
-        folds[place].push(item);
-    }
-    folds
+    let by_key = items.into_iter().enumerate().into_group_map_by(|(_, item)| key(item));
+    let in_order = by_key.into_values().sorted_by_key(|fold| fold[0].0);
+    in_order.map(|fold| fold.into_iter().map(|(_, item)| item).collect()).collect()
 }
 
 /// "in 9m 30s", "2d 4h ago" or "now".

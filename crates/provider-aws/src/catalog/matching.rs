@@ -1,11 +1,13 @@
 //! Judges an instance type by a group's attributes, where AWS cannot be asked.
 
+use wildmatch::WildMatch;
+
 use super::InstanceType;
 use crate::records::Requirements;
 
 /// Attributes that the table lacks, such as bandwidth, rule nothing out.
 pub(super) fn meets(name: &str, kind: &InstanceType, wanted: &Requirements) -> bool {
-    let named_by = |patterns: &[String]| patterns.iter().any(|pattern| matches_wildcards(pattern, name));
+    let named_by = |patterns: &[String]| patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name));
     let gib_per_vcpu = f64::from(kind.memory_mib) / 1024.0 / f64::from(kind.vcpus);
     wanted.v_cpu_count.holds(kind.vcpus)
         && wanted.memory_mib.holds(kind.memory_mib)
@@ -46,11 +48,4 @@ fn admits(policy: &str, has_it: bool) -> bool {
         "required" => has_it,
         _ => true,
     }
-}
-
-fn matches_wildcards(pattern: &str, name: &str) -> bool {
-    let Some((first, pattern)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, last) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let between = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    between.is_some_and(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)).is_some())
 }

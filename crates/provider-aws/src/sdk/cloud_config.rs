@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use ini::Ini;
+
 use super::ConnectError;
 
 #[derive(Debug)]
@@ -19,24 +21,27 @@ pub(super) fn read(path: &Path) -> Result<Endpoints, ConnectError> {
     text.and_then(|text| parse(&text)).map_err(|cause| ConnectError::CloudConfig { path: path.to_owned(), cause })
 }
 
+/// Go's reader takes a name without a value as `true`. The INI crate would join it to the next line.
+fn is_bare_switch(line: &str) -> bool {
+    line.trim().chars().all(|c| c.is_alphanumeric() || c == '-')
+}
+
 fn parse(text: &str) -> Result<Endpoints, String> {
-    let mut sections: Vec<(&str, BTreeMap<String, &str>)> = Vec::new();
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
-        let line = line.split([';', '#']).next().unwrap_or_default().trim();
-        let (key, value) = line.split_once('=').unwrap_or((line, ""));
-        match (line.strip_prefix('[').map(|header| header.strip_suffix(']')), sections.last_mut()) {
-            _ if line.is_empty() => {}
-            (Some(Some(name)), _) => sections.push((name.trim(), BTreeMap::new())),
-            (None, Some((_, settings))) if key.trim().chars().all(|c| c.is_alphanumeric() || c == '-') => {
-                settings.insert(key.trim().to_lowercase(), value.trim().trim_matches('"').trim());
-            }
-            _ => return Err(format!("line {} is neither a [section] nor a setting within one", index + 1)),
-        }
-    }
+    let lines: Vec<&str> = text.lines().map(|line| if is_bare_switch(line) { "" } else { line }).collect();
+    let config = Ini::read_from_noescape(&mut lines.join("\n").as_bytes()).map_err(|error| error.to_string())?;
     let mut endpoints = Endpoints::new();
-    for (name, settings) in sections.iter().filter(|(name, _)| name.to_lowercase().starts_with("serviceoverride")) {
-        let required = |key: &str| match settings.get(&key.to_lowercase()) {
-            Some(value) if !value.is_empty() => Ok((*value).to_owned()),
+    for (name, settings) in &config {
+        let Some(name) = name else {
+            if let Some((key, _)) = settings.iter().next() {
+                return Err(format!("{key} comes before any [section]"));
+            }
+            continue;
+        };
+        if !name.to_lowercase().starts_with("serviceoverride") {
+            continue;
+        }
+        let required = |key: &str| match settings.iter().rfind(|(given, _)| given.eq_ignore_ascii_case(key)) {
+            Some((_, value)) if !value.trim().is_empty() => Ok(value.trim().to_owned()),
             _ => Err(format!("[{name}] has no {key}")),
         };
         let place = (required("Service")?, required("Region")?);

@@ -14,7 +14,7 @@ fn a_cloud_config_redirects_its_own_region_only() {
         aws.add_group("web", 0);
         let groups = async |region: &str| {
             let text = format!(
-                "\u{feff}[Global]\r\nZone = a ; unused\r\n\r\n[ServiceOverride \"1\"]\r\n  service = autoscaling\r\n\
+                "\u{feff}[Global]\r\nZone = a ; unused\r\nDisableStrictZoneCheck\r\n\r\n[ServiceOverride \"1\"]\r\n  service = autoscaling\r\n\
                  Region = \"{region}\"\r\nURL = {} # ours\r\nSigningRegion = signed-1\r\n",
                 aws.url
             );
@@ -36,7 +36,7 @@ fn a_bad_cloud_config_is_named_with_its_fault() {
             (section.replace("SigningRegion=a", ""), "has no SigningRegion"),
             (section.replace("http://", ""), "must begin with"),
             (section.repeat(2), "repeats"),
-            ("Service=ec2".to_owned(), "line 1"),
+            ("Service=ec2".to_owned(), "Service comes before any [section]"),
         ] {
             let config = file(&text);
             let error =
