@@ -5,7 +5,6 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use nodecast_aws::Documents;
 use nodecast_core::{Finding, Inventory, Memory, Options};
 use nodecast_files::{Input, Reader};
 use serde_json::Value;
@@ -16,11 +15,12 @@ use crate::failure::Failure;
 use crate::flags::Settings;
 use crate::live;
 use crate::loaded::Loaded;
+use crate::providers::GroupFiles;
 
 /// The process ends after one answer, and freeing a large cluster piece by piece would only delay that.
 pub(crate) fn load(common: &Common, settings: &Settings, all_groups: bool) -> Result<ManuallyDrop<Loaded>, Failure> {
     if !common.files.is_empty() {
-        return Ok(Files::read(&common.files, settings)?.select(settings, common.now));
+        return Files::read(&common.files, settings)?.select(settings, common.now);
     }
     let mut loaded = live::load(settings, all_groups)?;
     loaded.now = common.now.unwrap_or(loaded.now);
@@ -34,9 +34,8 @@ pub(crate) struct Files {
 }
 
 /// What the files hold besides the cluster.
-#[derive(Default)]
 struct Extras {
-    aws: Documents,
+    groups: GroupFiles,
     has_aws: bool,
     autoscalers: Vec<Deployed>,
     /// The namespace and name of the status ConfigMap.
@@ -46,7 +45,7 @@ struct Extras {
 
 impl Reader for Extras {
     fn keys(&self) -> &[&str] {
-        Documents::KEYS
+        self.groups.reader().keys()
     }
 
     fn read(&mut self, document: &Value) -> Result<bool, Box<dyn Error + Send + Sync>> {
@@ -67,16 +66,22 @@ impl Reader for Extras {
             self.autoscalers.push(autoscaler);
             return Ok(true);
         }
-        let is_aws = self.aws.add(document)?;
-        self.has_aws |= is_aws;
-        Ok(is_aws)
+        let describes_groups = self.groups.reader_mut().read(document)?;
+        self.has_aws |= describes_groups;
+        Ok(describes_groups)
     }
 }
 
 impl Files {
     pub(crate) fn read(paths: &[PathBuf], settings: &Settings) -> Result<Self, Failure> {
         let status_name = (settings.namespace.clone(), settings.status_config_map_name.clone());
-        let mut extras = Extras { status_name, ..Extras::default() };
+        let mut extras = Extras {
+            groups: settings.provider.group_files(),
+            has_aws: false,
+            autoscalers: Vec::new(),
+            status_name,
+            status: None,
+        };
         let input = nodecast_files::load(paths, &mut extras).map_err(Failure::input)?;
         Ok(Self { input, extras })
     }
@@ -105,21 +110,21 @@ impl Files {
         given.or(self.input.snapshot.as_ref().map(|snapshot| snapshot.now)).unwrap_or_else(SystemTime::now)
     }
 
-    pub(crate) fn select(self, settings: &Settings, now: Option<SystemTime>) -> ManuallyDrop<Loaded> {
+    pub(crate) fn select(self, settings: &Settings, now: Option<SystemTime>) -> Result<ManuallyDrop<Loaded>, Failure> {
         let now = self.time(now);
         let memory = self.memory();
         let Self { input, extras } = self;
-        let described = || extras.aws.inventory(&settings.selection());
+        let described = extras.groups.inventory(settings)?;
         let (mut inventory, mut options) = match input.snapshot {
             Some(snapshot) => {
                 let mut inventory = snapshot.inventory;
                 apply_limits(&mut inventory, settings);
                 if extras.has_aws {
-                    overlay(&mut inventory, described());
+                    overlay(&mut inventory, described);
                 }
                 (inventory, snapshot.options)
             }
-            None => (described(), Options::default()),
+            None => (described, Options::default()),
         };
         inventory.findings.extend(input.findings);
         if let Some(status) = &extras.status {
@@ -130,13 +135,13 @@ impl Files {
             inventory.findings.push(Finding::warning("unreadable", format!("{cause}; planning without memory")));
             None
         });
-        ManuallyDrop::new(Loaded {
+        Ok(ManuallyDrop::new(Loaded {
             cluster: input.cluster,
             inventory,
             memory: memory.unwrap_or_default(),
             options,
             now,
-        })
+        }))
     }
 }
 

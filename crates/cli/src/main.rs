@@ -10,6 +10,7 @@ mod input;
 mod live;
 mod loaded;
 mod output;
+mod providers;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -2,13 +2,13 @@
 
 use clap::{Arg, ArgAction};
 
-use super::Flag;
 use super::syntax::Form;
-use super::table::{HONOURED, IGNORED_SWITCHES, IGNORED_VALUES, REFUSED};
+use super::table::{IGNORED_SWITCHES, IGNORED_VALUES, REFUSED};
+use super::{Flag, honoured_flags};
 
 /// The honoured flags, for `--help`, completions and "did you mean". `split` has taken them before clap parses.
 pub(crate) fn arguments() -> impl Iterator<Item = Arg> {
-    HONOURED.iter().map(|flag| {
+    honoured_flags().map(|flag| {
         let default = if flag.default.is_empty() { String::new() } else { format!(" [default: {}]", flag.default) };
         let help = format!("{}{default}", flag.help.trim().replace('`', ""));
         let argument = Arg::new(flag.names[0]).long(flag.names[0]).help(help).help_heading(flag.section);
@@ -39,9 +39,10 @@ These flags work on every command. They are the Cluster Autoscaler's (1.36), wit
 /// `docs/flags.md`.
 pub(crate) fn markdown() -> String {
     let mut page = OPENING.to_owned();
-    for section in HONOURED.chunk_by(|a, b| a.section == b.section) {
+    let flags: Vec<&Flag> = honoured_flags().collect();
+    for section in flags.chunk_by(|a, b| a.section == b.section) {
         page += &format!("\n## {}\n\n| Flag | Default | Notes | Meaning |\n|---|---|---|---|\n", section[0].section);
-        page.extend(section.iter().map(row));
+        page.extend(section.iter().copied().map(row));
     }
     let mut ignored: Vec<String> =
         IGNORED_SWITCHES.iter().chain(IGNORED_VALUES).map(|name| format!("`--{name}`")).collect();

@@ -1,35 +1,44 @@
 //! The Cluster Autoscaler's flags, and the few of our own that work on every command.
 //!
-//! `table` declares each flag once. Parsing, `Settings`, `--help`, completions and `docs/flags.md` all come from it.
+//! Each flag is declared once, in `table` or in its provider's file. Parsing, `Settings`, `--help`, completions and
+//! `docs/flags.md` all come from that.
 
+mod declare;
 mod manual;
-mod syntax;
+pub(crate) mod syntax;
 mod table;
 mod words;
 
-use nodecast_aws::Selection;
 use nodecast_core::{Options, Planner};
+
+pub(crate) use self::declare::honoured;
 
 pub(crate) use self::manual::{arguments, markdown};
 use self::syntax::Form;
 #[cfg(feature = "live")]
 pub(crate) use self::syntax::LogFormat;
 pub(crate) use self::table::Settings;
-use self::table::{HONOURED, IGNORED_SWITCHES, IGNORED_VALUES, REFUSED};
+use self::table::{COMMON, IGNORED_SWITCHES, IGNORED_VALUES, REFUSED};
 pub(crate) use self::words::{Given, split};
 use crate::failure::Failure;
+use crate::providers::Provider;
 
 /// A flag that has an effect.
 pub(crate) struct Flag {
     /// Its name, then its older names.
-    names: &'static [&'static str],
-    section: &'static str,
-    form: Form,
-    default: &'static str,
-    help: &'static str,
-    store: fn(&mut Settings, &str) -> Result<(), String>,
+    pub(crate) names: &'static [&'static str],
+    pub(crate) section: &'static str,
+    pub(crate) form: Form,
+    pub(crate) default: &'static str,
+    pub(crate) help: &'static str,
+    pub(crate) store: fn(&mut Settings, &str) -> Result<(), String>,
     /// Set if the planner reads it.
-    plan: Option<fn(&Settings, Options) -> Options>,
+    pub(crate) plan: Option<fn(&Settings, Options) -> Options>,
+}
+
+/// The common flags, and then each provider's.
+fn honoured_flags() -> impl Iterator<Item = &'static Flag> {
+    COMMON.iter().chain(Provider::ALL.iter().flat_map(|provider| provider.flags()))
 }
 
 /// What nodecast does with a flag.
@@ -43,7 +52,7 @@ pub(crate) enum Treatment {
 
 /// Finds a flag by any of its names, and gives its main one.
 fn look_up(name: &str) -> Option<(&'static str, Treatment, Form)> {
-    if let Some(flag) = HONOURED.iter().find(|flag| flag.names.contains(&name)) {
+    if let Some(flag) = honoured_flags().find(|flag| flag.names.contains(&name)) {
         return Some((flag.names[0], Treatment::Honoured(flag), flag.form));
     }
     if let Some(name) = IGNORED_SWITCHES.iter().find(|known| **known == name) {
@@ -86,7 +95,7 @@ impl Settings {
     /// The defaults, with these flags applied in order.
     pub(crate) fn new(flags: &[Given]) -> Result<Self, Failure> {
         let mut settings = Self::default();
-        for flag in HONOURED.iter().filter(|flag| !flag.default.is_empty()) {
+        for flag in honoured_flags().filter(|flag| !flag.default.is_empty()) {
             (flag.store)(&mut settings, flag.default).map_err(Failure::input)?;
         }
         for flag in flags {
@@ -99,11 +108,6 @@ impl Settings {
         {
             settings.max_scale_down_parallelism = count;
         }
-        let named = settings.nodes.iter().try_fold(Selection::default(), |chosen, group| chosen.nodes(group));
-        let mut tags = settings.node_group_auto_discovery.iter();
-        let selection = named.and_then(|named| tags.try_fold(named, |chosen, tags| chosen.discovery(tags)));
-        settings.selection =
-            selection.map_err(|error| Failure::input(format!("--nodes or --node-group-auto-discovery: {error}")))?;
         settings.check().map_err(Failure::input)?;
         Ok(settings)
     }
@@ -124,7 +128,7 @@ impl Settings {
 
     /// `base`, overridden by the flags that were given.
     pub(crate) fn planner_options(&self, base: Options) -> Options {
-        let given = HONOURED.iter().filter(|flag| self.given.contains(flag.names[0]));
+        let given = honoured_flags().filter(|flag| self.given.contains(flag.names[0]));
         given.filter_map(|flag| flag.plan).fold(base, |options, plan| plan(self, options))
     }
 
@@ -134,14 +138,9 @@ impl Settings {
         self.planner_options(Options::default().wait_for_scheduler(true))
     }
 
-    /// A planner with those options, which words its fixes as AWS commands.
+    /// A planner with those options, which words its fixes for the provider.
     pub(crate) fn planner(&self, base: Options) -> Planner {
-        Planner::new(self.planner_options(base)).with_fix_wording(nodecast_aws::fix_wording)
-    }
-
-    /// The groups that `--nodes` and `--node-group-auto-discovery` choose. With neither, that is every group.
-    pub(crate) fn selection(&self) -> Selection {
-        self.selection.clone()
+        Planner::new(self.planner_options(base)).with_fix_wording(self.provider.fix_wording())
     }
 }
 

@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use nodecast_core::{Strategy, parse_duration};
 
+use crate::providers::Provider;
+
 /// How a flag is written, with the placeholder of its value.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub(crate) enum Form {
     /// Bare, or with a value after `=`.
     Switch,
     /// The last one wins.
@@ -19,9 +21,9 @@ pub(super) enum Form {
 }
 
 /// Reads a flag's value into its setting.
-pub(super) struct Syntax<T> {
-    pub(super) form: Form,
-    pub(super) read: fn(&mut T, &str) -> Result<(), String>,
+pub(crate) struct Syntax<T> {
+    pub(crate) form: Form,
+    pub(crate) read: fn(&mut T, &str) -> Result<(), String>,
 }
 
 macro_rules! one {
@@ -39,7 +41,7 @@ macro_rules! many {
 type Parsed<T> = Result<T, String>;
 type Range = (u64, u64);
 
-pub(super) const SWITCH: Syntax<bool> =
+pub(crate) const SWITCH: Syntax<bool> =
     Syntax { form: Form::Switch, read: |slot, text| boolean(text).map(|value| *slot = value) };
 pub(super) const COUNT: Syntax<u32> = one!("N", whole);
 pub(super) const OPTIONAL_COUNT: Syntax<Option<u32>> = one!("N", |text| whole(text).map(Some));
@@ -54,7 +56,7 @@ pub(super) const SECONDS: Syntax<Duration> = one!("SECONDS", seconds);
 pub(super) const NAME: Syntax<String> = one!("NAME", name);
 pub(super) const ADDRESS: Syntax<String> = one!("[HOST]:PORT", address);
 pub(super) const URL: Syntax<Option<String>> = one!("URL", unless_empty);
-pub(super) const PATH: Syntax<Option<PathBuf>> = one!("PATH", unless_empty);
+pub(crate) const PATH: Syntax<Option<PathBuf>> = one!("PATH", unless_empty);
 pub(super) const CORES: Syntax<Range> = one!("MIN:MAX", range);
 pub(super) const GIBIBYTES: Syntax<Range> = one!("MIN:MAX", gibibytes);
 pub(super) const EXPANDERS: Syntax<Vec<Strategy>> = one!("NAME,...", expanders);
@@ -194,9 +196,21 @@ fn waiver(text: &str) -> Parsed<[(String, Option<String>); 1]> {
 }
 
 fn group(text: &str) -> Parsed<[String; 1]> {
-    nodecast_aws::Selection::default().nodes(text).map(|_| [text.to_owned()]).map_err(|error| error.to_string())
+    taken_by_a_provider(text, Provider::check_nodes)
 }
 
 fn discovery(text: &str) -> Parsed<[String; 1]> {
-    nodecast_aws::Selection::default().discovery(text).map(|_| [text.to_owned()]).map_err(|error| error.to_string())
+    taken_by_a_provider(text, Provider::check_discovery)
+}
+
+/// Each flag is read alone, before the provider is known, so a value passes if any provider takes it.
+fn taken_by_a_provider(text: &str, check: fn(Provider, &str) -> Parsed<()>) -> Parsed<[String; 1]> {
+    let mut causes = Vec::new();
+    for provider in Provider::ALL {
+        match check(*provider, text) {
+            Ok(()) => return Ok([text.to_owned()]),
+            Err(cause) => causes.push(cause),
+        }
+    }
+    Err(causes.join("; "))
 }

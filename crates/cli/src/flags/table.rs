@@ -1,54 +1,30 @@
-//! Every flag, once.
+//! Every flag that is not a provider's own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use nodecast_aws::Selection;
 use nodecast_core::Strategy;
 
-use super::Flag;
+use super::honoured;
 use super::syntax::*;
-
-/// A row is the flag's names, its field of `Settings`, its syntax and default, and after `=>` the setter of `Options`.
-macro_rules! honoured {
-    (@plan $field:ident) => { None };
-    (@plan $field:ident $setter:ident) => { Some(|settings, options| options.$setter(Clone::clone(&settings.$field))) };
-    ($($section:literal { $(
-        $(#[doc = $help:literal])+
-        $($name:literal)|+ $field:ident: $kind:ty = $syntax:ident($default:literal) $(=> $setter:ident)?;
-    )+ })+) => {
-        /// The value of every flag that has an effect, given or default.
-        #[derive(Clone, Debug, Default)]
-        pub(crate) struct Settings {
-            $($($(#[doc = $help])+ pub(crate) $field: $kind,)+)+
-            /// The main names of the flags that were given.
-            pub(crate) given: BTreeSet<&'static str>,
-            pub(super) selection: Selection,
-        }
-
-        pub(super) static HONOURED: &[Flag] = &[$($(Flag {
-            names: &[$($name),+],
-            section: $section,
-            form: $syntax.form,
-            default: $default,
-            help: concat!($($help),+),
-            store: |settings, text| ($syntax.read)(&mut settings.$field, text),
-            plan: honoured!(@plan $field $($setter)?),
-        },)+)+];
-    };
-}
+use crate::providers::{Provider, aws};
 
 honoured! {
+    /// The value of every flag that has an effect, given or default.
+    struct Settings {
+        /// The main names of the flags that were given.
+        pub(crate) given: BTreeSet<&'static str>,
+        pub(crate) provider: Provider,
+        pub(crate) aws: aws::Flags,
+    };
+    static COMMON;
+
     "Groups and connections" {
         /// Manages this Auto Scaling group, within these limits instead of its own.
         "nodes" nodes: Vec<String> = GROUPS("");
         /// Manages the groups that have all these tags. A bare key takes any value.
         "node-group-auto-discovery" node_group_auto_discovery: Vec<String> = DISCOVERY("");
-        /// An INI file whose `ServiceOverride` sections give AWS endpoints.
-        "cloud-config" cloud_config: Option<PathBuf> = PATH("");
-        /// Uses the built-in catalog alone, and never calls DescribeInstanceTypes.
-        "aws-use-static-instance-list" aws_use_static_instance_list: bool = SWITCH("false");
         /// The kubeconfig file. Without it, `KUBECONFIG`, `~/.kube/config` or the pod's service account is used.
         "kubeconfig" kubeconfig: Option<PathBuf> = PATH("");
         /// The address of the API server.

@@ -93,7 +93,7 @@ fn ignored_flags_and_refused_ones_at_their_defaults_change_nothing() {
 #[test]
 fn the_tables_defaults_are_the_planners() {
     let mut settings = Settings::new(&[]).unwrap();
-    settings.given = HONOURED.iter().map(|flag| flag.names[0]).collect();
+    settings.given = honoured_flags().map(|flag| flag.names[0]).collect();
     assert_eq!(settings.planner_options(Options::default()), Options::default());
 }
 
@@ -116,7 +116,7 @@ fn the_bulk_delete_flag_yields_to_its_successor() {
 
 #[test]
 fn no_name_is_in_the_table_twice() {
-    let honoured = HONOURED.iter().flat_map(|flag| flag.names);
+    let honoured = honoured_flags().flat_map(|flag| flag.names);
     let mut seen = BTreeSet::new();
     for name in honoured.chain(IGNORED_SWITCHES).chain(IGNORED_VALUES).chain(REFUSED.iter().map(|(name, _)| name)) {
         assert!(seen.insert(name), "{name}");

@@ -4,7 +4,6 @@ mod logs;
 mod read;
 mod run;
 
-use nodecast_aws::{AwsOptions, AwsProvider};
 use nodecast_controller::{Config, Connection, Error};
 use nodecast_core::Memory;
 
@@ -43,15 +42,6 @@ fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Fail
 
 async fn connect(settings: &Settings) -> Result<Connection, Failure> {
     Ok(Connection::open(settings.kubeconfig.as_deref(), settings.kubernetes.as_deref()).await?)
-}
-
-async fn connect_aws(settings: &Settings, options: AwsOptions) -> Result<AwsProvider, Failure> {
-    let mut options =
-        options.selection(settings.selection()).static_instance_list(settings.aws_use_static_instance_list);
-    if let Some(path) = &settings.cloud_config {
-        options = options.cloud_config(path.clone());
-    }
-    AwsProvider::connect(options).await.map_err(Failure::input)
 }
 
 fn config(settings: &Settings) -> Config {

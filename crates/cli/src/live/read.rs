@@ -5,15 +5,15 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use nodecast_aws::AwsOptions;
 use nodecast_controller::Connection;
-use nodecast_core::{CloudProvider, Cluster, Finding, Inventory, Kind, Memory, printable};
+use nodecast_core::{Cluster, Finding, Inventory, Kind, Memory, printable};
 use nodecast_files::{Snapshot, SnapshotWriter};
 
-use super::{block_on, config, connect, connect_aws};
+use super::{block_on, config, connect};
 use crate::failure::Failure;
 use crate::flags::Settings;
 use crate::loaded::Loaded;
+use crate::providers::Purpose;
 
 /// All of a plan's inputs but the objects.
 #[derive(Default)]
@@ -63,7 +63,8 @@ async fn read(settings: &Settings, all_groups: bool, each: impl FnMut(Kind, &str
     }
     progress.enable_steady_tick(Duration::from_millis(120));
     let groups = async {
-        let cloud = connect_aws(settings, AwsOptions::default().list_all_groups(all_groups)).await?;
+        let purpose = if all_groups { Purpose::Lint } else { Purpose::Answer };
+        let cloud = settings.provider.connect(settings, purpose).await?;
         cloud.inventory().await.map_err(Failure::unreachable)
     };
     let (mut reading, mut inventory) = tokio::try_join!(read_cluster(settings, &connection, &progress, each), groups)?;

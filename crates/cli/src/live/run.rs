@@ -1,17 +1,15 @@
 //! `nodecast run`.
 
-use std::io;
-use std::sync::Arc;
-
-use nodecast_aws::AwsOptions;
 use nodecast_controller::{Controller, Metrics};
 use nodecast_core::Planner;
+use std::io;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{block_on, config, connect, connect_aws, logs};
+use super::{block_on, config, connect, logs};
 use crate::failure::Failure;
 use crate::flags::Settings;
+use crate::providers::Purpose;
 
 pub(crate) fn run(settings: &Settings, dry_run: bool) -> Result<(), Failure> {
     // Elsewhere no choice means every group, which here would resize the groups of the whole account.
@@ -34,12 +32,12 @@ async fn assemble(settings: &Settings, dry_run: bool) -> Result<Controller, Fail
     let listener = listen(address).await.map_err(|error| Failure::input(format!("--address={address}: {error}")))?;
     let connection = connect(settings).await?;
     let metrics = Metrics::default();
-    let cloud = connect_aws(settings, AwsOptions::default().on_request(Arc::new(metrics.request_timer("aws")))).await?;
+    let cloud = settings.provider.connect(settings, Purpose::Control(&metrics)).await?;
     let address = listener.local_addr().map_or_else(|_| address.clone(), |bound| bound.to_string());
     tracing::info!(%address, dry_run, "nodecast {} is starting", env!("CARGO_PKG_VERSION"));
     let planner = Planner::new(settings.live_options());
     let config = config(settings).dry_run(dry_run);
-    Ok(Controller::new(connection, Arc::new(cloud), planner, config).with_metrics(metrics).serving(listener))
+    Ok(Controller::new(connection, cloud, planner, config).with_metrics(metrics).serving(listener))
 }
 
 /// No host means every address: of both families, or of IPv4 on a machine that has no IPv6.

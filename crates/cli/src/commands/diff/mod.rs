@@ -25,10 +25,10 @@ pub(crate) fn run(args: &DiffArgs, settings: &Settings) -> Result<ExitCode, Fail
     }
     let read = |own: &[PathBuf]| Files::read(&[&args.common.files, own].concat(), settings);
     let (answer, (before, after, has_groups)) = Answer::after(&args.common, || {
-        let before = read(&args.before)?.select(settings, args.common.now);
+        let before = read(&args.before)?.select(settings, args.common.now)?;
         let files = read(&args.after)?;
         let has_groups = files.describe_groups();
-        let after = files.select(settings, Some(before.now));
+        let after = files.select(settings, Some(before.now))?;
         Ok((before, after, has_groups))
     })?;
 

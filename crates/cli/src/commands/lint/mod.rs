@@ -32,11 +32,11 @@ pub(crate) fn run(args: &LintArgs, settings: &Settings, flags: &[Given]) -> Resu
         }
         let files = Files::read(&args.common.files, settings)?;
         let settings = adopt_flags(files.autoscalers(), flags, &mut report)?;
-        Ok((files.select(&settings, args.common.now), settings))
+        Ok((files.select(&settings, args.common.now)?, settings))
     })?;
     let planner = settings.planner(loaded.options.clone());
     if args.for_cluster_autoscaler {
-        report.findings = nodecast_aws::tags_for_cluster_autoscaler(&loaded.inventory, &loaded.templates(&planner));
+        report.findings = settings.provider.cluster_autoscaler_needs(&loaded.inventory, &loaded.templates(&planner));
     } else {
         report.findings.extend_from_slice(loaded.plan(&planner).findings());
     }

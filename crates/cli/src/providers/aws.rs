@@ -1,0 +1,74 @@
+//! Auto Scaling groups and EKS managed node groups.
+
+use std::path::PathBuf;
+#[cfg(feature = "live")]
+use std::sync::Arc;
+
+pub(crate) use nodecast_aws::Documents as Files;
+pub(super) use nodecast_aws::tags_for_cluster_autoscaler as cluster_autoscaler_needs;
+#[cfg(feature = "live")]
+use nodecast_aws::{AwsOptions, AwsProvider};
+use nodecast_aws::{Selection, fix_wording};
+#[cfg(feature = "live")]
+use nodecast_core::CloudProvider;
+use nodecast_core::{FixWording, Inventory};
+
+#[cfg(feature = "live")]
+use super::Purpose;
+use crate::failure::Failure;
+use crate::flags::syntax::{PATH, SWITCH};
+use crate::flags::{Settings, honoured};
+
+honoured! {
+    /// The values of the flags that only AWS reads.
+    struct Flags {} at aws;
+    static FLAGS;
+
+    "AWS" {
+        /// An INI file whose `ServiceOverride` sections give AWS endpoints.
+        "cloud-config" cloud_config: Option<PathBuf> = PATH("");
+        /// Uses the built-in catalog alone, and never calls DescribeInstanceTypes.
+        "aws-use-static-instance-list" static_instance_list: bool = SWITCH("false");
+    }
+}
+
+pub(super) const FIX_WORDING: FixWording = fix_wording;
+
+pub(super) fn check_nodes(value: &str) -> Result<(), String> {
+    Selection::default().nodes(value).map(drop).map_err(|error| error.to_string())
+}
+
+pub(super) fn check_discovery(value: &str) -> Result<(), String> {
+    Selection::default().discovery(value).map(drop).map_err(|error| error.to_string())
+}
+
+/// The groups that `--nodes` and `--node-group-auto-discovery` choose. With neither, that is every group.
+fn selection(settings: &Settings) -> Result<Selection, Failure> {
+    let mut selection = Selection::default();
+    for group in &settings.nodes {
+        selection = selection.nodes(group).map_err(Failure::input)?;
+    }
+    for tags in &settings.node_group_auto_discovery {
+        selection = selection.discovery(tags).map_err(Failure::input)?;
+    }
+    Ok(selection)
+}
+
+pub(super) fn inventory(files: &Files, settings: &Settings) -> Result<Inventory, Failure> {
+    Ok(files.inventory(&selection(settings)?))
+}
+
+#[cfg(feature = "live")]
+pub(super) async fn connect(settings: &Settings, purpose: Purpose<'_>) -> Result<Arc<dyn CloudProvider>, Failure> {
+    let mut options =
+        AwsOptions::default().selection(selection(settings)?).static_instance_list(settings.aws.static_instance_list);
+    if let Some(path) = &settings.aws.cloud_config {
+        options = options.cloud_config(path);
+    }
+    options = match purpose {
+        Purpose::Answer => options,
+        Purpose::Lint => options.list_all_groups(true),
+        Purpose::Control(metrics) => options.on_request(Arc::new(metrics.request_timer("aws"))),
+    };
+    Ok(Arc::new(AwsProvider::connect(options).await.map_err(Failure::input)?))
+}

@@ -1,0 +1,23 @@
+//! Each cloud stays behind its file in `src/providers/`.
+
+use std::fs;
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+#[test]
+fn only_its_own_file_names_the_aws_crate() {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut naming = Vec::new();
+    for entry in WalkDir::new(&sources) {
+        let path = entry.unwrap().into_path();
+        // The demo acts out faults of AWS groups, whichever provider the flags choose.
+        if path.is_dir() || path.starts_with(sources.join("demo")) {
+            continue;
+        }
+        if fs::read_to_string(&path).unwrap().contains("nodecast_aws") {
+            naming.push(path);
+        }
+    }
+    assert_eq!(naming, [sources.join("providers/aws.rs")]);
+}
