@@ -31,6 +31,7 @@
 //! enable one of that crate's version features, such as `latest`.
 
 mod cluster;
+pub mod diff;
 mod explain;
 mod finding;
 mod fit;

@@ -1,13 +1,12 @@
 //! A difference as text: stranded pods first, since they fail the check.
 
-use nodecast_core::Outcome;
-
-use super::compare::{Change, Difference};
 use crate::commands::refusals::write_refused;
 use crate::output::words::{counted, folded, listed};
 use crate::output::{Page, Table, Tone};
+use nodecast_core::Outcome;
+use nodecast_core::diff::{Changed, Diff};
 
-pub(super) fn write(page: &mut Page, difference: &Difference) {
+pub(super) fn write(page: &mut Page, difference: &Diff) {
     match difference.stranded.len() {
         0 => page.say(0, Tone::Good, "No pod loses its last group."),
         count => page.say(0, Tone::Bad, format!("{} could no longer wake any group.", counted(count, "pod"))),
@@ -37,7 +36,7 @@ pub(super) fn write(page: &mut Page, difference: &Difference) {
     }
 }
 
-fn write_groups(page: &mut Page, difference: &Difference) {
+fn write_groups(page: &mut Page, difference: &Diff) {
     for (title, groups) in [("New groups", &difference.groups_added), ("Removed groups", &difference.groups_removed)] {
         if !groups.is_empty() {
             page.heading(title);
@@ -65,8 +64,8 @@ fn write_groups(page: &mut Page, difference: &Difference) {
     });
 }
 
-fn write_plan(page: &mut Page, difference: &Difference) {
-    fn row<T: Copy>(name: String, change: &Change<T>, word: impl Fn(Option<T>) -> String) -> [String; 3] {
+fn write_plan(page: &mut Page, difference: &Diff) {
+    fn row<T: Copy>(name: String, change: &Changed<T>, word: impl Fn(Option<T>) -> String) -> [String; 3] {
         [name, word(change.before), word(change.after)]
     }
     let growth = |added: Option<u32>| {

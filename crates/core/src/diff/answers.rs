@@ -1,0 +1,112 @@
+//! The plan and the templates of one side, in forms that are easy to compare.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
+
+use super::Side;
+use crate::{Finding, Inventory, Memory, Options, Outcome, Plan, Template, difference, format_amount};
+
+pub(super) struct Answers<'a> {
+    pub(super) groups: BTreeSet<String>,
+    /// The pairs of similar groups, each in the order of its names.
+    pub(super) similar: BTreeSet<[String; 2]>,
+    inventory: &'a Inventory,
+    plan: Plan,
+    /// The options that `templates` and `similar` were worked out with.
+    from_settings: Options,
+    templates: Vec<Template>,
+}
+
+impl<'a> Answers<'a> {
+    pub(super) fn new(side: &Side<'a>, now: SystemTime) -> Self {
+        let Side { planner, cluster, inventory, memory, .. } = *side;
+        let from_settings = planner.options().clone().forecast_from_settings(true).balance_similar_groups(true);
+        let forecaster = planner.clone().with_options(from_settings.clone());
+        let mut similar = BTreeSet::new();
+        for group in forecaster.plan(cluster, inventory, &Memory::default(), now).groups() {
+            let later = group.similar.iter().filter(|other| **other > group.name);
+            similar.extend(later.map(|other| [group.name.clone(), other.clone()]));
+        }
+        Self {
+            groups: inventory.groups.iter().map(|group| group.name.clone()).collect(),
+            similar,
+            inventory,
+            plan: planner.plan(cluster, inventory, memory, now),
+            from_settings,
+            templates: forecaster.templates(cluster, inventory, &Memory::default(), now),
+        }
+    }
+
+    pub(super) fn nodes_added(&self) -> BTreeMap<String, u32> {
+        self.plan.scale_ups().iter().map(|step| (step.group.clone(), step.add)).collect()
+    }
+
+    pub(super) fn nodes_removed(&self) -> BTreeMap<String, bool> {
+        self.plan.scale_downs().iter().map(|step| (step.node.clone(), true)).collect()
+    }
+
+    pub(super) fn outcomes(&self) -> BTreeMap<String, Outcome> {
+        self.plan.pods().iter().map(|pod| (pod.pod.clone(), pod.outcome)).collect()
+    }
+
+    pub(super) fn findings_not_in(&self, other: &Self) -> Vec<Finding> {
+        let known: BTreeSet<&Finding> = other.plan.findings().iter().collect();
+        self.plan.findings().iter().filter(|finding| !known.contains(finding)).cloned().collect()
+    }
+
+    /// Why two groups are not similar.
+    pub(super) fn difference(&self, [one, other]: &[String; 2]) -> Option<String> {
+        let template = |group: &str| self.templates.iter().find(|template| template.group() == group);
+        Some(difference(template(one)?, template(other)?, &self.from_settings)?.to_string())
+    }
+
+    /// A group's limits and template by field. A field that differs by zone lists its values.
+    pub(super) fn fields(&self, name: &str) -> BTreeMap<String, String> {
+        let mut fields = Fields::default();
+        if let Some(group) = self.inventory.groups.iter().find(|group| group.name == name) {
+            fields.add("minimum size", group.min);
+            fields.add("maximum size", group.max);
+        }
+        for template in self.templates.iter().filter(|template| template.group() == name) {
+            fields.add_template(template);
+        }
+        fields.0.into_iter().map(|(field, values)| (field, Vec::from_iter(values).join(", "))).collect()
+    }
+}
+
+#[derive(Default)]
+struct Fields(BTreeMap<String, BTreeSet<String>>);
+
+impl Fields {
+    fn add(&mut self, field: impl Into<String>, value: impl ToString) {
+        self.0.entry(field.into()).or_default().insert(value.to_string());
+    }
+
+    fn add_template(&mut self, template: &Template) {
+        for name in template.instance_types() {
+            self.add("instance types", name);
+        }
+        for (key, label) in template.labels() {
+            self.add(format!("label {key}"), &label.value);
+        }
+        for key in template.unknown_labels().keys() {
+            self.add(format!("label {key}"), "(set at boot)");
+        }
+        for taint in template.taints() {
+            self.add(format!("taint {}", taint.value.key), &taint.value);
+        }
+        for (name, amount) in template.allocatable() {
+            self.add(format!("allocatable {name}"), format_amount(name, amount.value));
+        }
+        for (name, amount) in template.daemon_requests() {
+            self.add(format!("DaemonSets' {name}"), format_amount(name, *amount));
+        }
+        for (name, limit) in template.csi_drivers() {
+            let limit = limit.value.map_or("no limit".to_owned(), |limit| format!("{limit} volumes"));
+            self.add(format!("CSI driver {name}"), limit);
+        }
+        for doubt in template.doubts() {
+            self.add(format!("doubt on {}", doubt.field), doubt);
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Compares the planner's answers before and after a change, and finds the pods that the change strands.
+//!
+//! ```
+//! use std::time::SystemTime;
+//!
+//! use nodecast_core::diff::{Side, compare};
+//! use nodecast_core::{Cluster, Group, Inventory, Memory, NodeSpec, Planner, Size};
+//!
+//! let mut cluster = Cluster::new();
+//! cluster.apply_json(
+//!     r#"{"kind": "Pod", "metadata": {"name": "postgres"},
+//!         "spec": {"nodeName": "node-1", "nodeSelector": {"role": "db"}}}"#,
+//!     None,
+//! )?;
+//! let with_role = |role| {
+//!     let node = NodeSpec::new(Size::new(4000, 16 << 30)).label("role", role);
+//!     Inventory::new([Group::new("db", 0, 3).launching(node)])
+//! };
+//! let today = with_role("db");
+//! let proposed = with_role("database");
+//!
+//! let planner = Planner::default();
+//! let memory = Memory::default();
+//! let before = Side::new(&planner, &cluster, &today, &memory);
+//! let after = Side::new(&planner, &cluster, &proposed, &memory);
+//! let diff = compare(&before, &after, SystemTime::now());
+//! assert_eq!(diff.stranded[0].pod, "default/postgres");
+//! assert_eq!(diff.templates[0].fields[0].name, "label role");
+//! # Ok::<(), nodecast_core::ObjectError>(())
+//! ```
+
+mod answers;
+mod stranding;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use self::answers::Answers;
+pub use self::stranding::Stranded;
+use crate::{Cluster, Finding, Inventory, Memory, Outcome, Planner};
+
+/// What the planner is given on one side of a change.
+#[derive(Clone, Debug)]
+pub struct Side<'a> {
+    planner: &'a Planner,
+    cluster: &'a Cluster,
+    inventory: &'a Inventory,
+    memory: &'a Memory,
+}
+
+impl<'a> Side<'a> {
+    /// The planner and the inputs of one plan.
+    pub fn new(planner: &'a Planner, cluster: &'a Cluster, inventory: &'a Inventory, memory: &'a Memory) -> Self {
+        Self { planner, cluster, inventory, memory }
+    }
+}
+
+/// What a change does. It serializes to the JSON of `nodecast diff`, and its lists are sorted by name.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Diff {
+    /// The pods that lose their last group.
+    pub stranded: Vec<Stranded>,
+    /// The groups that are new.
+    pub groups_added: Vec<String>,
+    /// The groups that are gone.
+    pub groups_removed: Vec<String>,
+    /// The groups whose limits or new nodes change.
+    pub templates: Vec<TemplateChange>,
+    /// The pairs of groups that become similar, or stop being so.
+    pub balancing: Vec<BalanceChange>,
+    /// How many nodes the plan adds, by group.
+    pub scale_up: Vec<Changed<u32>>,
+    /// Whether the plan removes it, by node.
+    pub scale_down: Vec<Changed<bool>>,
+    /// What the plan does for it, by pending pod.
+    pub pods: Vec<Changed<Outcome>>,
+    /// The findings that are new.
+    pub findings_added: Vec<Finding>,
+    /// The findings that are gone.
+    pub findings_removed: Vec<Finding>,
+}
+
+/// A value that differs between the sides.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Changed<T> {
+    /// The field, group, node or pod that has the value.
+    pub name: String,
+    /// Its value before, if it had one.
+    pub before: Option<T>,
+    /// Its value after, if it has one.
+    pub after: Option<T>,
+}
+
+/// How a group's limits and new nodes change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TemplateChange {
+    /// The group.
+    pub group: String,
+    /// The fields that differ, such as `label team` or `maximum size`.
+    pub fields: Vec<Changed<String>>,
+}
+
+/// Two groups that become similar, or stop being so.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct BalanceChange {
+    /// The groups.
+    pub groups: [String; 2],
+    /// Whether they are similar afterwards.
+    pub similar: bool,
+    /// The first difference between them, if they are not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub difference: Option<String>,
+}
+
+/// Plans both sides at the time `now`, and compares the answers.
+///
+/// Templates and similarity are forecast from settings alone, because today's nodes would hide a change until they
+/// had been replaced.
+pub fn compare(before: &Side<'_>, after: &Side<'_>, now: SystemTime) -> Diff {
+    let inventory = with_outdated_instances(after.inventory, before.inventory);
+    let after = Side { inventory: &inventory, ..after.clone() };
+    let old = Answers::new(before, now);
+    let new = Answers::new(&after, now);
+    Diff {
+        stranded: stranding::stranded(before, &after, now),
+        groups_added: new.groups.difference(&old.groups).cloned().collect(),
+        groups_removed: old.groups.difference(&new.groups).cloned().collect(),
+        templates: template_changes(&old, &new),
+        balancing: balance_changes(&old, &new),
+        scale_up: changes(old.nodes_added(), new.nodes_added()),
+        scale_down: changes(old.nodes_removed(), new.nodes_removed()),
+        pods: changes(old.outcomes(), new.outcomes()),
+        findings_added: new.findings_not_in(&old),
+        findings_removed: old.findings_not_in(&new),
+    }
+}
+
+/// A proposal may edit a launch template in place. Today's nodes predate the edit, and must not disprove it.
+fn with_outdated_instances(after: &Inventory, before: &Inventory) -> Inventory {
+    let mut inventory = after.clone();
+    for group in &mut inventory.groups {
+        let Some(old) = before.groups.iter().find(|old| old.name == group.name) else { continue };
+        if old.fingerprint == group.fingerprint {
+            continue;
+        }
+        for instance in &mut group.instances {
+            instance.outdated |= old.instances.iter().any(|known| known.id == instance.id);
+        }
+    }
+    inventory
+}
+
+fn template_changes(old: &Answers<'_>, new: &Answers<'_>) -> Vec<TemplateChange> {
+    let mut changed = Vec::new();
+    for group in old.groups.intersection(&new.groups) {
+        let fields = changes(old.fields(group), new.fields(group));
+        if !fields.is_empty() {
+            changed.push(TemplateChange { group: group.clone(), fields });
+        }
+    }
+    changed
+}
+
+fn balance_changes(old: &Answers<'_>, new: &Answers<'_>) -> Vec<BalanceChange> {
+    let mut changed = Vec::new();
+    for pair in old.similar.symmetric_difference(&new.similar) {
+        // A group that is gone is reported as such.
+        if pair.iter().all(|group| new.groups.contains(group)) {
+            let similar = new.similar.contains(pair);
+            changed.push(BalanceChange { groups: pair.clone(), similar, difference: new.difference(pair) });
+        }
+    }
+    changed
+}
+
+fn changes<T: PartialEq>(mut before: BTreeMap<String, T>, mut after: BTreeMap<String, T>) -> Vec<Changed<T>> {
+    let names: BTreeSet<String> = before.keys().chain(after.keys()).cloned().collect();
+    let pair = |name: String| Changed { before: before.remove(&name), after: after.remove(&name), name };
+    names.into_iter().map(pair).filter(|change| change.before != change.after).collect()
+}
