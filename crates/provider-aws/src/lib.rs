@@ -27,8 +27,8 @@
 //! # Ok::<(), nodecast_aws::DocumentError>(())
 //! ```
 //!
-//! The built-in catalog of instance types is made from [moto](https://github.com/getmoto/moto)'s copy of EC2's
-//! `DescribeInstanceTypes` (Apache-2.0).
+//! [`TemplateTags`] and the [`Catalog`] of instance types work alone too. The catalog is made from
+//! [moto](https://github.com/getmoto/moto)'s copy of EC2's `DescribeInstanceTypes` (Apache-2.0).
 
 mod account;
 mod catalog;
@@ -44,9 +44,11 @@ mod selection;
 mod tags;
 mod user_data;
 
+pub use catalog::{Catalog, Device, InstanceType};
 pub use cluster_autoscaler::tags_for_cluster_autoscaler;
 pub use commands::fix_wording;
 pub use documents::{DocumentError, Documents};
 #[cfg(feature = "sdk")]
 pub use sdk::{AwsOptions, AwsProvider, ConnectError};
 pub use selection::{Selection, SelectionError};
+pub use tags::TemplateTags;

@@ -13,37 +13,53 @@ static TABLE: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
     rows.filter_map(|row| row.split_once('\t')).collect()
 });
 
+/// What EC2 says of an instance type, as far as it shapes a node.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct InstanceType {
+#[non_exhaustive]
+pub struct InstanceType {
+    /// Its vCPUs.
     pub vcpus: u32,
+    /// Its nominal memory. A node reports less.
     pub memory_mib: u32,
     /// In EC2's words, such as `x86_64`. Empty if unknown.
     pub architecture: String,
+    /// Who makes its processor, such as `Intel`.
     pub maker: String,
     /// Network interfaces on the default card: the VPC CNI uses no other. Zero if unknown.
     pub interfaces: u16,
     /// IPv4 addresses for each interface.
     pub addresses: u16,
-    /// Zero if unknown.
+    /// How many EBS volumes it can attach. Zero if unknown.
     pub ebs_attachments: u16,
     /// Whether network interfaces use up EBS attachments.
     pub ebs_shared: bool,
+    /// How many EFA interfaces it can attach.
     pub efa_interfaces: u16,
+    /// The size of its local disks in all.
     pub local_gb: u32,
+    /// Whether it runs on CPU credits.
     pub burstable: bool,
+    /// Whether it is of the current generation.
     pub current: bool,
+    /// Whether it is bare metal.
     pub metal: bool,
+    /// Whether it runs on Xen, and not on Nitro.
     pub xen: bool,
+    /// Its accelerators.
     pub device: Option<Device>,
 }
 
 /// A type's accelerators.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Device {
+#[non_exhaustive]
+pub struct Device {
+    /// Who makes them, such as `NVIDIA`.
     pub maker: String,
+    /// Their model, such as `A10G`.
     pub name: String,
+    /// How many there are.
     pub count: u16,
-    /// Neuron cores on each.
+    /// Neuron cores on each. Zero for a GPU.
     pub cores: u16,
 }
 
@@ -120,7 +136,7 @@ impl InstanceType {
     }
 
     /// The value of `kubernetes.io/arch`.
-    pub(crate) fn arch_label(&self) -> Option<&'static str> {
+    pub fn arch_label(&self) -> Option<&'static str> {
         match self.architecture.trim_end_matches("_mac") {
             "x86_64" => Some("amd64"),
             "arm64" => Some("arm64"),
@@ -129,14 +145,33 @@ impl InstanceType {
     }
 }
 
-/// The table, under the records that were read.
+/// The instance types that are built in. It needs no AWS account.
+///
+/// ```
+/// use nodecast_aws::Catalog;
+///
+/// let catalog = Catalog::default();
+/// let g5 = catalog.get("g5.xlarge").unwrap();
+/// assert_eq!(g5.vcpus, 4);
+/// assert_eq!(g5.arch_label(), Some("amd64"));
+/// assert_eq!(g5.device.unwrap().name, "A10G");
+/// assert!(catalog.names().any(|name| name == "m7g.large"));
+/// ```
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Catalog {
-    pub records: BTreeMap<String, TypeRecord>,
+pub struct Catalog {
+    /// What the input or the account says, which overrides the table field by field.
+    pub(crate) records: BTreeMap<String, TypeRecord>,
 }
 
 impl Catalog {
-    pub(crate) fn get(&self, name: &str) -> Option<InstanceType> {
+    /// The names of all its types, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let names: BTreeSet<&str> = TABLE.keys().copied().chain(self.records.keys().map(String::as_str)).collect();
+        names.into_iter()
+    }
+
+    /// The type of this name, such as `m6i.large`.
+    pub fn get(&self, name: &str) -> Option<InstanceType> {
         let listed = TABLE.get(name).and_then(|row| InstanceType::from_row(row));
         let known = match self.records.get(name) {
             Some(record) => listed.unwrap_or_default().overridden_by(record),
@@ -147,14 +182,13 @@ impl Catalog {
 
     /// The types that may have these attributes. AWS's choice is among them: it also weighs region and price.
     pub(crate) fn matching(&self, requirements: &Requirements, architecture: Option<&str>) -> Vec<String> {
-        let names: BTreeSet<&str> = TABLE.keys().copied().chain(self.records.keys().map(String::as_str)).collect();
         let suits = |name: &&str| {
             self.get(name).is_some_and(|kind| {
                 architecture.map_or(!kind.architecture.ends_with("_mac"), |wanted| wanted == kind.architecture)
                     && matching::meets(name, &kind, requirements)
             })
         };
-        names.into_iter().filter(suits).map(str::to_owned).collect()
+        self.names().filter(suits).map(str::to_owned).collect()
     }
 }
 

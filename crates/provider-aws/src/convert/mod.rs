@@ -21,6 +21,7 @@ use crate::account::Account;
 use crate::commands::Holder;
 use crate::records::GroupRecord;
 use crate::selection::Selection;
+use crate::tags::TemplateTags;
 use crate::{labels, tags};
 
 /// The provider ids that say which machine a node is: an EC2 instance, or a Fargate task.
@@ -82,7 +83,7 @@ fn group(record: &GroupRecord, account: &Account, selection: &Selection, finding
 
     group.evidence = evidence::of_settings(&setups, alias, node_group);
     // The group's own tags always come first: `tags_for_cluster_autoscaler` tells them by that.
-    let own = tags::read(&record.tags, Holder::Group(&record.name, record.region()), &group.evidence);
+    let own = TemplateTags::read(&record.tags, Holder::Group(&record.name, record.region()), &group.evidence);
     group.evidence.push(own.evidence);
     group.overrides = own.overrides;
     findings.extend(own.findings);
@@ -91,7 +92,7 @@ fn group(record: &GroupRecord, account: &Account, selection: &Selection, finding
             Some(arn) => Holder::NodeGroup(arn, record.region()),
             None => Holder::Group(&record.name, record.region()),
         };
-        let declared = tags::read(&node_group.tags, holder, &group.evidence);
+        let declared = TemplateTags::read(&node_group.tags, holder, &group.evidence);
         group.evidence.push(declared.evidence);
         findings.extend(declared.findings);
     }

@@ -5,7 +5,7 @@ mod discovery;
 mod near_miss;
 mod values;
 
-use nodecast_core::{Evidence, Field, Finding, Fix, Overrides, Source, parse_amount};
+use nodecast_core::{Evidence, Field, Finding, Fix, Overrides, Severity, Source, parse_amount};
 
 pub(crate) use self::cluster::clusters;
 pub(crate) use self::discovery::misspelt_discovery_tags;
@@ -52,45 +52,76 @@ impl Kind {
     }
 }
 
-/// What one set of tags declares, and what is wrong with it.
-pub(crate) struct Declared {
+/// What a group's tags under `k8s.io/cluster-autoscaler/node-template/` declare, and what is wrong with them.
+///
+/// ```
+/// use nodecast_aws::TemplateTags;
+///
+/// let tags = TemplateTags::parse(
+///     "gpu",
+///     [
+///         ("k8s.io/cluster-autoscaler/node-template/label/team", "ml"),
+///         ("k8s.io/cluster-autoscaler/node-template/taints/gpu", "true:NoSchedule"),
+///     ],
+/// );
+/// assert_eq!(tags.evidence.labels["team"], "ml");
+/// // "taints" should be "taint", so that tag is reported and not obeyed.
+/// assert_eq!(tags.evidence.taints, []);
+/// assert_eq!(tags.findings[0].code, "tag-misspelt");
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TemplateTags {
+    /// The labels, taints and resources.
     pub evidence: Evidence,
+    /// The scale-down options.
     pub overrides: Overrides,
+    /// The tags that are misspelt or invalid, each with its fix.
     pub findings: Vec<Finding>,
 }
 
-/// Reads a group's or a node group's tags. `others` is the evidence that could make a bad tag harmless.
-pub(crate) fn read(tags: &Tags, holder: Holder<'_>, others: &[Evidence]) -> Declared {
-    let mut declared =
-        Declared { evidence: Evidence::new(Source::Tag), overrides: Overrides::default(), findings: Vec::new() };
-    for (key, value) in tags {
-        let (kind, name, finding) = match near_miss::template_tag(key) {
-            Some((kind, name)) if kind.key(name) != *key => {
-                (kind, name, misspelt(tags, holder, key, &kind.key(name), &repaired(kind, name, value)))
-            }
-            Some((kind, name)) => {
-                let cause = declared.obey(kind, name, value).err();
-                (kind, name, cause.map(|cause| invalid(holder, kind, name, value, &cause)))
-            }
-            None if key.starts_with(TEMPLATE) => {
-                let message = format!("the tag {key} declares no label, taint, resource or known option");
-                declared.findings.push(Finding::warning("tag-ignored", message).fixed_by(Fix::advice("remove it")));
-                continue;
-            }
-            None => continue,
-        };
-        let Some(mut finding) = finding else { continue };
-        let right_key_exists = kind.key(name) != *key && tags.contains_key(&kind.key(name));
-        match kind.field(name) {
-            Some(field) if !right_key_exists && !is_given(others, &field, value) => finding.withholds = Some(field),
-            _ => finding.severity = nodecast_core::Severity::Warning,
+impl TemplateTags {
+    /// Reads the keys and values of an Auto Scaling group's tags. The group's name goes into the findings.
+    pub fn parse(group: &str, tags: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        let tags = tags.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        let mut parsed = Self::read(&tags, Holder::Group(group, None), &[]);
+        for finding in &mut parsed.findings {
+            finding.group = Some(group.to_owned());
         }
-        declared.findings.push(finding);
+        parsed
     }
-    declared
-}
 
-impl Declared {
+    /// Reads a group's or a node group's tags. `others` is the evidence that could make a bad tag harmless.
+    pub(crate) fn read(tags: &Tags, holder: Holder<'_>, others: &[Evidence]) -> Self {
+        let mut parsed =
+            Self { evidence: Evidence::new(Source::Tag), overrides: Overrides::default(), findings: Vec::new() };
+        for (key, value) in tags {
+            let Some((kind, name)) = near_miss::template_tag(key) else {
+                if key.starts_with(TEMPLATE) {
+                    let message = format!("the tag {key} declares no label, taint, resource or known option");
+                    parsed.findings.push(Finding::warning("tag-ignored", message).fixed_by(Fix::advice("remove it")));
+                }
+                continue;
+            };
+            let right_key = kind.key(name);
+            let is_misspelt = right_key != *key;
+            let finding = if is_misspelt {
+                misspelt(tags, holder, key, &right_key, &repaired(kind, name, value))
+            } else {
+                parsed.obey(kind, name, value).err().map(|cause| invalid(holder, kind, name, value, &cause))
+            };
+            let Some(mut finding) = finding else { continue };
+            // It is an error only if the template lacks something because of it.
+            let is_replaced = is_misspelt && tags.contains_key(&right_key);
+            match kind.field(name) {
+                Some(field) if !is_replaced && !is_given(others, &field, value) => finding.withholds = Some(field),
+                _ => finding.severity = Severity::Warning,
+            }
+            parsed.findings.push(finding);
+        }
+        parsed
+    }
+
     fn obey(&mut self, kind: Kind, name: &str, value: &str) -> Result<(), String> {
         if kind != Kind::Option && !labels::is_key(name) {
             return Err(format!("{name:?} is not a name that Kubernetes accepts"));
