@@ -6,14 +6,22 @@ mod scalars;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use self::scalars::whole;
 pub(super) use self::scalars::{Header, Map, Present, Text, entries, entry};
 
+/// The fields after a `;` are whole numbers.
 macro_rules! wire {
-    ($($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),+ $(,)? })+) => {$(
+    ($($name:ident {
+        $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? $(; $($number:ident: $integer:ty),+ $(,)?)?
+    })+) => {$(
         #[derive(Default, Deserialize, Serialize)]
         #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
         pub(crate) struct $name<'a> {
-            $($(#[$attribute])* #[serde(skip_serializing_if = "Option::is_none")] pub(crate) $field: Option<$type>,)+
+            $($(#[$attribute])* #[serde(skip_serializing_if = "Option::is_none")] pub(crate) $field: Option<$type>,)*
+            $($(
+                #[serde(default, deserialize_with = "whole", skip_serializing_if = "Option::is_none")]
+                pub(crate) $number: Option<$integer>,
+            )+)?
             #[serde(skip)]
             borrowed: std::marker::PhantomData<&'a ()>,
         }
@@ -33,8 +41,8 @@ pub(super) fn given<'t>(text: &'t Option<Text<'_>>) -> Option<&'t str> {
 wire! {
     Meta {
         name: Text<'a>, generate_name: Text<'a>, namespace: Text<'a>, uid: Text<'a>, resource_version: Text<'a>,
-        generation: i64, creation_timestamp: Text<'a>, deletion_timestamp: Text<'a>, labels: Map<'a>,
-        annotations: Map<'a>, owner_references: Vec<OwnerReference<'a>>,
+        creation_timestamp: Text<'a>, deletion_timestamp: Text<'a>, labels: Map<'a>, annotations: Map<'a>,
+        owner_references: Vec<OwnerReference<'a>>; generation: i64,
     }
     OwnerReference { api_version: Text<'a>, kind: Text<'a>, name: Text<'a>, uid: Text<'a>, controller: bool }
     Condition {
@@ -57,16 +65,16 @@ wire! {
         node_name: Text<'a>, node_selector: Map<'a>, affinity: Affinity<'a>, tolerations: Vec<Taint<'a>>,
         containers: Vec<Container<'a>>, init_containers: Vec<Container<'a>>, resources: Requirements<'a>,
         overhead: Map<'a>, host_network: bool, topology_spread_constraints: Vec<Spread<'a>>,
-        volumes: Vec<PodVolume<'a>>, priority: i32, priority_class_name: Text<'a>, runtime_class_name: Text<'a>,
-        scheduler_name: Text<'a>, scheduling_gates: Vec<Present>, resource_claims: Vec<Present>,
-        termination_grace_period_seconds: i64,
+        volumes: Vec<PodVolume<'a>>, priority_class_name: Text<'a>, runtime_class_name: Text<'a>,
+        scheduler_name: Text<'a>, scheduling_gates: Vec<Present>, resource_claims: Vec<Present>;
+        priority: i32, termination_grace_period_seconds: i64,
     }
     Container {
         name: Text<'a>, resources: Requirements<'a>, ports: Vec<Port<'a>>, restart_policy: Text<'a>,
         command: &'a RawValue, args: &'a RawValue, env: &'a RawValue,
     }
     EnvVar { name: Text<'a>, value: Text<'a> }
-    Port { container_port: u16, host_port: u16, protocol: Text<'a>, #[serde(rename = "hostIP")] host_ip: Text<'a> }
+    Port { protocol: Text<'a>, #[serde(rename = "hostIP")] host_ip: Text<'a>; container_port: u16, host_port: u16 }
     Affinity { node_affinity: NodeAffinity<'a>, pod_affinity: PodAffinity<'a>, pod_anti_affinity: PodAffinity<'a> }
     NodeAffinity { #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")] required: NodeSelector<'a> }
     PodAffinity { #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")] required: Vec<PodTerm<'a>> }
@@ -75,8 +83,9 @@ wire! {
         namespace_selector: LabelSelector<'a>, match_label_keys: Vec<Text<'a>>, mismatch_label_keys: Vec<Text<'a>>,
     }
     Spread {
-        topology_key: Text<'a>, label_selector: LabelSelector<'a>, match_label_keys: Vec<Text<'a>>, max_skew: u32,
-        min_domains: u32, when_unsatisfiable: Text<'a>, node_affinity_policy: Text<'a>, node_taints_policy: Text<'a>,
+        topology_key: Text<'a>, label_selector: LabelSelector<'a>, match_label_keys: Vec<Text<'a>>,
+        when_unsatisfiable: Text<'a>, node_affinity_policy: Text<'a>, node_taints_policy: Text<'a>;
+        max_skew: u32, min_domains: u32,
     }
     PodVolume {
         name: Text<'a>, persistent_volume_claim: ClaimSource<'a>, ephemeral: Box<Ephemeral<'a>>, host_path: Present,
@@ -119,7 +128,7 @@ wire! {
     CsiNode { metadata: Meta<'a>, spec: CsiNodeSpec<'a> }
     CsiNodeSpec { drivers: Vec<CsiNodeDriver<'a>> }
     CsiNodeDriver { name: Text<'a>, topology_keys: Vec<Text<'a>>, allocatable: Count<'a> }
-    Count { count: u32 }
+    Count { ; count: u32 }
     CsiDriver { metadata: Meta<'a>, spec: CsiDriverSpec<'a> }
     CsiDriverSpec { storage_capacity: bool }
     VolumeAttachment { metadata: Meta<'a>, spec: AttachmentSpec<'a> }
@@ -127,22 +136,22 @@ wire! {
     AttachmentSource { persistent_volume_name: Text<'a> }
 
     Replicated { metadata: Meta<'a>, spec: Replicas<'a> }
-    Replicas { replicas: u32 }
+    Replicas { ; replicas: u32 }
     Workload { metadata: Meta<'a>, spec: WorkloadSpec<'a>, status: WorkloadStatus<'a> }
     WorkloadSpec {
-        replicas: u32, parallelism: u32, completions: u32, suspend: bool, selector: LabelSelector<'a>,
-        template: Pod<'a>, volume_claim_templates: Vec<Claim<'a>>,
+        suspend: bool, selector: LabelSelector<'a>, template: Pod<'a>, volume_claim_templates: Vec<Claim<'a>>;
+        replicas: u32, parallelism: u32, completions: u32,
     }
     WorkloadStatus {
+        conditions: Vec<Condition<'a>>;
         observed_generation: i64, desired_number_scheduled: u32, current_number_scheduled: u32, succeeded: u32,
-        conditions: Vec<Condition<'a>>,
     }
     Budget { metadata: Meta<'a>, spec: BudgetSpec<'a>, status: BudgetStatus<'a> }
     BudgetSpec { selector: LabelSelector<'a> }
-    BudgetStatus { observed_generation: i64, disruptions_allowed: i32 }
+    BudgetStatus { ; observed_generation: i64, disruptions_allowed: i32 }
     ConfigMap { metadata: Meta<'a>, data: Priorities<'a> }
     Priorities { priorities: Text<'a> }
-    PriorityClass { metadata: Meta<'a>, value: i32 }
+    PriorityClass { metadata: Meta<'a>; value: i32 }
     RuntimeClass { metadata: Meta<'a>, overhead: Overhead<'a>, scheduling: Scheduling<'a> }
     Overhead { pod_fixed: Map<'a> }
     Scheduling { node_selector: Map<'a>, tolerations: Vec<Taint<'a>> }
