@@ -36,7 +36,7 @@ impl Cluster {
         let Some(kind) = header.known_kind(implied) else {
             return Ok(Applied::Skipped);
         };
-        let stamp = Stamp { listing: self.listing(kind), polite, ..Stamp::default() };
+        let stamp = Stamp { listing: self.listing(kind), polite, source: self.source, ..Stamp::default() };
         self.put(kind, json, stamp).map_err(|cause| self.keep_unreadable(kind, json, stamp, cause))
     }
 

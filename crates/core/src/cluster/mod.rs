@@ -57,6 +57,8 @@ pub struct Cluster {
     pub(crate) unreadable: BTreeMap<Kind, Store<String>>,
     listings: BTreeMap<Kind, u32>,
     listed: BTreeSet<Kind>,
+    /// The number of the file that is being merged.
+    source: u32,
 }
 
 /// What applying an object did.
@@ -71,6 +73,12 @@ pub enum Applied {
     Changed,
     /// A pod without a node is new, or newly marked unschedulable: it is worth planning now.
     Unschedulable,
+    /// It replaced a copy that differs, and nothing says which is newer. Only merging gives this.
+    #[non_exhaustive]
+    Conflicting {
+        /// The [source](Cluster::begin_source) of the other copy.
+        source: u32,
+    },
 }
 
 /// Which copy of an object is held, and since which listing.
@@ -79,6 +87,7 @@ struct Stamp {
     created: Option<Time>,
     version: Option<u64>,
     listing: u32,
+    source: u32,
     /// Whether this copy gives way to a newer one, as in files. Watch events come in order, and never do.
     polite: bool,
 }
@@ -92,6 +101,12 @@ impl Stamp {
                 (Some(own), Some(other), _) => own < other,
                 (own, other, _) => own.is_some() && other.is_none(),
             }
+    }
+
+    /// What replacing a different copy amounts to, if neither is newer.
+    fn conflict_with(&self, held: &Self) -> Option<Applied> {
+        let is_tie = self.polite && !Self { polite: true, ..*held }.yields_to(self);
+        is_tie.then_some(Applied::Conflicting { source: held.source })
     }
 }
 
@@ -137,6 +152,11 @@ impl Cluster {
     pub fn delete(&mut self, kind: Kind, namespace: &str, name: &str) {
         let key = (Sym::of(if kind.is_namespaced() { namespace } else { "" }), Sym::of(name));
         self.on_shelves(kind, |shelf| shelf.remove(&key));
+    }
+
+    /// Numbers the file whose objects are merged from now on, so that [`Applied::Conflicting`] can point back at it.
+    pub fn begin_source(&mut self, source: u32) {
+        self.source = source;
     }
 
     /// Starts a fresh list of a kind. What is held stays in use until the list is finished.

@@ -167,6 +167,7 @@ impl Pods {
 
     pub(super) fn put(&mut self, stamp: Stamp, pod: Pod) -> Applied {
         let mut newly_waiting = pod.node.is_none() && !pod.finished;
+        let mut conflict = None;
         if let Some(id) = self.find(pod.namespace(), &pod.name) {
             match &mut self.slots[id.0 as usize] {
                 Some((held, _)) if stamp.yields_to(held) => return Applied::Unchanged,
@@ -175,7 +176,8 @@ impl Pods {
                     *held = stamp;
                     return Applied::Unchanged;
                 }
-                Some((_, old)) => {
+                Some((held, old)) => {
+                    conflict = stamp.conflict_with(held);
                     newly_waiting &=
                         old.uid != pod.uid || (old.state().marked.is_none() && pod.state().marked.is_some())
                 }
@@ -184,7 +186,7 @@ impl Pods {
             self.take(id);
         }
         self.insert(stamp, pod);
-        if newly_waiting { Applied::Unschedulable } else { Applied::Changed }
+        conflict.unwrap_or(if newly_waiting { Applied::Unschedulable } else { Applied::Changed })
     }
 
     pub(super) fn insert(&mut self, stamp: Stamp, pod: Pod) {

@@ -46,6 +46,6 @@ impl Cluster {
     pub fn merge_prepared(&mut self, Prepared(stamp, mut pod): Prepared) -> Applied {
         let pools = &mut self.converter;
         (pod.identity, pod.needs) = (pools.identities.adopt(pod.identity), pools.needs.adopt(pod.needs));
-        self.pods.put(Stamp { listing: self.listing(Kind::Pod), ..stamp }, pod)
+        self.pods.put(Stamp { listing: self.listing(Kind::Pod), source: self.source, ..stamp }, pod)
     }
 }

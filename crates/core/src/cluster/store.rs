@@ -25,7 +25,11 @@ impl<T: PartialEq> Store<T> {
         match self.objects.get_mut(&key) {
             Some((held, _)) if stamp.yields_to(held) => Applied::Unchanged,
             Some(held) => {
-                let applied = if held.1 == value { Applied::Unchanged } else { Applied::Changed };
+                let applied = if held.1 == value {
+                    Applied::Unchanged
+                } else {
+                    stamp.conflict_with(&held.0).unwrap_or(Applied::Changed)
+                };
                 *held = (stamp, value);
                 applied
             }
