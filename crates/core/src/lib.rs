@@ -54,7 +54,7 @@ mod text;
 mod time;
 mod well_known;
 
-pub use cluster::{Applied, Cluster, Kind, NodeView, Object, ObjectError, PodView, Prepared, Preparer};
+pub use cluster::{Applied, Cluster, Kind, NodeView, Object, ObjectError, PodTemplate, PodView, Prepared, Preparer};
 pub use explain::{GroupDoubt, NodeExplanation, NodeRefusal, PodExplanation, StrandedPod};
 pub use finding::{Change, Finding, Fix, FixWording, Severity, Tag};
 pub use fit::{Fit, NotFound};

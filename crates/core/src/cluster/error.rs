@@ -28,6 +28,10 @@ impl ObjectError {
         Self { kind: None, object: "an object".to_owned(), cause, contained: false }
     }
 
+    pub(super) fn of_other_kind(object: String, cause: String) -> Self {
+        Self { kind: None, object, cause, contained: false }
+    }
+
     pub(super) fn contained(self) -> Self {
         Self { contained: true, ..self }
     }

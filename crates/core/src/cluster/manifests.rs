@@ -67,7 +67,7 @@ impl Cluster {
     }
 }
 
-fn replica(template: &Pod, pod: &str) -> Pod {
+pub(super) fn replica(template: &Pod, pod: &str) -> Pod {
     let mut replica = Pod { name: pod.into(), ..template.clone() };
     for mount in &mut replica.mounts {
         if let Mount::Claim { name, ephemeral, template: Some(_) } = mount {
@@ -78,7 +78,7 @@ fn replica(template: &Pod, pod: &str) -> Pod {
 }
 
 impl Converter {
-    fn admit(&mut self, pod: &mut Pod, priorities: &Store<i32>, runtimes: &Store<RuntimeClass>) {
+    pub(super) fn admit(&mut self, pod: &mut Pod, priorities: &Store<i32>, runtimes: &Store<RuntimeClass>) {
         let priority = pod.conduct.priority_class.as_ref().and_then(|class| priorities.named(class).copied());
         if let Some(runtime) = pod.conduct.runtime_class.as_ref().and_then(|class| runtimes.named(class)) {
             let (mut needs, mut rules) = (Needs::clone(&pod.needs), (*pod.needs.rules).clone());

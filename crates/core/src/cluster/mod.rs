@@ -7,6 +7,7 @@ pub(crate) mod intern;
 mod kind;
 mod manifests;
 pub(crate) mod model;
+mod pod_templates;
 pub(crate) mod pods;
 mod prepare;
 pub(crate) mod resources;
@@ -26,6 +27,7 @@ pub use self::kind::{Kind, Object};
 use self::model::{
     Budget, Claim, CsiDriver, CsiNode, Node, RuntimeClass, StorageClass, Volume, VolumeAttachment, Workload,
 };
+pub use self::pod_templates::PodTemplate;
 use self::pods::Pods;
 pub use self::prepare::{Prepared, Preparer};
 use self::selector::{Identity, Labels, PodTerm};
@@ -48,6 +50,8 @@ pub struct Cluster {
     pub(crate) csi_drivers: Store<CsiDriver>,
     pub(crate) attachments: Store<VolumeAttachment>,
     pub(crate) workloads: BTreeMap<Kind, Store<Workload>>,
+    /// The pod templates of kinds that planning does not read, each with its object's name and a label for its place.
+    other_workloads: Store<Vec<(String, String, Workload)>>,
     pub(crate) budgets: Store<Budget>,
     /// The text of each namespace's priority ConfigMap.
     pub(crate) priorities: Store<String>,

@@ -329,6 +329,8 @@ pub(crate) struct VolumeAttachment {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Workload {
     pub(crate) replicas: u32,
+    /// It has ended or is being deleted, and will make no more pods.
+    pub(crate) finished: bool,
     /// A DaemonSet that has a pod on every node where it wants one.
     pub(crate) rolled_out: bool,
     pub(crate) selector: Option<Selector>,

@@ -11,7 +11,7 @@ use crate::cluster::wire::{self, given, items};
 impl Workload {
     pub(in crate::cluster) fn replicated(owner: &wire::Replicated<'_>) -> Self {
         let replicas = owner.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
-        Self { replicas, rolled_out: false, selector: None, template: None }
+        Self { replicas, finished: false, rolled_out: false, selector: None, template: None }
     }
 }
 
@@ -53,6 +53,7 @@ impl Converter {
                 Kind::Job => spec.parallelism.unwrap_or(1).min(left),
                 _ => spec.replicas.unwrap_or(1),
             },
+            finished: given(&meta.deletion_timestamp).is_some() || kind == Kind::Job && (ended || left == 0),
             rolled_out: status.observed_generation.is_some()
                 && status.observed_generation >= meta.generation
                 && status.desired_number_scheduled == status.current_number_scheduled,
