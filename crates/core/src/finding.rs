@@ -99,6 +99,9 @@ pub struct Fix {
     /// Whether `text` is a command, which must not be wrapped or cut.
     #[serde(default, rename = "fixIsCommand", skip_serializing_if = "std::ops::Not::not")]
     pub is_command: bool,
+    /// Whether `text` is an instruction followed by lines to put in a file, which must be shown as they are.
+    #[serde(default, rename = "fixIsSnippet", skip_serializing_if = "std::ops::Not::not")]
+    pub is_snippet: bool,
     /// The tag that the command sets, for those who manage tags with other tools.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tag: Option<Tag>,
@@ -107,13 +110,23 @@ pub struct Fix {
 impl Fix {
     /// An instruction for a person.
     pub fn advice(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_command: false, tag: None }
+        Self { text: text.into(), is_command: false, is_snippet: false, tag: None }
+    }
+
+    /// An instruction, and the lines that it says to put in a file.
+    pub fn snippet(instruction: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut text = crate::printable(instruction).into_owned();
+        for line in lines {
+            text.push('\n');
+            text.push_str(&crate::printable(line.as_ref()));
+        }
+        Self { text, is_command: false, is_snippet: true, tag: None }
     }
 
     /// A command. Each word is quoted for the shell where it needs to be.
     pub fn command(words: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let words: Vec<String> = words.into_iter().map(|word| shell_word(word.as_ref())).collect();
-        Self { text: words.join(" "), is_command: true, tag: None }
+        Self { text: words.join(" "), is_command: true, is_snippet: false, tag: None }
     }
 
     /// Runs another command once this one has succeeded.

@@ -51,6 +51,9 @@ pub struct Group {
     /// The cluster that its next instance would join, if its user data names one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub joins_cluster: Option<String>,
+    /// Where a file declares it, such as a Terraform address. The provider words fixes for that place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declared_at: Option<String>,
     /// The least size.
     pub min: u32,
     /// The greatest size.
