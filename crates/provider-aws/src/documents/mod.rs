@@ -8,7 +8,7 @@ mod reader;
 use std::collections::{BTreeMap, BTreeSet};
 
 use nodecast_core::{Finding, Fix, Inventory};
-use serde::de::DeserializeOwned;
+
 use serde_json::Value;
 
 use self::copies::Copies;
@@ -17,7 +17,7 @@ use crate::account::Account;
 use crate::commands::Aws;
 use crate::convert::{self, unreadable_group};
 use crate::records::{
-    DEFAULT, GroupRecord, LATEST, LaunchData, NodeGroup, TemplateRef, TemplateVersion, TypeRecord, scalar,
+    DEFAULT, GroupRecord, LATEST, LaunchData, NodeGroup, TemplateRef, TemplateVersion, TypeRecord, parse, scalar,
 };
 use crate::selection::Selection;
 
@@ -226,21 +226,4 @@ impl Documents {
                 .fixed_by(describe.option("auto-scaling-group-names", name).in_region(None))
         })
     }
-}
-
-/// Reads a record, in which `null` is as good as absent. An error names the field.
-fn parse<T: DeserializeOwned>(record: &Value) -> Result<T, String> {
-    fn drop_nulls(value: &mut Value) {
-        match value {
-            Value::Object(fields) => {
-                fields.retain(|_, field| !field.is_null());
-                fields.values_mut().for_each(drop_nulls);
-            }
-            Value::Array(elements) => elements.iter_mut().for_each(drop_nulls),
-            _ => {}
-        }
-    }
-    let mut record = record.clone();
-    drop_nulls(&mut record);
-    serde_path_to_error::deserialize(record).map_err(|error| error.to_string())
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use nodecast_core::InstanceState;
 use serde::{Deserialize, Deserializer};
 
-use super::{Requirements, TemplateRef, number, text, time};
+use super::{Requirements, TemplateRef, number, numeral, text, time};
 
 /// Tag values by key.
 pub(crate) type Tags = BTreeMap<String, String>;
@@ -55,7 +55,7 @@ pub(crate) struct MixedTemplate {
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Override {
     pub instance_type: Option<String>,
-    #[serde(deserialize_with = "text")]
+    #[serde(deserialize_with = "numeral")]
     pub weighted_capacity: Option<String>,
     pub launch_template_specification: Option<TemplateRef>,
     pub instance_requirements: Option<Requirements>,
@@ -73,7 +73,7 @@ pub(crate) struct InstanceRecord {
     pub launch_configuration_name: Option<String>,
     pub launch_template: Option<TemplateRef>,
     pub protected_from_scale_in: bool,
-    #[serde(deserialize_with = "text")]
+    #[serde(deserialize_with = "numeral")]
     pub weighted_capacity: Option<String>,
 }
 

@@ -2,12 +2,17 @@
 
 use serde::Deserialize;
 
-/// Declares structs whose fields are in PascalCase and may be absent.
+use super::number;
+
+/// Declares structs whose fields are in PascalCase and may be absent. The fields after a `;` are numbers.
 macro_rules! parts {
-    ($($name:ident { $($(#[$meta:meta])* $field:ident: $kind:ty),+ $(,)? })+) => {$(
+    ($($name:ident { $($field:ident: $kind:ty),* $(,)? $(; $($(#[$meta:meta])* $count:ident: $number:ty),+ $(,)?)? })+) => {$(
         #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
         #[serde(default, rename_all = "PascalCase")]
-        pub(crate) struct $name { $($(#[$meta])* pub $field: $kind),+ }
+        pub(crate) struct $name {
+            $(pub $field: $kind,)*
+            $($($(#[$meta])* #[serde(deserialize_with = "number")] pub $count: $number,)+)?
+        }
     )+};
 }
 
@@ -27,23 +32,23 @@ parts! {
         burstable_performance_supported: Option<bool>,
         current_generation: Option<bool>,
     }
-    VCpuInfo { default_v_cpus: Option<u32> }
-    MemoryInfo { #[serde(rename = "SizeInMiB")] size_in_mib: Option<u32> }
+    VCpuInfo { ; default_v_cpus: Option<u32> }
+    MemoryInfo { ; #[serde(rename = "SizeInMiB")] size_in_mib: Option<u32> }
     ProcessorInfo { supported_architectures: Vec<String>, manufacturer: Option<String> }
     NetworkInfo {
+        network_cards: Vec<NetworkCard>,
+        efa_info: EfaInfo;
         maximum_network_interfaces: Option<u16>,
         ipv4_addresses_per_interface: Option<u16>,
         default_network_card_index: u16,
-        network_cards: Vec<NetworkCard>,
-        efa_info: EfaInfo,
     }
-    NetworkCard { network_card_index: u16, maximum_network_interfaces: Option<u16> }
-    EfaInfo { maximum_efa_interfaces: Option<u16> }
-    EbsInfo { maximum_ebs_attachments: Option<u16>, attachment_limit_type: Option<String> }
-    StorageInfo { #[serde(rename = "TotalSizeInGB")] total_size_in_gb: Option<u32> }
+    NetworkCard { ; network_card_index: u16, maximum_network_interfaces: Option<u16> }
+    EfaInfo { ; maximum_efa_interfaces: Option<u16> }
+    EbsInfo { attachment_limit_type: Option<String>; maximum_ebs_attachments: Option<u16> }
+    StorageInfo { ; #[serde(rename = "TotalSizeInGB")] total_size_in_gb: Option<u32> }
     GpuInfo { gpus: Vec<Gpu> }
-    Gpu { manufacturer: String, name: String, count: u16, logical_gpu_count: u16 }
+    Gpu { manufacturer: String, name: String; count: u16, logical_gpu_count: u16 }
     NeuronInfo { neuron_devices: Vec<NeuronDevice> }
-    NeuronDevice { name: String, count: u16, core_info: CoreInfo }
-    CoreInfo { count: u16 }
+    NeuronDevice { name: String, core_info: CoreInfo; count: u16 }
+    CoreInfo { ; count: u16 }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Requirements, number, text, time};
+use super::{Requirements, number, numeral, text, time};
 
 pub(crate) const LATEST: &str = "$Latest";
 pub(crate) const DEFAULT: &str = "$Default";
@@ -18,7 +18,7 @@ pub(crate) struct TemplateRef {
     pub id: Option<String>,
     #[serde(rename = "LaunchTemplateName", alias = "name", deserialize_with = "text")]
     pub name: Option<String>,
-    #[serde(rename = "Version", alias = "version", deserialize_with = "text")]
+    #[serde(rename = "Version", alias = "version", deserialize_with = "numeral")]
     pub version: Option<String>,
 }
 
@@ -111,7 +111,9 @@ pub(crate) struct Interface {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct CpuOptions {
+    #[serde(deserialize_with = "number")]
     pub core_count: Option<u16>,
+    #[serde(deserialize_with = "number")]
     pub threads_per_core: Option<u16>,
 }
 

@@ -2,11 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::number;
+
 /// Bounds, both included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct Range {
+    #[serde(deserialize_with = "number")]
     pub min: Option<f64>,
+    #[serde(deserialize_with = "number")]
     pub max: Option<f64>,
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{UNKNOWN, elements};
 use crate::labels;
-use crate::records::scalar;
+use crate::records::{scalar, without_point};
 
 const MAX_LABELS: usize = 1000;
 const MAX_TAINTS: usize = 1000;
@@ -78,7 +78,7 @@ impl PodLimit {
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
-        match text.parse() {
+        match without_point(text).parse() {
             Ok(0) => None,
             Ok(pods) => Some(Self::Fixed(pods)),
             Err(_) if text.is_empty() => None,
