@@ -16,15 +16,27 @@ use crate::snapshot::Snapshot;
 pub struct LoadError {
     file: Option<String>,
     fault: Fault,
+    advice: Option<String>,
 }
 
 impl LoadError {
     pub(crate) fn new(path: &Path, fault: impl Into<Fault>) -> Self {
-        Self { file: Some(name_of(path)), fault: fault.into() }
+        Self { file: Some(name_of(path)), fault: fault.into(), advice: None }
     }
 
     pub(crate) fn in_any_file(cause: Cause) -> Self {
-        Self { file: None, fault: cause.into() }
+        Self { file: None, fault: cause.into(), advice: None }
+    }
+
+    /// Adds what to run, if the file is of a form that is not read at all.
+    pub(crate) fn advising(mut self, advice: Option<&str>) -> Self {
+        use Cause::*;
+        if matches!(self.fault.0.cause, Empty | Useless | StrayText | NotText | Yaml(_))
+            && self.fault.0.object.is_none()
+        {
+            self.advice = advice.map(str::to_owned);
+        }
+        self
     }
 }
 
@@ -32,7 +44,11 @@ impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { at, object, cause } = &*self.fault.0;
         let parts = [self.file.clone(), at.map(|at| at.to_string()), object.clone(), Some(cause.to_string())];
-        f.write_str(&printable(&parts.into_iter().flatten().collect::<Vec<_>>().join(": ")))
+        f.write_str(&printable(&parts.into_iter().flatten().collect::<Vec<_>>().join(": ")))?;
+        match &self.advice {
+            Some(advice) => write!(f, ". To get input that is read, {}", printable(advice)),
+            None => Ok(()),
+        }
     }
 }
 
@@ -116,7 +132,10 @@ impl Fault {
     /// Whether it only says that the file is not JSON or YAML as we read them, which is true of a README too.
     pub(crate) fn is_about_form(&self) -> bool {
         use Cause::*;
-        !matches!(self.0.cause, Io(_) | Spool(_) | Object(_) | Reader(_) | Mistyped { .. } | KindNotAscii)
+        !matches!(
+            self.0.cause,
+            Io(_) | GzipEndsEarly | Spool(_) | Object(_) | Reader(_) | Mistyped { .. } | KindNotAscii
+        )
     }
 }
 
@@ -142,6 +161,8 @@ pub(crate) enum Cause {
     StrayText,
     #[error("the file is cut short: it ends inside a document")]
     EndsEarly,
+    #[error("the file is cut short: its gzip stream has no end")]
+    GzipEndsEarly,
     #[error("the file is cut short: this list has `items` and no `kind`, which kubectl prints last")]
     ListWithoutKind,
     #[error("the list's `items` are not a list of objects")]
@@ -154,7 +175,7 @@ pub(crate) enum Cause {
     NoBreakSpace,
     #[error("the file is empty")]
     Empty,
-    #[error("holds no Kubernetes object and no AWS output that planning reads")]
+    #[error("holds no Kubernetes object, and describes no group")]
     Useless,
     #[error("nested deeper than the limit of {} levels", limits::DEPTH)]
     TooDeep,

@@ -10,6 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::error::LoadError;
 use crate::limits::MIB;
+use crate::split::unpacked;
 
 /// The regular files in a folder and below it, by name. Links are followed, each folder once.
 pub(crate) fn files_under(root: &Path) -> Result<Vec<PathBuf>, LoadError> {
@@ -41,15 +42,30 @@ pub(crate) fn files_under(root: &Path) -> Result<Vec<PathBuf>, LoadError> {
     Ok(files)
 }
 
+/// Whether an empty file looks like the output of a command that failed, and not like `.gitkeep` or `__init__.py`.
+pub(crate) fn should_hold_something(root: &Path, file: &Path) -> bool {
+    let is_hidden =
+        file.strip_prefix(root).unwrap_or(file).iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_output = ["", "json", "yaml", "yml", "gz", "txt", "out"].iter().any(|known| extension == *known);
+    // The manual saves the priority ConfigMap under this name with --ignore-not-found, and most clusters have none.
+    is_output && !is_hidden && !file.ends_with("priorities.json")
+}
+
 /// Whether a file has `apiVersion` or one of `keys` written as a key, or as the heading of a table.
-pub(crate) fn has_a_key(path: &Path, keys: &[String]) -> io::Result<bool> {
+pub(crate) fn has_a_key(path: &Path, keys: &[&str]) -> io::Result<bool> {
     const OVERLAP: usize = 256;
+    const TAR_MARK_AT: usize = 257;
     let words: String = keys.iter().map(|key| format!("|{}", regex::escape(key))).collect();
     let pattern = format!(r#"(?-u)(?:^|[^\w./-])(?:apiVersion{words})(?:["']|[ \t]*[:|])"#);
     let key = Regex::new(&pattern).map_err(io::Error::other)?;
-    let mut file = File::open(path)?;
+    let mut file = unpacked(File::open(path)?)?;
     let mut window = Vec::new();
     while file.by_ref().take(MIB as u64).read_to_end(&mut window)? > 0 {
+        // A packed Helm chart is full of such keys.
+        if window.get(TAR_MARK_AT..).is_some_and(|rest| rest.starts_with(b"ustar")) {
+            return Ok(false);
+        }
         // Without its zeros, a key in UTF-16 reads as it does in UTF-8.
         window.retain(|&byte| byte != 0);
         if key.is_match(&window) {

@@ -1,15 +1,15 @@
 //! Sends each piece of a file where it belongs: to the cluster, the snapshot or the caller's reader.
 
-use std::collections::BTreeMap;
 use std::mem;
 
-use nodecast_core::{Applied, Finding, Kind};
+use nodecast_core::{Applied, Kind};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::error::{Cause, Fault, Position};
+use crate::gathered::Gathered;
 use crate::identity::{Identity, ItemType, kind_by_shape, kind_meant_by};
-use crate::load::{Input, Reader};
+use crate::load::Reader;
 use crate::snapshot::{self, Snapshot};
 use crate::split::{Piece, Role};
 use crate::spool::Spool;
@@ -20,6 +20,9 @@ const SHARED_KINDS: [Kind; 2] = [Kind::Deployment, Kind::ConfigMap];
 /// What a file has held so far, from the least useful to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Content {
+    /// No text but white space.
+    Blank,
+    /// No document, as in a file of comments.
     Nothing,
     Foreign,
     /// What a query that matches nothing prints.
@@ -35,50 +38,30 @@ struct OpenList {
     waiting: Option<Spool>,
 }
 
+/// The reading of one file.
 pub(crate) struct Intake<'r> {
     reader: &'r mut dyn Reader,
-    input: Input,
-    file: String,
+    gathered: &'r mut Gathered,
     content: Content,
     list: OpenList,
     in_snapshot: bool,
-    /// For each kind of list, the file of a page that promises more, or `None` once a last page has come.
-    open_pages: BTreeMap<String, Option<String>>,
-    /// For each file, how many objects of unknown kind it has, and the first of them.
-    without_kind: BTreeMap<String, (usize, String)>,
 }
 
 impl<'r> Intake<'r> {
-    pub(crate) fn new(reader: &'r mut dyn Reader) -> Self {
-        Self {
-            reader,
-            input: Input::default(),
-            file: String::new(),
-            content: Content::Nothing,
-            list: OpenList::default(),
-            in_snapshot: false,
-            open_pages: BTreeMap::new(),
-            without_kind: BTreeMap::new(),
-        }
-    }
-
-    pub(crate) fn start_file(&mut self, name: String) {
-        self.file = name;
-        self.content = Content::Nothing;
-        self.list = OpenList::default();
+    pub(crate) fn new(file: String, gathered: &'r mut Gathered, reader: &'r mut dyn Reader) -> Self {
+        reader.start_file(&file);
+        gathered.start_file(file);
+        Self { reader, gathered, content: Content::Nothing, list: OpenList::default(), in_snapshot: false }
     }
 
     pub(crate) fn content(&self) -> Content {
         self.content
     }
 
-    pub(crate) fn report(&mut self, message: String) {
-        self.input.findings.push(Finding::warning("input-incomplete", message));
-    }
-
     pub(crate) fn take(&mut self, Piece { role, text, at, prepared }: Piece<'_>) -> Result<(), Fault> {
         if let Some(object) = prepared {
-            self.input.cluster.merge_prepared(object);
+            let applied = self.gathered.input.cluster.merge_prepared(object);
+            self.gathered.note_object(applied, text);
             self.content = Content::Ours;
             return Ok(());
         }
@@ -92,23 +75,6 @@ impl<'r> Intake<'r> {
         };
         self.list = list;
         outcome.map_err(|fault| fault.or_at(at))
-    }
-
-    pub(crate) fn finish(mut self) -> Result<Input, Cause> {
-        for (kind, file) in mem::take(&mut self.open_pages) {
-            if let Some(file) = file {
-                self.report(format!("the {kind} in {file} has a continue token, and its last page is missing"));
-            }
-        }
-        for (file, (count, first)) in mem::take(&mut self.without_kind) {
-            self.report(format!("objects in {file} have no kind and are left out: {count}, starting with {first}"));
-        }
-        let Input { cluster, snapshot, .. } = &mut self.input;
-        match snapshot {
-            Some(snapshot) => snapshot.listed.iter().for_each(|&kind| cluster.finish_relist(kind)),
-            None => _ = cluster.stand_in_for_workloads().map_err(Cause::Object)?,
-        }
-        Ok(self.input)
     }
 
     /// `head` is the list as far as its `items`.
@@ -140,10 +106,7 @@ impl<'r> Intake<'r> {
             return Err(Cause::NotItems.into());
         }
         let promises_more = document["metadata"]["continue"].as_str().is_some_and(|token| !token.is_empty());
-        let page = self.open_pages.entry(kind.clone()).or_insert_with(|| Some(self.file.clone()));
-        if !promises_more {
-            *page = None;
-        }
+        self.gathered.note_page(kind, promises_more);
         let mut known = OpenList { item_type: ItemType::of(&identity), waiting: None };
         let Some(waiting) = list.waiting else { return Ok(()) };
         waiting.replay(|text, at| self.item(text, at, &mut known).map_err(|fault| fault.or_at(at)))
@@ -153,10 +116,11 @@ impl<'r> Intake<'r> {
         self.content = Content::Ours;
         self.in_snapshot = false;
         let snapshot = Snapshot::from_json(text)?;
-        if self.input.snapshot.as_ref().is_some_and(|first| *first != snapshot) {
+        if self.gathered.input.snapshot.as_ref().is_some_and(|first| *first != snapshot) {
             return Err(Cause::SecondSnapshot.into());
         }
-        self.input.snapshot = Some(snapshot);
+        self.gathered.input.snapshot = Some(snapshot);
+        self.gathered.layer_has_objects = true;
         Ok(())
     }
 
@@ -192,9 +156,9 @@ impl<'r> Intake<'r> {
 
     /// Whether the cluster knows the object's kind.
     fn merge(&mut self, text: &str, at: Position, item_type: &ItemType) -> Result<bool, Fault> {
-        match self.input.cluster.merge_json(text, item_type.kind) {
+        match self.gathered.input.cluster.merge_json(text, item_type.kind) {
             Ok(Applied::Skipped) => return Ok(false),
-            Ok(_) => {}
+            Ok(applied) => self.gathered.note_object(applied, text),
             Err(error) => {
                 check_syntax(text, at)?;
                 if error.kind().is_none() {
@@ -204,6 +168,7 @@ impl<'r> Intake<'r> {
                 if !error.is_contained() && !self.in_snapshot {
                     return Err(Cause::Object(error).into());
                 }
+                self.gathered.layer_has_objects = true;
             }
         }
         self.content = Content::Ours;
@@ -211,7 +176,20 @@ impl<'r> Intake<'r> {
         if kind.is_some_and(|kind| SHARED_KINDS.contains(&kind)) {
             self.offer(&typed(parse(text, at)?, item_type))?;
         }
+        // The cluster keeps no template of these. Nearly all are a Deployment's, and are not worth a second parse.
+        if matches!(kind, Some(Kind::ReplicaSet | Kind::ReplicationController)) && !text.contains("\"ownerReferences\"")
+        {
+            self.keep_pod_templates(text, &typed(parse(text, at)?, item_type));
+        }
         Ok(true)
+    }
+
+    fn keep_pod_templates(&mut self, text: &str, document: &Value) {
+        match self.gathered.input.cluster.merge_pod_templates(document) {
+            Ok(Applied::Skipped) => {}
+            Ok(applied) => self.gathered.note_object(applied, text),
+            Err(error) => self.gathered.note_unreadable_template(&error),
+        }
     }
 
     /// A list that was not streamed: one inside another, or one whose items are `null` or an alias.
@@ -238,7 +216,10 @@ impl<'r> Intake<'r> {
             let cause = match kind_meant_by(api_version, kind) {
                 Some(meant) => Cause::Mistyped { found: format!("{api_version} {kind}"), meant },
                 None if !kind.is_ascii() => Cause::KindNotAscii,
-                None => return Ok(()),
+                None => {
+                    self.keep_pod_templates(text, &document);
+                    return Ok(());
+                }
             };
             return Err(cause.at(at).within(text.as_bytes()));
         }
@@ -250,7 +231,7 @@ impl<'r> Intake<'r> {
             }
         }
         if api_version.is_some() || document["metadata"]["uid"].is_string() || self.content == Content::Ours {
-            self.without_kind.entry(self.file.clone()).or_insert_with(|| (0, name.to_owned())).0 += 1;
+            self.gathered.note_object_without_kind(name);
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! Reads `kubectl` output, manifests and snapshots into a [`Cluster`](nodecast_core::Cluster).
 //!
-//! A file is recognised by its content: JSON or YAML, in UTF-8 or UTF-16, with any number of documents. Lists are
-//! streamed, so a file may be far larger than memory. What is not a Kubernetes object that planning needs goes to the
-//! caller's [`Reader`].
+//! A file is recognised by its content: JSON or YAML, in UTF-8 or UTF-16, gzipped or not, with any number of documents.
+//! Lists are streamed, so a file may be far larger than memory. What is not a Kubernetes object that planning needs
+//! goes to the caller's [`Reader`].
 //!
 //! ```
 //! use nodecast_core::Kind;
@@ -27,6 +27,7 @@
 
 mod error;
 mod folder;
+mod gathered;
 mod identity;
 mod intake;
 mod limits;
@@ -36,5 +37,5 @@ mod split;
 mod spool;
 
 pub use self::error::LoadError;
-pub use self::load::{Input, Reader, load};
+pub use self::load::{Input, Layer, Loader, Reader, load};
 pub use self::snapshot::{Snapshot, SnapshotError, SnapshotWriter};

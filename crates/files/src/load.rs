@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use nodecast_core::{Cluster, Finding};
 use serde_json::Value;
 
 use crate::error::{Cause, Fault, LoadError, name_of};
+use crate::gathered::Gathered;
 use crate::intake::{Content, Intake};
 use crate::snapshot::Snapshot;
 use crate::{folder, split};
@@ -30,6 +31,17 @@ pub trait Reader {
     /// # Errors
     /// An error ends the load. Its message should name the object and the cause; the file and line are added.
     fn read(&mut self, document: &Value) -> Result<bool, Box<dyn Error + Send + Sync>>;
+
+    /// Is told the name of each file before its documents, if it has any.
+    fn start_file(&mut self, _name: &str) {}
+
+    /// Is told when a [`Loader`] starts on further paths, whose documents replace earlier copies.
+    fn start_layer(&mut self) {}
+
+    /// What to run to get its documents. It is added to the error about a file that holds nothing of use.
+    fn advice(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl Reader for () {
@@ -43,7 +55,7 @@ impl Reader for () {
 }
 
 /// What the files held.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Input {
     /// Their Kubernetes objects.
@@ -54,7 +66,7 @@ pub struct Input {
     pub snapshot: Option<Snapshot>,
 }
 
-/// Reads files, folders with their subfolders, and standard input for `-`.
+/// Reads files, folders with their subfolders, and standard input for `-`. Any of them may be gzipped.
 ///
 /// Of two copies of an object the newer wins. Unless there is a snapshot, a Deployment, StatefulSet or Job with no pods
 /// in the input stands for its replicas.
@@ -63,48 +75,126 @@ pub struct Input {
 /// If a file cannot be read, is cut short or passes a limit; if an object other than a pod cannot be understood; or if
 /// a file that `paths` names itself holds nothing of use.
 pub fn load(paths: &[PathBuf], reader: &mut dyn Reader) -> Result<Input, LoadError> {
-    let keys: Arc<[String]> = reader.keys().iter().map(|&key| key.to_owned()).collect();
-    let mut intake = Intake::new(reader);
-    for (index, path) in paths.iter().enumerate() {
-        // Standard input can be read only once.
-        if paths[..index].contains(path) {
-            continue;
-        }
-        if path != Path::new("-") && path.is_dir() {
-            read_folder(path, &keys, &mut intake)?;
-            continue;
-        }
-        read_file(path, &keys, &mut intake).map_err(|fault| LoadError::new(path, fault))?;
-        match intake.content() {
-            Content::Nothing => return Err(LoadError::new(path, Cause::Empty)),
-            Content::Foreign => return Err(LoadError::new(path, Cause::Useless)),
-            Content::EmptyArray | Content::Ours => {}
-        }
-    }
-    intake.finish().map_err(LoadError::in_any_file)
+    let mut loader = Loader::default();
+    loader.read(paths, reader)?;
+    loader.finish()
 }
 
-fn read_folder(root: &Path, keys: &Arc<[String]>, intake: &mut Intake<'_>) -> Result<(), LoadError> {
-    let mut useful = false;
-    for path in folder::files_under(root)? {
-        let outcome = read_file(&path, keys, intake);
-        let ours = intake.content() == Content::Ours;
-        useful |= ours;
-        if let Err(fault) = outcome
-            && (ours || !fault.is_about_form() || folder::has_a_key(&path, keys).unwrap_or(true))
-        {
-            return Err(LoadError::new(&path, fault));
-        }
-    }
-    if !useful {
-        intake.report(format!("no file in {} holds a Kubernetes object or AWS output", name_of(root)));
-    }
-    Ok(())
+/// Does what [`load`] does in layers, such as a dump and then a proposed change. Clone it to try several changes.
+///
+/// A manifest replaces a copy from an earlier layer on purpose, so that raises no finding.
+#[derive(Clone, Debug, Default)]
+pub struct Loader {
+    gathered: Gathered,
+    standard_input: Option<Arc<[u8]>>,
 }
 
-fn read_file(path: &Path, keys: &Arc<[String]>, intake: &mut Intake<'_>) -> Result<(), Fault> {
-    intake.start_file(name_of(path));
-    let bytes: Box<dyn Read + Send> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    split::for_each_piece(bytes, Arc::clone(keys), |piece| intake.take(piece))
+/// What one layer held.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Layer {
+    /// Whether it had a Kubernetes object that the cluster keeps.
+    pub has_objects: bool,
+    /// The folders in which no file was of use.
+    pub useless_folders: Vec<PathBuf>,
+}
+
+impl Loader {
+    /// Has `-` stand for these bytes, so that it can be read more than once.
+    pub fn set_standard_input(&mut self, bytes: Arc<[u8]>) {
+        self.standard_input = Some(bytes);
+    }
+
+    /// The objects so far. No workload stands for its replicas yet.
+    pub fn cluster(&self) -> &Cluster {
+        &self.gathered.input.cluster
+    }
+
+    /// The snapshot, if there has been one.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        self.gathered.input.snapshot.as_ref()
+    }
+
+    /// Reads one layer.
+    ///
+    /// # Errors
+    /// As for [`load`].
+    pub fn read(&mut self, paths: &[PathBuf], reader: &mut dyn Reader) -> Result<Layer, LoadError> {
+        reader.start_layer();
+        self.gathered.start_layer();
+        let mut layer = Layer::default();
+        for (index, path) in paths.iter().enumerate() {
+            // Standard input can be read only once.
+            if paths[..index].contains(path) {
+                continue;
+            }
+            if path == Path::new("-") || !path.is_dir() {
+                self.read_named_file(path, reader)?;
+            } else if !self.read_folder(path, reader)? {
+                self.gathered.note_useless_folder(&name_of(path), reader.advice());
+                layer.useless_folders.push(path.clone());
+            }
+        }
+        layer.has_objects = self.gathered.layer_has_objects;
+        Ok(layer)
+    }
+
+    /// Ends the reading, and adds the findings about the input as a whole.
+    ///
+    /// # Errors
+    /// If workloads stand for too many replicas.
+    pub fn finish(self) -> Result<Input, LoadError> {
+        self.gathered.finish().map_err(LoadError::in_any_file)
+    }
+
+    fn read_named_file(&mut self, path: &Path, reader: &mut dyn Reader) -> Result<(), LoadError> {
+        let (content, outcome) = self.read_file(path, reader);
+        let fault = match (outcome, content) {
+            (Err(fault), _) => fault,
+            (Ok(()), Content::Blank | Content::Nothing) => Cause::Empty.into(),
+            (Ok(()), Content::Foreign) => Cause::Useless.into(),
+            (Ok(()), Content::EmptyArray | Content::Ours) => return Ok(()),
+        };
+        let error = LoadError::new(path, fault);
+        Err(if content == Content::Ours { error } else { error.advising(reader.advice()) })
+    }
+
+    /// Returns whether any file was of use.
+    fn read_folder(&mut self, root: &Path, reader: &mut dyn Reader) -> Result<bool, LoadError> {
+        let mut is_useful = false;
+        for path in folder::files_under(root)? {
+            let (content, outcome) = self.read_file(&path, reader);
+            is_useful |= content == Content::Ours;
+            let Err(fault) = outcome else {
+                if content == Content::Blank && folder::should_hold_something(root, &path) {
+                    self.gathered.note_empty_file(&name_of(&path));
+                }
+                continue;
+            };
+            // A README does not parse either, and is passed over.
+            let was_meant_for_us = || folder::has_a_key(&path, reader.keys()).unwrap_or(true);
+            if content == Content::Ours || !fault.is_about_form() || was_meant_for_us() {
+                return Err(LoadError::new(&path, fault));
+            }
+        }
+        Ok(is_useful)
+    }
+
+    /// Gives what the file held up to any fault.
+    fn read_file(&mut self, path: &Path, reader: &mut dyn Reader) -> (Content, Result<(), Fault>) {
+        let bytes: Box<dyn Read + Send> = match &self.standard_input {
+            Some(bytes) if path == Path::new("-") => Box::new(Cursor::new(Arc::clone(bytes))),
+            None if path == Path::new("-") => Box::new(io::stdin()),
+            _ => match File::open(path) {
+                Ok(file) => Box::new(file),
+                Err(error) => return (Content::Nothing, Err(error.into())),
+            },
+        };
+        let keys = reader.keys().iter().map(|&key| key.to_owned()).collect();
+        let mut intake = Intake::new(name_of(path), &mut self.gathered, reader);
+        match split::for_each_piece(bytes, keys, |piece| intake.take(piece)) {
+            Ok(split::Text::Blank) => (Content::Blank, Ok(())),
+            outcome => (intake.content(), outcome.map(drop)),
+        }
+    }
 }

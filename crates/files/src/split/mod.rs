@@ -15,6 +15,7 @@ use std::{mem, thread};
 
 use nodecast_core::{Prepared, Preparer};
 
+pub(crate) use self::source::unpacked;
 use self::source::{Ahead, Source};
 use crate::error::{Cause, Fault, Position};
 use crate::limits;
@@ -43,17 +44,23 @@ pub(crate) struct Piece<'t> {
     pub(crate) at: Position,
 }
 
+/// Whether a file had any text besides white space.
+pub(crate) enum Text {
+    Blank,
+    Some,
+}
+
 /// Gives `take` the pieces of a file in order, up to the first fault. `keys` each open a document of the caller's.
 pub(crate) fn for_each_piece(
     bytes: Box<dyn Read + Send>,
     keys: Arc<[String]>,
     mut take: impl FnMut(Piece<'_>) -> Result<(), Fault>,
-) -> Result<(), Fault> {
+) -> Result<Text, Fault> {
     let (sender, batches) = sync_channel(BATCHES_IN_FLIGHT);
     // Not scoped: after a fault, nobody should wait for a thread that is blocked on a pipe.
     let splitter = thread::Builder::new().name("split".to_owned()).spawn(move || {
         let mut sink = Sink { batch: Batch::default(), sender, preparer: Preparer::default() };
-        let outcome = split(&mut Source::new(bytes), &keys, &mut sink);
+        let outcome = split(&mut Source::new(unpacked(bytes)?), &keys, &mut sink);
         sink.flush().and(outcome)
     })?;
     for Batch { text, pieces, prepared } in batches {
@@ -68,12 +75,16 @@ pub(crate) fn for_each_piece(
 }
 
 /// JSON and YAML may follow one another, as when several commands write to one pipe.
-fn split(source: &mut Source, keys: &[String], sink: &mut Sink) -> Result<(), Fault> {
+fn split(source: &mut Source, keys: &[String], sink: &mut Sink) -> Result<Text, Fault> {
+    source.skip_blank_lines()?;
+    if source.ahead()? == Ahead::End {
+        return Ok(Text::Blank);
+    }
     let mut aliased = 0;
     loop {
         source.skip_blank_lines()?;
         match source.ahead()? {
-            Ahead::End => return Ok(()),
+            Ahead::End => return Ok(Text::Some),
             Ahead::Json => json::split(source, sink)?,
             Ahead::Log => source.skip_log()?,
             Ahead::Yaml => yaml::split(source, keys, &mut aliased, sink)?,

@@ -1,8 +1,9 @@
 //! A window that slides over a file's text.
 
-use std::io::{ErrorKind, Read};
+use std::io::{self, Cursor, ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 
 use crate::error::{Cause, Fault, Position};
 
@@ -14,6 +15,16 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 /// `kubectl cluster-info dump` puts containers' logs between its lists.
 const LOG_START: &[u8] = b"==== START logs for ";
 const LOG_END: &[u8] = b"==== END logs for ";
+
+/// The bytes, with gzip undone if they start with its mark.
+pub(crate) fn unpacked(mut bytes: impl Read + 'static) -> io::Result<Box<dyn Read>> {
+    const GZIP: [u8; 2] = [0x1f, 0x8b];
+    let mut start = Vec::new();
+    bytes.by_ref().take(GZIP.len() as u64).read_to_end(&mut start)?;
+    let is_packed = start == GZIP;
+    let whole = Cursor::new(start).chain(bytes);
+    Ok(if is_packed { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) })
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ahead {
@@ -76,6 +87,7 @@ impl Source {
                     return Ok(true);
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Err(Cause::GzipEndsEarly.into()),
                 Err(error) => return Err(error.into()),
             }
         }
