@@ -3,8 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use super::Side;
+use super::{Side, subject};
 use crate::{Finding, Inventory, Memory, Options, Outcome, Plan, Template, difference, format_amount};
+
+const MINIMUM: &str = "minimum size";
+const MAXIMUM: &str = "maximum size";
+
+/// Whether a field is one of a group's size limits, and not part of its template.
+pub(super) fn is_limit(field: &str) -> bool {
+    field == MINIMUM || field == MAXIMUM
+}
 
 pub(super) struct Answers<'a> {
     pub(super) groups: BTreeSet<String>,
@@ -50,8 +58,8 @@ impl<'a> Answers<'a> {
     }
 
     pub(super) fn findings_not_in(&self, other: &Self) -> Vec<Finding> {
-        let known: BTreeSet<&Finding> = other.plan.findings().iter().collect();
-        self.plan.findings().iter().filter(|finding| !known.contains(finding)).cloned().collect()
+        let known: BTreeSet<_> = other.plan.findings().iter().map(subject).collect();
+        self.plan.findings().iter().filter(|finding| !known.contains(&subject(finding))).cloned().collect()
     }
 
     /// Why two groups are not similar.
@@ -64,8 +72,8 @@ impl<'a> Answers<'a> {
     pub(super) fn fields(&self, name: &str) -> BTreeMap<String, String> {
         let mut fields = Fields::default();
         if let Some(group) = self.inventory.groups.iter().find(|group| group.name == name) {
-            fields.add("minimum size", group.min);
-            fields.add("maximum size", group.max);
+            fields.add(MINIMUM, group.min);
+            fields.add(MAXIMUM, group.max);
         }
         for template in self.templates.iter().filter(|template| template.group() == name) {
             fields.add_template(template);

@@ -24,13 +24,16 @@
 //! let before = Side::new(&planner, &cluster, &today, &memory);
 //! let after = Side::new(&planner, &cluster, &proposed, &memory);
 //! let diff = compare(&before, &after, SystemTime::now());
+//! assert!(!diff.passes());
 //! assert_eq!(diff.stranded[0].pod, "default/postgres");
 //! assert_eq!(diff.templates[0].fields[0].name, "label role");
 //! # Ok::<(), nodecast_core::ObjectError>(())
 //! ```
 
 mod answers;
+mod gaps;
 mod stranding;
+mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
@@ -38,7 +41,8 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use self::answers::Answers;
-pub use self::stranding::Stranded;
+pub use self::gaps::Gap;
+pub use self::stranding::{Stranded, Unchecked};
 use crate::{Cluster, Finding, Inventory, Memory, Outcome, Planner};
 
 /// What the planner is given on one side of a change.
@@ -48,12 +52,19 @@ pub struct Side<'a> {
     cluster: &'a Cluster,
     inventory: &'a Inventory,
     memory: &'a Memory,
+    gaps: Vec<(Gap, Finding)>,
 }
 
 impl<'a> Side<'a> {
     /// The planner and the inputs of one plan.
     pub fn new(planner: &'a Planner, cluster: &'a Cluster, inventory: &'a Inventory, memory: &'a Memory) -> Self {
-        Self { planner, cluster, inventory, memory }
+        Self { planner, cluster, inventory, memory, gaps: Vec::new() }
+    }
+
+    /// Names the findings that say that something is not known, each with what that is.
+    #[must_use]
+    pub fn with_gaps(self, gaps: Vec<(Gap, Finding)>) -> Self {
+        Self { gaps, ..self }
     }
 }
 
@@ -62,8 +73,19 @@ impl<'a> Side<'a> {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Diff {
-    /// The pods that lose their last group.
+    /// The pods that lose their last group, and those of new or changed manifests that fit none.
     pub stranded: Vec<Stranded>,
+    /// The pods for which that depends on a value that is not known.
+    pub unchecked: Vec<Unchecked>,
+    /// The pods that have no group on either side, such as those on Fargate.
+    pub without_group: Vec<String>,
+    /// The findings that say that some of the input was not read.
+    pub unread: Vec<Finding>,
+    /// The findings that say which values are not known.
+    pub unknown: Vec<Finding>,
+    /// Whether there was any pod or pod template to check.
+    #[serde(skip)]
+    pub has_pods: bool,
     /// The groups that are new.
     pub groups_added: Vec<String>,
     /// The groups that are gone.
@@ -82,6 +104,13 @@ pub struct Diff {
     pub findings_added: Vec<Finding>,
     /// The findings that are gone.
     pub findings_removed: Vec<Finding>,
+}
+
+impl Diff {
+    /// Whether all the input was read, and no pod is or may be stranded.
+    pub fn passes(&self) -> bool {
+        self.stranded.is_empty() && self.unchecked.is_empty() && self.unread.is_empty()
+    }
 }
 
 /// A value that differs between the sides.
@@ -128,11 +157,28 @@ pub fn compare(before: &Side<'_>, after: &Side<'_>, now: SystemTime) -> Diff {
     let after = Side { inventory: &inventory, ..after.clone() };
     let old = Answers::new(before, now);
     let new = Answers::new(&after, now);
+    let groups_removed: Vec<String> = old.groups.difference(&new.groups).cloned().collect();
+    let templates = template_changes(&old, &new);
+    let reshaped = templates.iter().filter(|change| change.fields.iter().any(|field| !answers::is_limit(&field.name)));
+    let touched = reshaped.map(|change| &change.group).chain(&groups_removed).collect();
+    let stranding = stranding::judge(before, &after, &touched, now);
+
+    let mut unread = BTreeMap::new();
+    let mut unknown = BTreeMap::new();
+    for (gap, finding) in before.gaps.iter().chain(&after.gaps) {
+        let list = if *gap == Gap::Input { &mut unread } else { &mut unknown };
+        list.insert(subject(finding), finding.clone());
+    }
     Diff {
-        stranded: stranding::stranded(before, &after, now),
+        stranded: stranding.stranded,
+        unchecked: stranding.unchecked,
+        without_group: stranding.without_group,
+        unread: unread.into_values().collect(),
+        unknown: unknown.into_values().collect(),
+        has_pods: stranding.has_pods,
         groups_added: new.groups.difference(&old.groups).cloned().collect(),
-        groups_removed: old.groups.difference(&new.groups).cloned().collect(),
-        templates: template_changes(&old, &new),
+        groups_removed,
+        templates,
         balancing: balance_changes(&old, &new),
         scale_up: changes(old.nodes_added(), new.nodes_added()),
         scale_down: changes(old.nodes_removed(), new.nodes_removed()),
@@ -178,6 +224,11 @@ fn balance_changes(old: &Answers<'_>, new: &Answers<'_>) -> Vec<BalanceChange> {
         }
     }
     changed
+}
+
+/// What a finding says. Its fix is left out, since that is worded for the file that the group came from.
+fn subject(finding: &Finding) -> (&str, Option<&str>, &str) {
+    (&finding.code, finding.group.as_deref(), &finding.message)
 }
 
 fn changes<T: PartialEq>(mut before: BTreeMap<String, T>, mut after: BTreeMap<String, T>) -> Vec<Changed<T>> {
