@@ -19,7 +19,7 @@ pub(super) struct Answers<'a> {
     /// The pairs of similar groups, each in the order of its names.
     pub(super) similar: BTreeSet<[String; 2]>,
     inventory: &'a Inventory,
-    plan: Plan,
+    pub(super) plan: Plan,
     /// The options that `templates` and `similar` were worked out with.
     from_settings: Options,
     templates: Vec<Template>,

@@ -3,10 +3,10 @@
 //! An unknown value is neither absent nor anything. So a pod is judged as if every unknown turned out well, and again
 //! as if it turned out badly. If the two verdicts differ, the pod could not be checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Side, subject};
-use crate::{Finding, Inventory, Reason, Refusal, Zone};
+use crate::{Finding, Inventory, Reason, Refusal, Severity, Zone};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 /// The other labels that follow from a node's zone.
@@ -48,19 +48,31 @@ impl Gap {
     }
 }
 
-/// Some of a side's gaps.
-pub(super) struct Gaps<'a>(Vec<&'a (Gap, Finding)>);
+/// Says what a finding leaves unknown, if anything. A provider or a file reader has one for its own findings.
+pub type GapReader = fn(&Finding) -> Option<Gap>;
+
+/// The findings of one side that say that something is not known.
+pub(super) struct Gaps<'a>(Vec<(Gap, &'a Finding)>);
 
 impl<'a> Gaps<'a> {
-    pub(super) fn all(side: &'a Side<'_>) -> Self {
-        Self(side.gaps.iter().collect())
+    pub(super) fn among(findings: &'a [Finding], side: &Side<'_>) -> Self {
+        let gap_of = |finding: &Finding| {
+            if finding.code == "unreadable" && finding.severity == Severity::Error {
+                return Some(Gap::Input);
+            }
+            side.gap_readers.iter().find_map(|read| read(finding))
+        };
+        Self(findings.iter().filter_map(|finding| Some((gap_of(finding)?, finding))).collect())
     }
 
-    /// The gaps of `side` that `other` has too, and the rest.
-    pub(super) fn shared_and_own(side: &'a Side<'_>, other: &Side<'_>) -> (Self, Self) {
-        let is_shared =
-            |(_, own): &&(Gap, Finding)| other.gaps.iter().any(|(_, finding)| subject(finding) == subject(own));
-        let (shared, own) = side.gaps.iter().partition(is_shared);
+    pub(super) fn iter(&self) -> impl Iterator<Item = &(Gap, &'a Finding)> {
+        self.0.iter()
+    }
+
+    /// The gaps that `other` has too, and the rest.
+    pub(super) fn shared_and_own(&self, other: &Self) -> (Self, Self) {
+        let known: BTreeSet<_> = other.0.iter().map(|(_, finding)| subject(finding)).collect();
+        let (shared, own) = self.0.iter().cloned().partition(|(_, finding)| known.contains(&subject(finding)));
         (Self(shared), Self(own))
     }
 
@@ -90,7 +102,9 @@ impl<'a> Gaps<'a> {
     /// The side's groups, where one with unknown zones is in every zone that the cluster uses.
     ///
     /// Without that, a pod with a volume would fit it on neither side, and a lost label would go unnoticed.
-    pub(super) fn at_best(&self, side: &Side<'_>) -> Inventory {
+    pub(super) fn at_best(side: &Side<'_>) -> Inventory {
+        // A waiver accepts the gap. It does not close it, so this reads the findings from before waivers.
+        let gaps = Gaps::among(&side.inventory.findings, side);
         let mut zones = BTreeMap::new();
         for node in side.cluster.nodes() {
             let Some(name) = node.label(ZONE) else { continue };
@@ -103,7 +117,7 @@ impl<'a> Gaps<'a> {
         }
         let mut inventory = side.inventory.clone();
         for group in &mut inventory.groups {
-            if self.of(&group.name).any(|gap| *gap == Gap::Zones) {
+            if gaps.of(&group.name).any(|gap| *gap == Gap::Zones) {
                 group.zones = zones.values().cloned().collect();
             }
         }

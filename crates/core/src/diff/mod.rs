@@ -41,7 +41,8 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use self::answers::Answers;
-pub use self::gaps::Gap;
+use self::gaps::Gaps;
+pub use self::gaps::{Gap, GapReader};
 pub use self::stranding::{Stranded, Unchecked};
 use crate::{Cluster, Finding, Inventory, Memory, Outcome, Planner};
 
@@ -52,19 +53,20 @@ pub struct Side<'a> {
     cluster: &'a Cluster,
     inventory: &'a Inventory,
     memory: &'a Memory,
-    gaps: Vec<(Gap, Finding)>,
+    gap_readers: Vec<GapReader>,
 }
 
 impl<'a> Side<'a> {
     /// The planner and the inputs of one plan.
     pub fn new(planner: &'a Planner, cluster: &'a Cluster, inventory: &'a Inventory, memory: &'a Memory) -> Self {
-        Self { planner, cluster, inventory, memory, gaps: Vec::new() }
+        Self { planner, cluster, inventory, memory, gap_readers: Vec::new() }
     }
 
-    /// Names the findings that say that something is not known, each with what that is.
+    /// Adds a way to tell which findings say that something is not known.
     #[must_use]
-    pub fn with_gaps(self, gaps: Vec<(Gap, Finding)>) -> Self {
-        Self { gaps, ..self }
+    pub fn with_gaps(mut self, reader: GapReader) -> Self {
+        self.gap_readers.push(reader);
+        self
     }
 }
 
@@ -161,13 +163,15 @@ pub fn compare(before: &Side<'_>, after: &Side<'_>, now: SystemTime) -> Diff {
     let templates = template_changes(&old, &new);
     let reshaped = templates.iter().filter(|change| change.fields.iter().any(|field| !answers::is_limit(&field.name)));
     let touched = reshaped.map(|change| &change.group).chain(&groups_removed).collect();
-    let stranding = stranding::judge(before, &after, &touched, now);
+    let old_gaps = Gaps::among(old.plan.findings(), before);
+    let new_gaps = Gaps::among(new.plan.findings(), &after);
+    let stranding = stranding::judge([before, &after], [&old_gaps, &new_gaps], &touched, now);
 
     let mut unread = BTreeMap::new();
     let mut unknown = BTreeMap::new();
-    for (gap, finding) in before.gaps.iter().chain(&after.gaps) {
+    for (gap, finding) in old_gaps.iter().chain(new_gaps.iter()) {
         let list = if *gap == Gap::Input { &mut unread } else { &mut unknown };
-        list.insert(subject(finding), finding.clone());
+        list.insert(subject(finding), Finding::clone(finding));
     }
     Diff {
         stranded: stranding.stranded,

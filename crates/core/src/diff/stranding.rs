@@ -77,14 +77,17 @@ struct Judge<'a> {
 }
 
 /// `touched` are the groups that the change alters or removes.
-pub(super) fn judge(before: &Side<'_>, after: &Side<'_>, touched: &BTreeSet<&String>, now: SystemTime) -> Stranding {
+pub(super) fn judge(
+    [before, after]: [&Side<'_>; 2],
+    [old_gaps, new_gaps]: [&Gaps<'_>; 2],
+    touched: &BTreeSet<&String>,
+    now: SystemTime,
+) -> Stranding {
     let judge = Judge { before, after, workloads: Workloads::new(before.cluster, after.cluster), now };
-    let old_gaps = Gaps::all(before);
-    let new_gaps = Gaps::all(after);
     // What is unknown in the same way on both sides is not the change's doing.
-    let (lasting_gaps, added_gaps) = Gaps::shared_and_own(after, before);
-    let old_groups = old_gaps.at_best(before);
-    let new_groups = new_gaps.at_best(after);
+    let (lasting_gaps, added_gaps) = new_gaps.shared_and_own(old_gaps);
+    let old_groups = Gaps::at_best(before);
+    let new_groups = Gaps::at_best(after);
     let (lost, never_had) = judge.losses(&old_groups, &new_groups);
 
     let mut stranding = Stranding { has_pods: judge.workloads.after.count(Kind::Pod) > 0, ..Stranding::default() };
