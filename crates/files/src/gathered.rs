@@ -2,11 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use nodecast_core::diff::Gap;
 use nodecast_core::{Applied, Finding, Fix, Kind};
 
 use crate::error::Cause;
 use crate::identity::Identity;
 use crate::load::Input;
+
+/// What one of this crate's findings says is not known. It is a [`GapReader`](nodecast_core::diff::GapReader).
+pub fn gap_of(finding: &Finding) -> Option<Gap> {
+    let codes = ["copies-differ", "input-empty", "input-incomplete", "pods-missing"];
+    codes.contains(&finding.code.as_str()).then_some(Gap::Input)
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Gathered {

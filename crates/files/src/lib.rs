@@ -37,5 +37,6 @@ mod split;
 mod spool;
 
 pub use self::error::LoadError;
+pub use self::gathered::gap_of;
 pub use self::load::{Input, Layer, Loader, Reader, load};
 pub use self::snapshot::{Snapshot, SnapshotError, SnapshotWriter};

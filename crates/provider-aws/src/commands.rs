@@ -4,27 +4,38 @@ use nodecast_core::{Change, Fix, Group, format_amount};
 use serde_json::json;
 
 use crate::labels::region_of;
+use crate::origin::{Limit, Origin};
 use crate::tags::Kind;
 
-/// Words a change that the planner recommends as an `aws` command. It is a [`FixWording`](nodecast_core::FixWording).
+/// Words a change that the planner recommends as an `aws` command, or as lines for the Terraform or eksctl file that
+/// declares the group. It is a [`FixWording`](nodecast_core::FixWording).
 pub fn fix_wording(group: &Group, change: &Change) -> Option<Fix> {
     let region = group.zones.iter().find_map(|zone| region_of(&zone.name));
-    let tag = |kind: Kind, name: &str, value: &str| Holder::Group(&group.name, region).set_tag(&kind.key(name), value);
-    let resize = |limit: &str, size: &u32| match group.aliases.first() {
-        // EKS owns these limits, and would put them back.
-        Some(node_group) => Fix::advice(format!(
-            "set {limit}Size to {size} on the EKS node group {node_group}, with aws eks update-nodegroup-config"
-        )),
-        None => Aws::on_group("update-auto-scaling-group", &group.name)
-            .option(&format!("{limit}-size"), &size.to_string())
-            .in_region(region),
+    let origin = group.declared_at.clone().map(Origin);
+    let holder = origin.as_ref().map_or(Holder::Group(&group.name, region), Holder::DeclaredGroup);
+    let tag = |kind: Kind, name: &str, value: &str| holder.set_tag(&kind.key(name), value);
+    let resize = |limit: Limit, size: u32| {
+        let word = limit.word();
+        match (&origin, group.aliases.first()) {
+            (Some(origin), _) => origin.set_limit(limit, size),
+            // EKS owns these limits, and would put them back.
+            (None, Some(node_group)) => Fix::advice(format!(
+                "set {word}Size to {size} on the EKS node group {node_group}, with aws eks update-nodegroup-config"
+            )),
+            (None, None) => Aws::on_group("update-auto-scaling-group", &group.name)
+                .option(&format!("{word}-size"), &size.to_string())
+                .in_region(region),
+        }
     };
     Some(match change {
-        Change::DeclareLabel(key, value) => tag(Kind::Label, key, value),
+        Change::DeclareLabel(key, value) => {
+            let label = origin.as_ref().and_then(|origin| origin.set_label(key, value));
+            label.unwrap_or_else(|| tag(Kind::Label, key, value))
+        }
         Change::DeclareTaint(taint) => tag(Kind::Taint, &taint.key, &format!("{}:{}", taint.value, taint.effect)),
         Change::DeclareResource(name, amount) => tag(Kind::Resource, name, &format_amount(name, *amount)),
-        Change::SetMaximum(size) => resize("max", size),
-        Change::SetMinimum(size) => resize("min", size),
+        Change::SetMaximum(size) => resize(Limit::Max, *size),
+        Change::SetMinimum(size) => resize(Limit::Min, *size),
         // A managed node group too: EKS takes its desired size from the Auto Scaling group.
         Change::SetDesired(size) => Aws::on_group("set-desired-capacity", &group.name)
             .option("desired-capacity", &size.to_string())
@@ -70,11 +81,17 @@ pub(crate) enum Holder<'a> {
     Group(&'a str, Option<&'a str>),
     /// A managed node group, by ARN.
     NodeGroup(&'a str, Option<&'a str>),
+    /// The Auto Scaling group of something that a file declares.
+    DeclaredGroup(&'a Origin),
+    /// A managed node group that a file declares.
+    DeclaredNodeGroup(&'a Origin),
 }
 
 impl Holder<'_> {
     pub(crate) fn set_tag(self, key: &str, value: &str) -> Fix {
         let command = match self {
+            Self::DeclaredGroup(origin) => return origin.set_tags(&[(key, value)]),
+            Self::DeclaredNodeGroup(origin) => return origin.set_node_group_tag(key, value),
             Self::Group(name, region) => {
                 // Not propagated: instances that serve their tags as metadata fail to launch with a slash in a key.
                 let kind = "auto-scaling-group";

@@ -8,6 +8,7 @@ pub(crate) const ZONE: [&str; 2] = ["topology.kubernetes.io/zone", "failure-doma
 pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
 pub(crate) const ZONE_ID: &str = "topology.k8s.aws/zone-id";
 pub(crate) const NODE_GROUP: &str = "eks.amazonaws.com/nodegroup";
+pub(crate) const NODE_GROUP_IMAGE: &str = "eks.amazonaws.com/nodegroup-image";
 pub(crate) const CAPACITY_TYPE: &str = "eks.amazonaws.com/capacityType";
 pub(crate) const EKSCTL_INSTANCE_ID: &str = "alpha.eksctl.io/instance-id";
 pub(crate) const EKSCTL_NODE_GROUP: &str = "alpha.eksctl.io/nodegroup-name";
@@ -17,7 +18,7 @@ pub(crate) const ENI_CONFIG: &str = "k8s.amazonaws.com/eniConfig";
 /// Labels that say which group, image, subnet or rack a node is from, and not what it can run.
 pub(crate) const IDENTITY: &[&str] = &[
     NODE_GROUP,
-    "eks.amazonaws.com/nodegroup-image",
+    NODE_GROUP_IMAGE,
     "eks.amazonaws.com/sourceLaunchTemplateId",
     "eks.amazonaws.com/sourceLaunchTemplateVersion",
     EKSCTL_INSTANCE_ID,

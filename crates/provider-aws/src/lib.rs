@@ -1,8 +1,9 @@
 //! Auto Scaling groups and EKS managed node groups, for [`nodecast_core`].
 //!
 //! This crate forecasts the node that each group would launch, from its tags, launch template, user data and instance
-//! type. [`Documents`] reads what the AWS CLI printed. `AwsProvider`, behind the default feature `sdk`, reads and
-//! resizes a live account. Both give the same [`Inventory`](nodecast_core::Inventory).
+//! type. [`Documents`] reads what the AWS CLI printed, Terraform plans and states, and eksctl files. `AwsProvider`,
+//! behind the default feature `sdk`, reads and resizes a live account. Both give an
+//! [`Inventory`](nodecast_core::Inventory).
 //!
 //! ```
 //! use nodecast_aws::{Documents, Selection};
@@ -36,7 +37,9 @@ mod cluster_autoscaler;
 mod commands;
 mod convert;
 mod documents;
+mod gaps;
 mod labels;
+mod origin;
 mod records;
 #[cfg(feature = "sdk")]
 mod sdk;
@@ -48,6 +51,7 @@ pub use catalog::{Catalog, Device, InstanceType};
 pub use cluster_autoscaler::tags_for_cluster_autoscaler;
 pub use commands::fix_wording;
 pub use documents::{DocumentError, Documents};
+pub use gaps::gap_of;
 #[cfg(feature = "sdk")]
 pub use sdk::{AwsOptions, AwsProvider, ConnectError};
 pub use selection::{Selection, SelectionError};

@@ -69,11 +69,14 @@ impl Selection {
     }
 
     pub(crate) fn includes(&self, group: &GroupRecord) -> bool {
+        self.is_everything() || self.named.contains_key(&group.name) || self.discovers(group)
+    }
+
+    /// Whether there are discovery tags, and the group has them all.
+    pub(crate) fn discovers(&self, group: &GroupRecord) -> bool {
         let has = |(key, wanted): (&String, &Option<String>)| {
             group.tags.get(key).is_some_and(|value| wanted.as_ref().is_none_or(|wanted| wanted == value))
         };
-        self.is_everything()
-            || self.named.contains_key(&group.name)
-            || !self.tags.is_empty() && self.tags.iter().all(has)
+        !self.tags.is_empty() && self.tags.iter().all(has)
     }
 }

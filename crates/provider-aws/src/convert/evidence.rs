@@ -18,6 +18,15 @@ pub(super) fn of_settings(
     node_group: Option<&NodeGroup>,
 ) -> Vec<Evidence> {
     let mut user_data = of_user_data(setups);
+    if let Some(node_group) = node_group {
+        // The node group's own evidence gives those that it still has.
+        let is_stale = |key: &String, value: &String| {
+            node_group.former.labels.contains(key) && node_group.labels.get(key) != Some(value)
+        };
+        user_data.labels.retain(|key, value| !is_stale(key, value));
+        let current = of_node_group(node_group).taints;
+        user_data.taints.retain(|taint| !node_group.former.taints.contains(&taint.key) || current.contains(taint));
+    }
     let managed = node_group.map(of_node_group);
     // EKS can add labels and taints to a running node, so the user data is the whole story only if it has them all.
     user_data.complete &= match node_group.zip(managed.as_ref()) {
@@ -66,7 +75,8 @@ fn labels_its_gpus(node_group: &NodeGroup) -> bool {
 fn of_user_data(setups: &[Setup<'_>]) -> Evidence {
     let mut evidence = Evidence::new(Source::UserData);
     let shared = setups.iter().map(|setup| setup.boot.kubelet.clone()).reduce(Kubelet::shared_with).unwrap_or_default();
-    evidence.complete = !shared.partial && setups.iter().all(|setup| setup.boot.complete && setup.launch.is_read);
+    let is_known = |setup: &Setup<'_>| setup.launch.is_read && !setup.launch.has_unknown_user_data();
+    evidence.complete = !shared.partial && setups.iter().all(|setup| setup.boot.complete && is_known(setup));
     for (key, value) in shared.labels {
         match value {
             Some(value) => evidence.labels.extend([(key, value)]),
@@ -82,7 +92,12 @@ fn of_user_data(setups: &[Setup<'_>]) -> Evidence {
 fn of_node_group(node_group: &NodeGroup) -> Evidence {
     let mut evidence = Evidence::new(Source::NodeGroup);
     evidence.labels.clone_from(&node_group.labels);
-    evidence.labels.insert(labels::NODE_GROUP.to_owned(), node_group.nodegroup_name.clone());
+    if node_group.nodegroup_name.is_empty() {
+        // Terraform makes the name up when it creates the group.
+        evidence.unknown_labels.insert(labels::NODE_GROUP.to_owned());
+    } else {
+        evidence.labels.insert(labels::NODE_GROUP.to_owned(), node_group.nodegroup_name.clone());
+    }
     evidence.labels.extend(node_group.capacity_type.clone().map(|kind| (labels::CAPACITY_TYPE.to_owned(), kind)));
     let taints = node_group.taints.iter();
     evidence.taints =

@@ -5,8 +5,11 @@ use nodecast_core::{Field, Finding, Fix, Group, InstanceState, Machine, Severity
 use super::machine::Setup;
 use crate::account::{Account, Call};
 use crate::commands::Aws;
+use crate::gaps::value_unknown;
 use crate::labels::{CPU, MEMORY};
 use crate::records::GroupRecord;
+use crate::selection::Selection;
+use crate::tags::{self, AUTOSCALER, ENABLED_TAG};
 
 pub(crate) const GROUP_MISSING: &str = "group-missing";
 
@@ -18,23 +21,21 @@ pub(crate) fn unreadable_group(name: Option<&str>, cause: &str) -> Finding {
 }
 
 pub(super) fn of_group(record: &GroupRecord, group: &Group) -> Vec<Finding> {
-    let processes = |operation, process| {
-        Aws::on_group(operation, &record.name).option("scaling-processes", process).in_region(record.region())
-    };
     let mut findings = Vec::from_iter(mixed_sizes(&group.machines));
     findings.extend(group.machines.iter().filter(|it| it.nominal.is_none()).map(|it| unknown_type(record, group, it)));
     for (process, verb) in [("Launch", "grow"), ("Terminate", "shrink")] {
         if record.suspends(process) {
             let message = format!("its {process} process is suspended, so it cannot {verb}");
-            findings
-                .push(Finding::warning("process-suspended", message).fixed_by(processes("resume-processes", process)));
+            findings.push(Finding::warning("process-suspended", message).fixed_by(set_process(record, process, false)));
         }
     }
-    if group.zones.len() > 1 && !["AZRebalance", "Launch", "Terminate"].into_iter().any(|it| record.suspends(it)) {
+    // A managed node group's declaration has no setting for it.
+    let can_be_set = record.origin().is_none_or(|origin| origin.set_suspended(&[]).is_some());
+    let rebalances = !["AZRebalance", "Launch", "Terminate"].into_iter().any(|it| record.suspends(it));
+    if group.zones.len() > 1 && rebalances && can_be_set {
         let message =
             format!("it spans {} zones, and AWS may end a node without a drain to even them out", group.zones.len());
-        findings
-            .push(Finding::warning("zone-rebalance", message).fixed_by(processes("suspend-processes", "AZRebalance")));
+        findings.push(Finding::warning("zone-rebalance", message).fixed_by(set_process(record, "AZRebalance", true)));
     }
     let min = record.min_size;
     let max = record.max_size.unwrap_or_default();
@@ -44,6 +45,50 @@ pub(super) fn of_group(record: &GroupRecord, group: &Group) -> Vec<Finding> {
         findings.push(Finding::warning("limits-differ", message).fixed_by(Fix::advice("give both the same limits")));
     }
     findings
+}
+
+fn set_process(record: &GroupRecord, process: &str, is_suspended: bool) -> Fix {
+    let mut suspended: Vec<&str> = record.suspended_processes.iter().map(|it| it.process_name.as_str()).collect();
+    suspended.retain(|name| *name != process);
+    if is_suspended {
+        suspended.push(process);
+    }
+    if let Some(fix) = record.origin().and_then(|origin| origin.set_suspended(&suspended)) {
+        return fix;
+    }
+    let operation = if is_suspended { "suspend-processes" } else { "resume-processes" };
+    Aws::on_group(operation, &record.name).option("scaling-processes", process).in_region(record.region())
+}
+
+/// Neither eksctl nor the usual Terraform module gives a self-managed group the discovery tags unasked.
+pub(super) fn undiscovered(record: &GroupRecord, selection: &Selection) -> Option<Finding> {
+    let origin = record.origin()?;
+    let cluster = tags::clusters(&record.tags).pop_first()?;
+    let is_meant_to_scale = record.max_size > Some(record.min_size);
+    let is_found_otherwise = !selection.is_everything() && (selection.includes(record) || selection.tags.is_empty());
+    if record.tags.contains_key(ENABLED_TAG) || !is_meant_to_scale || is_found_otherwise {
+        return None;
+    }
+    let fix = if origin.is_eksctl() {
+        origin.set(["iam:", "  withAddonPolicies:", "    autoScaler: true"])
+    } else {
+        origin.set_tags(&[(ENABLED_TAG, "true"), (&format!("{AUTOSCALER}{cluster}"), "owned")])
+    };
+    let message = format!("it has room to grow, but lacks the tag {ENABLED_TAG} by which autoscalers find groups");
+    Some(Finding::warning("discovery-tags-missing", message).fixed_by(fix))
+}
+
+pub(super) fn discovery_empty(selection: &Selection) -> Finding {
+    let describe = |(key, value): (&String, &Option<String>)| match value {
+        Some(value) => format!("{key}={value}"),
+        None => key.clone(),
+    };
+    let tags = Vec::from_iter(selection.tags.iter().map(describe)).join(", ");
+    Finding::error(
+        "discovery-empty",
+        format!("--node-group-auto-discovery finds no group: none has all of the tags {tags}"),
+    )
+    .fixed_by(Fix::advice("correct the flag, or put those tags on the groups"))
 }
 
 fn mixed_sizes(machines: &[Machine]) -> Option<Finding> {
@@ -95,6 +140,12 @@ pub(super) fn of_launches(record: &GroupRecord, setups: &[Setup<'_>], account: &
     for setup in setups {
         if !setup.launch.is_read {
             findings.extend(missing_settings(record, setup, account));
+        }
+        if setup.launch.has_unknown_user_data() {
+            findings.push(value_unknown("user data"));
+        }
+        if setup.launch.data.is_some_and(|data| data.has_unknown_type) {
+            findings.push(value_unknown("instance type"));
         }
         if let Some(problem) = &setup.boot.problem {
             let message = format!("some of what its user data sets is unknown: {problem}");

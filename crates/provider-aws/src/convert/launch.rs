@@ -37,7 +37,8 @@ impl<'a> Launch<'a> {
     fn new(group: &'a GroupRecord, entry: Option<&'a Override>, account: &'a Account) -> Self {
         let node_group = account.node_groups.get(&group.name);
         let template = entry.and_then(|entry| entry.launch_template_specification.as_ref()).or(group.base_template());
-        let version = template.and_then(|template| account.templates.get(template));
+        let version =
+            template.and_then(|template| group.declared_template(template).or(account.templates.get(template)));
         let own = match template {
             Some(_) => version.map(|version| &version.launch_template_data),
             None => group.launch_configuration_name.as_ref().and_then(|name| account.configurations.get(name)),
@@ -66,6 +67,10 @@ impl<'a> Launch<'a> {
                 Choice::Named(node_group.iter().flat_map(|it| &it.instance_types).map(String::as_str).collect())
             });
         Self { template, version, data, is_read: own.is_some(), image_id, image, choice }
+    }
+
+    pub(crate) fn has_unknown_user_data(&self) -> bool {
+        self.data.is_some_and(|data| data.has_unknown_user_data)
     }
 
     /// The attributes to expand. Without the launch template, too little is known of the image to expand them.

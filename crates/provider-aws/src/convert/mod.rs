@@ -11,7 +11,7 @@ mod storage;
 
 use std::collections::BTreeSet;
 
-use nodecast_core::{Finding, Fix, Group, Inventory, Zone};
+use nodecast_core::{Evidence, Field, Finding, Fix, Group, Inventory, Source, Zone};
 
 pub(crate) use self::findings::{GROUP_MISSING, unreadable_group};
 #[cfg(feature = "sdk")]
@@ -19,7 +19,8 @@ pub(crate) use self::launch::Choice;
 pub(crate) use self::launch::Launch;
 use crate::account::Account;
 use crate::commands::Holder;
-use crate::records::GroupRecord;
+use crate::gaps::value_unknown;
+use crate::records::{Declaration, GroupRecord};
 use crate::selection::Selection;
 use crate::tags::TemplateTags;
 use crate::{labels, tags};
@@ -32,6 +33,10 @@ pub(crate) fn inventory(account: &Account, selection: &Selection) -> Inventory {
     inventory.provider_id_pattern = Some(PROVIDER_ID.to_owned());
     for record in account.groups.values() {
         let mut findings = tags::misspelt_discovery_tags(record, selection);
+        // A misspelt discovery tag says the same, and more exactly.
+        if findings.is_empty() {
+            findings.extend(findings::undiscovered(record, selection));
+        }
         if selection.includes(record) {
             match record.flaw() {
                 Some(flaw) => findings.push(unreadable_group(Some(&record.name), &flaw)),
@@ -46,6 +51,9 @@ pub(crate) fn inventory(account: &Account, selection: &Selection) -> Inventory {
             .on_group(name)
             .fixed_by(Fix::advice("give --nodes the name of the Auto Scaling group, not that of a node group"))
     }));
+    if !selection.tags.is_empty() && !account.groups.values().any(|record| selection.discovers(record)) {
+        inventory.findings.push(findings::discovery_empty(selection));
+    }
     inventory.findings.extend(account.lost_calls());
     inventory.findings.sort();
     inventory.findings.dedup();
@@ -61,7 +69,8 @@ fn group(record: &GroupRecord, account: &Account, selection: &Selection, finding
 
     let mut group = Group::new(&record.name, min, max);
     group.desired = record.desired();
-    let alias = node_group.map(|it| it.nodegroup_name.as_str()).or(record.node_group().map(|(_, name)| name));
+    let own_name = node_group.map(|it| it.nodegroup_name.as_str()).filter(|name| !name.is_empty());
+    let alias = own_name.or(record.node_group().map(|(_, name)| name));
     group.aliases.extend(alias.map(str::to_owned));
     group.cluster_tags = tags::clusters(&record.tags);
     group.joins_cluster = cluster_joined(&setups).map(str::to_owned);
@@ -83,23 +92,43 @@ fn group(record: &GroupRecord, account: &Account, selection: &Selection, finding
 
     group.evidence = evidence::of_settings(&setups, alias, node_group);
     // The group's own tags always come first: `tags_for_cluster_autoscaler` tells them by that.
-    let own = TemplateTags::read(&record.tags, Holder::Group(&record.name, record.region()), &group.evidence);
+    let own = TemplateTags::read(&record.tags, record.tag_holder(), &group.evidence);
     group.evidence.push(own.evidence);
     group.overrides = own.overrides;
     findings.extend(own.findings);
     if let Some(node_group) = node_group {
-        let holder = match &node_group.nodegroup_arn {
-            Some(arn) => Holder::NodeGroup(arn, record.region()),
-            None => Holder::Group(&record.name, record.region()),
+        let holder = match (record.origin(), &node_group.nodegroup_arn) {
+            (Some(origin), _) => Holder::DeclaredNodeGroup(origin),
+            (None, Some(arn)) => Holder::NodeGroup(arn, record.region()),
+            (None, None) => record.tag_holder(),
         };
         let declared = TemplateTags::read(&node_group.tags, holder, &group.evidence);
         group.evidence.push(declared.evidence);
         findings.extend(declared.findings);
     }
 
+    if let Some(declaration) = &record.declaration {
+        add_declaration(&mut group, declaration, findings);
+    }
     findings.extend(findings::of_group(record, &group));
     findings.extend(findings::of_launches(record, &setups, account));
     group
+}
+
+fn add_declaration(group: &mut Group, declaration: &Declaration, findings: &mut Vec<Finding>) {
+    group.declared_at = Some(declaration.origin.to_string());
+    findings.extend_from_slice(&declaration.findings);
+    let mut unknown = Evidence::new(Source::NodeGroup);
+    for key in &declaration.unknown_labels {
+        // A tag's value does not matter where the user data gives the label anyway.
+        if group.evidence.iter().all(|evidence| !evidence.labels.contains_key(key)) {
+            findings.push(value_unknown(&format!("label {key}")).withholding(Field::Label(key.clone())));
+            unknown.unknown_labels.insert(key.clone());
+        }
+    }
+    if !unknown.unknown_labels.is_empty() {
+        group.evidence.push(unknown);
+    }
 }
 
 /// The cluster that every launch would join. A template that EKS has yet to merge its own part into does not tell.

@@ -14,11 +14,12 @@ pub(super) enum Kind {
     NodeGroup,
     Type,
     Zone,
+    Subnet,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Group, Self::Template, Self::Configuration, Self::NodeGroup, Self::Type, Self::Zone];
+    pub(super) const ALL: [Self; 7] =
+        [Self::Group, Self::Template, Self::Configuration, Self::NodeGroup, Self::Type, Self::Zone, Self::Subnet];
 
     /// The key under which its command prints it.
     pub(super) const fn key(self) -> &'static str {
@@ -29,6 +30,7 @@ impl Kind {
             Self::NodeGroup => "nodegroup",
             Self::Type => "InstanceTypes",
             Self::Zone => "AvailabilityZones",
+            Self::Subnet => "Subnets",
         }
     }
 
@@ -40,6 +42,7 @@ impl Kind {
             Self::NodeGroup => "nodegroupName",
             Self::Type => "InstanceType",
             Self::Zone => "ZoneName",
+            Self::Subnet => "SubnetId",
         }
     }
 
@@ -60,6 +63,7 @@ impl Kind {
                     Self::NodeGroup => has(&["clusterName"]),
                     Self::Type => has(&["VCpuInfo", "MemoryInfo"]),
                     Self::Zone => has(&["ZoneId"]),
+                    Self::Subnet => has(&["AvailabilityZone"]),
                 }
         })
     }
@@ -69,6 +73,7 @@ impl Kind {
         match self {
             Self::Group | Self::Template | Self::Configuration => true,
             Self::NodeGroup => self.name(content).is_some(),
+            Self::Subnet => content.as_array().is_some_and(|records| records.iter().any(|it| self.name(it).is_some())),
             Self::Type | Self::Zone => {
                 content.is_null() || content.as_array().is_some_and(|records| records.iter().all(Value::is_object))
             }
@@ -85,6 +90,7 @@ impl fmt::Display for Kind {
             Self::NodeGroup => "node group",
             Self::Type => "instance type",
             Self::Zone => "zone",
+            Self::Subnet => "subnet",
         })
     }
 }

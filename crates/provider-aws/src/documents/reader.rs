@@ -28,4 +28,19 @@ impl Reader for Documents {
     fn read(&mut self, document: &Value) -> Result<bool, Box<dyn Error + Send + Sync>> {
         Ok(self.add(document)?)
     }
+
+    fn start_file(&mut self, name: &str) {
+        Self::start_file(self, name);
+    }
+
+    fn start_layer(&mut self) {
+        Self::start_layer(self);
+    }
+
+    fn advice(&self) -> Option<&str> {
+        Some(
+            "run \"kubectl get -o json\", \"aws autoscaling describe-auto-scaling-groups\", or \
+         \"terraform plan -out=tfplan && terraform show -json tfplan\" where the node groups are declared",
+        )
+    }
 }

@@ -1,12 +1,14 @@
 //! An Auto Scaling group.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use nodecast_core::InstanceState;
+use nodecast_core::{Finding, InstanceState};
 use serde::{Deserialize, Deserializer};
 
-use super::{Requirements, TemplateRef, number, numeral, text, time};
+use super::{Requirements, TemplateRef, TemplateVersion, number, numeral, text, time};
+use crate::commands::Holder;
+use crate::origin::Origin;
 
 /// Tag values by key.
 pub(crate) type Tags = BTreeMap<String, String>;
@@ -26,6 +28,8 @@ pub(crate) struct GroupRecord {
     pub desired_capacity: Option<u32>,
     pub desired_capacity_type: Option<String>,
     pub availability_zones: Vec<String>,
+    #[serde(rename = "VPCZoneIdentifier", deserialize_with = "subnet_list")]
+    pub subnets: BTreeSet<String>,
     #[serde(deserialize_with = "text")]
     pub launch_configuration_name: Option<String>,
     pub launch_template: Option<TemplateRef>,
@@ -36,6 +40,20 @@ pub(crate) struct GroupRecord {
     pub status: Option<String>,
     #[serde(deserialize_with = "tag_list")]
     pub tags: Tags,
+    #[serde(skip)]
+    pub declaration: Option<Declaration>,
+}
+
+/// What only a group from a Terraform or eksctl file has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Declaration {
+    pub origin: Origin,
+    /// The launch templates that the file declares with it. They may have no id or name yet.
+    pub templates: BTreeMap<TemplateRef, TemplateVersion>,
+    /// The keys of labels whose values are not known.
+    pub unknown_labels: BTreeSet<String>,
+    /// What is wrong with the declaration, or not known of it.
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -81,6 +99,14 @@ pub(crate) struct InstanceRecord {
 #[serde(default, rename_all = "PascalCase")]
 pub(crate) struct SuspendedProcess {
     pub process_name: String,
+}
+
+/// AWS joins them with commas. CloudFormation, which people copy from, has a list.
+fn subnet_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeSet<String>, D::Error> {
+    let value = serde_json::Value::deserialize(deserializer)?;
+    let texts = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+    let ids = texts.iter().filter_map(|text| text.as_str()).flat_map(|text| text.split(',')).map(str::trim);
+    Ok(ids.filter(|id| !id.is_empty()).map(str::to_owned).collect())
 }
 
 fn tag_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tags, D::Error> {
@@ -142,6 +168,32 @@ impl GroupRecord {
     /// The cluster and the name of the EKS node group that owns it.
     pub(crate) fn node_group(&self) -> Option<(&str, &str)> {
         Some((self.tags.get("eks:cluster-name")?, self.tags.get("eks:nodegroup-name")?))
+    }
+
+    /// Makes these the types that it launches, whatever its launch template says.
+    pub(crate) fn launch_types(&mut self, types: &[String]) {
+        let entry = |name: &String| Override { instance_type: Some(name.clone()), ..Override::default() };
+        self.mixed_instances_policy.launch_template.overrides = types.iter().map(entry).collect();
+    }
+
+    /// Makes this the template of every launch that has none of its own.
+    pub(crate) fn launch_from(&mut self, template: TemplateRef) {
+        self.mixed_instances_policy.launch_template.launch_template_specification = None;
+        self.launch_template = Some(template);
+    }
+
+    pub(crate) fn origin(&self) -> Option<&Origin> {
+        Some(&self.declaration.as_ref()?.origin)
+    }
+
+    /// A launch template that was declared with it.
+    pub(crate) fn declared_template(&self, reference: &TemplateRef) -> Option<&TemplateVersion> {
+        self.declaration.as_ref()?.templates.get(reference)
+    }
+
+    /// Where a fix sets its tags.
+    pub(crate) fn tag_holder(&self) -> Holder<'_> {
+        self.origin().map_or(Holder::Group(&self.name, self.region()), Holder::DeclaredGroup)
     }
 
     pub(crate) fn region(&self) -> Option<&str> {

@@ -85,6 +85,12 @@ pub(crate) struct LaunchData {
     pub block_device_mappings: Vec<Mapping>,
     pub network_interfaces: Vec<Interface>,
     pub cpu_options: CpuOptions,
+    /// Whether a plan leaves the user data unknown. `user_data` is then today's, or empty.
+    #[serde(skip)]
+    pub has_unknown_user_data: bool,
+    /// The same, for the instance type.
+    #[serde(skip)]
+    pub has_unknown_type: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

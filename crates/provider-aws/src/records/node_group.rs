@@ -1,6 +1,6 @@
 //! An EKS managed node group.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
@@ -35,6 +35,27 @@ pub(crate) struct NodeGroup {
     /// The user's template, of which the Auto Scaling group has a copy with EKS's part merged in.
     pub launch_template: Option<TemplateRef>,
     pub resources: Resources,
+    pub scaling_config: ScalingConfig,
+    pub subnets: BTreeSet<String>,
+    /// What it had before an edit, which the user data that EKS wrote then still has.
+    #[serde(skip)]
+    pub former: Former,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ScalingConfig {
+    #[serde(deserialize_with = "number")]
+    pub min_size: Option<u32>,
+    #[serde(deserialize_with = "number")]
+    pub max_size: Option<u32>,
+}
+
+/// The keys of a node group's earlier labels and taints.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Former {
+    pub labels: BTreeSet<String>,
+    pub taints: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -71,7 +92,7 @@ impl NodeGroup {
     }
 }
 
-fn text_map<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+pub(crate) fn text_map<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
     #[derive(Deserialize)]
     struct Text(#[serde(deserialize_with = "text")] String);
     Ok(BTreeMap::<String, Text>::deserialize(deserializer)?.into_iter().map(|(key, text)| (key, text.0)).collect())

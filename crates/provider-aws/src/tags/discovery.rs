@@ -4,14 +4,14 @@ use nodecast_core::{Finding, Severity};
 
 use super::near_miss::{around_autoscaler, edits};
 use super::{AUTOSCALER, misspelt};
-use crate::commands::Holder;
+
 use crate::records::GroupRecord;
 use crate::selection::Selection;
 
 pub(super) const ENABLED: &str = "enabled";
 
 pub(crate) fn misspelt_discovery_tags(group: &GroupRecord, selection: &Selection) -> Vec<Finding> {
-    let holder = Holder::Group(&group.name, group.region());
+    let holder = group.tag_holder();
     let finding = |key: &str, right: &str, value: &str| misspelt(&group.tags, holder, key, right, value);
     if !selection.includes(group) {
         // Only a group that would be discovered once mended: any other belongs to someone else.

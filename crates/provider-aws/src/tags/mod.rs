@@ -9,13 +9,15 @@ use nodecast_core::{Evidence, Field, Finding, Fix, Overrides, Severity, Source, 
 
 pub(crate) use self::cluster::clusters;
 pub(crate) use self::discovery::misspelt_discovery_tags;
+pub(crate) use self::near_miss::template_tag;
 pub(crate) use self::values::effect_in_any_spelling;
 use crate::commands::Holder;
 use crate::labels;
 use crate::records::Tags;
 
-const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
-const TEMPLATE: &str = "k8s.io/cluster-autoscaler/node-template/";
+pub(crate) const AUTOSCALER: &str = "k8s.io/cluster-autoscaler/";
+pub(crate) const ENABLED_TAG: &str = "k8s.io/cluster-autoscaler/enabled";
+pub(crate) const TEMPLATE: &str = "k8s.io/cluster-autoscaler/node-template/";
 
 /// What a template tag declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,7 +181,7 @@ fn invalid(holder: Holder<'_>, kind: Kind, name: &str, value: &str, cause: &str)
 
 fn noun(holder: Holder<'_>) -> &'static str {
     match holder {
-        Holder::Group(..) => "the tag",
-        Holder::NodeGroup(..) => "the node group's tag",
+        Holder::Group(..) | Holder::DeclaredGroup(_) => "the tag",
+        Holder::NodeGroup(..) | Holder::DeclaredNodeGroup(_) => "the node group's tag",
     }
 }

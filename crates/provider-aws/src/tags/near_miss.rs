@@ -54,7 +54,7 @@ pub(super) fn around_autoscaler(key: &str) -> Option<(&str, &str)> {
 }
 
 /// The template tag that this key is, or nearly is: its kind, and the name that it declares.
-pub(super) fn template_tag(key: &str) -> Option<(Kind, &str)> {
+pub(crate) fn template_tag(key: &str) -> Option<(Kind, &str)> {
     let exact = key.strip_prefix(TEMPLATE).and_then(|rest| rest.split_once('/')).and_then(|(segment, name)| {
         let kind = Kind::ALL.into_iter().find(|kind| kind.segment() == segment)?;
         Some((kind, name.trim_start_matches('/').trim()))

@@ -16,6 +16,8 @@ const MAX_TAINTS: usize = 1000;
 pub(crate) struct Kubelet {
     /// `None` is a value that is known only at boot.
     pub labels: BTreeMap<String, Option<String>>,
+    /// The keys in the flag that EKS wrote from a managed node group's settings.
+    pub written_by_eks: BTreeSet<String>,
     /// Keys that a kubelet may not set.
     pub refused_labels: BTreeSet<String>,
     pub taints: Vec<Taint>,
@@ -135,8 +137,12 @@ impl Kubelet {
     fn take_flag(&mut self, flag: &str, value: &str) {
         match flag {
             "--node-labels" => {
+                let is_from_eks = items(value).any(|item| item.starts_with(labels::NODE_GROUP_IMAGE));
                 for item in items(value) {
                     let (key, value) = item.split_once('=').unwrap_or((item, ""));
+                    if is_from_eks && !key.starts_with("eks.amazonaws.com/") && self.written_by_eks.len() < MAX_LABELS {
+                        self.written_by_eks.insert(key.to_owned());
+                    }
                     self.add_label(key, value);
                 }
             }

@@ -31,6 +31,7 @@ pub(in crate::sdk) fn group(group: &sdk::AutoScalingGroup) -> GroupRecord {
         suspended_processes: suspended.map(|it| SuspendedProcess { process_name: text(it.process_name()) }).collect(),
         status: word(group.status()),
         tags: group.tags().iter().map(|tag| (text(tag.key()), text(tag.value()))).collect(),
+        ..GroupRecord::default()
     }
 }
 

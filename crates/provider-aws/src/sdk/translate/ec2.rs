@@ -32,6 +32,7 @@ fn launch_data(data: &sdk::ResponseLaunchTemplateData) -> LaunchData {
             core_count: count(data.cpu_options().and_then(|options| options.core_count())),
             threads_per_core: count(data.cpu_options().and_then(|options| options.threads_per_core())),
         },
+        ..LaunchData::default()
     }
 }
 
