@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 
+use crate::failure::Failure;
 use crate::flags;
 
 /// Decides which Kubernetes node groups to grow and which nodes to retire, and says why.
@@ -20,7 +21,7 @@ use crate::flags;
 The Cluster Autoscaler's flags work on every command, and with no command they mean \"run\".
 \"nodecast run --help\" lists them.
 
-Exit status: 0 done; 1 lint or diff found an error; 2 bad usage or input; 3 could not connect.")]
+Exit status: 0 done; 1 lint found an error, or diff did not pass; 2 bad usage or input; 3 could not connect.")]
 struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
@@ -52,7 +53,10 @@ pub(crate) enum Command {
   nodecast lint -f dump/ --for-cluster-autoscaler")]
     Lint(LintArgs),
     /// What does this change do to templates, balancing and the plan, and which pods does it strand?
-    #[command(after_help = "Example:\n  nodecast diff -f cluster.yaml --before groups/ --after proposed/")]
+    #[command(after_help = "Examples:
+  nodecast diff -f dump/ --after tfplan.json -o markdown
+  nodecast diff -f dump/ --before main/eksctl.yaml --after eksctl.yaml
+  nodecast diff -f cluster.yaml --before groups/ --after proposed/")]
     Diff(DiffArgs),
     /// What is remembered, disproved and backed off?
     #[command(after_help = "Examples:\n  nodecast memory\n  nodecast memory forget web-1a")]
@@ -96,6 +100,23 @@ pub(crate) struct Common {
 pub(crate) enum Format {
     Text,
     Json,
+    /// A pull request comment; only for diff
+    Markdown,
+}
+
+impl Command {
+    /// Refuses a format that the command does not have.
+    pub(crate) fn check_format(&self) -> Result<(), Failure> {
+        let common = match self {
+            Self::Plan(common) => common,
+            Self::Explain(args) => &args.common,
+            Self::Template(args) => &args.common,
+            Self::Lint(args) => &args.common,
+            Self::Memory(args) => &args.common,
+            _ => return Ok(()),
+        };
+        if common.output == Format::Markdown { Err(Failure::input("-o markdown is only for diff")) } else { Ok(()) }
+    }
 }
 
 #[derive(Args)]
@@ -134,11 +155,11 @@ pub(crate) struct LintArgs {
 #[derive(Args)]
 #[command(mut_arg("files", |files| files.help("A file or folder that both sides share; repeatable")))]
 pub(crate) struct DiffArgs {
-    /// A file or folder as it is today; repeatable
-    #[arg(long, value_name = "PATH", required = true)]
+    /// A file or folder as it is today, if not just those of -f; repeatable
+    #[arg(long, value_name = "PATH", requires = "after")]
     pub(crate) before: Vec<PathBuf>,
-    /// A file or folder as it would be; repeatable
-    #[arg(long, value_name = "PATH", required = true)]
+    /// A file or folder as it would be, unless -f gives a Terraform plan; repeatable
+    #[arg(long, value_name = "PATH")]
     pub(crate) after: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) common: Common,

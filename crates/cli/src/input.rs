@@ -3,10 +3,11 @@
 use std::error::Error;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use nodecast_core::{Finding, Inventory, Memory, Options};
-use nodecast_files::{Input, Reader};
+use nodecast_core::{Finding, Inventory, Kind, Memory};
+use nodecast_files::{Loader, Reader};
 use serde_json::Value;
 
 use crate::args::Common;
@@ -28,19 +29,35 @@ pub(crate) fn load(common: &Common, settings: &Settings, all_groups: bool) -> Re
 }
 
 /// What the files hold, before the flags choose among their groups.
+#[derive(Clone)]
 pub(crate) struct Files {
-    input: Input,
+    loader: Loader,
     extras: Extras,
 }
 
 /// What the files hold besides the cluster.
+#[derive(Clone)]
 struct Extras {
     groups: GroupFiles,
-    has_aws: bool,
+    /// Whether the latest layer has a document about groups.
+    describes_groups: bool,
     autoscalers: Vec<Deployed>,
-    /// The namespace and name of the status ConfigMap.
-    status_name: (String, String),
+    status_namespace: String,
+    status_name: String,
     status: Option<Value>,
+}
+
+impl Extras {
+    /// One from another namespace serves unless ours is there too: it was saved to be read.
+    fn keep_status(&mut self, document: &Value) {
+        let rank = |map: &Value| {
+            let version = map["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse::<u64>().ok());
+            (map["metadata"]["namespace"] == self.status_namespace, version)
+        };
+        if self.status.as_ref().is_none_or(|known| rank(known) <= rank(document)) {
+            self.status = Some(document.clone());
+        }
+    }
 }
 
 impl Reader for Extras {
@@ -49,41 +66,77 @@ impl Reader for Extras {
     }
 
     fn read(&mut self, document: &Value) -> Result<bool, Box<dyn Error + Send + Sync>> {
-        let metadata = &document["metadata"];
-        let (namespace, name) = &self.status_name;
-        if document["kind"] == "ConfigMap" && metadata["name"] == *name {
-            // One from another namespace serves unless ours is there too: it was saved to be read.
-            let rank = |map: &Value| {
-                let version = map["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse::<u64>().ok());
-                (map["metadata"]["namespace"] == *namespace, version)
-            };
-            if self.status.as_ref().is_none_or(|known| rank(known) <= rank(document)) {
-                self.status = Some(document.clone());
-            }
+        if document["kind"] == "ConfigMap" && document["metadata"]["name"] == self.status_name {
+            self.keep_status(document);
             return Ok(true);
         }
         if let Some(autoscaler) = Deployed::find(document) {
             self.autoscalers.push(autoscaler);
             return Ok(true);
         }
-        let describes_groups = self.groups.reader_mut().read(document)?;
-        self.has_aws |= describes_groups;
-        Ok(describes_groups)
+        let is_about_groups = self.groups.reader_mut().read(document)?;
+        self.describes_groups |= is_about_groups;
+        Ok(is_about_groups)
+    }
+
+    fn start_file(&mut self, name: &str) {
+        self.groups.reader_mut().start_file(name);
+    }
+
+    fn start_layer(&mut self) {
+        self.describes_groups = false;
+        self.groups.reader_mut().start_layer();
+    }
+
+    fn advice(&self) -> Option<&str> {
+        self.groups.reader().advice()
     }
 }
 
 impl Files {
     pub(crate) fn read(paths: &[PathBuf], settings: &Settings) -> Result<Self, Failure> {
-        let status_name = (settings.namespace.clone(), settings.status_config_map_name.clone());
         let mut extras = Extras {
             groups: settings.provider.group_files(),
-            has_aws: false,
+            describes_groups: false,
             autoscalers: Vec::new(),
-            status_name,
+            status_namespace: settings.namespace.clone(),
+            status_name: settings.status_config_map_name.clone(),
             status: None,
         };
-        let input = nodecast_files::load(paths, &mut extras).map_err(Failure::input)?;
-        Ok(Self { input, extras })
+        let mut loader = Loader::default();
+        loader.read(paths, &mut extras).map_err(Failure::input)?;
+        Ok(Self { loader, extras })
+    }
+
+    pub(crate) fn set_standard_input(&mut self, bytes: Arc<[u8]>) {
+        self.loader.set_standard_input(bytes);
+    }
+
+    /// These files with the paths of `--before` or `--after` laid over them, and whether those hold objects.
+    ///
+    /// A side that yields nothing is an error: read as "no change", it would pass every check.
+    pub(crate) fn with_side(&self, flag: &str, paths: &[PathBuf]) -> Result<(Self, bool), Failure> {
+        let mut files = self.clone();
+        let layer = files.loader.read(paths, &mut files.extras).map_err(Failure::input)?;
+        let has_nothing = !layer.has_objects && !files.extras.describes_groups;
+        if let Some(path) = layer.useless_folders.first().or(paths.first().filter(|_| has_nothing)) {
+            return Err(files.nothing_found(&format!("{flag} {} holds no workload and no group", path.display())));
+        }
+        Ok((files, layer.has_objects))
+    }
+
+    /// An error that goes on to say what to run.
+    pub(crate) fn nothing_found(&self, problem: &str) -> Failure {
+        match self.extras.advice() {
+            Some(advice) => Failure::input(format!("{problem}. To get input that is read, {advice}")),
+            None => Failure::input(problem),
+        }
+    }
+
+    /// Whether `other` has nodes, pods or a snapshot, and these files have none.
+    pub(crate) fn lack_the_dump_of(&self, other: &Self) -> bool {
+        let lacks = |kind| self.loader.cluster().count(kind) == 0 && other.loader.cluster().count(kind) > 0;
+        lacks(Kind::Node) || lacks(Kind::Pod) || self.loader.snapshot().is_none() && other.loader.snapshot().is_some()
     }
 
     /// The Cluster Autoscaler's own Deployments.
@@ -93,7 +146,16 @@ impl Files {
 
     /// Whether anything speaks of groups, if only to say that there are none.
     pub(crate) fn describe_groups(&self) -> bool {
-        self.extras.has_aws || self.input.snapshot.is_some()
+        self.extras.describes_groups || self.loader.snapshot().is_some()
+    }
+
+    /// What they say of groups, a snapshot's included.
+    pub(crate) fn groups(&self, settings: &Settings) -> GroupFiles {
+        let mut groups = self.extras.groups.clone();
+        if let Some(snapshot) = self.loader.snapshot() {
+            groups.set_saved(with_limits(snapshot.inventory.clone(), settings));
+        }
+        groups
     }
 
     /// The memory in a saved status ConfigMap, or else in the snapshot.
@@ -101,52 +163,44 @@ impl Files {
         match self.extras.status.as_ref().and_then(|status| status["data"]["memory"].as_str()) {
             Some(stored) => Memory::from_json(stored)
                 .map(Some)
-                .map_err(|error| format!("ConfigMap {}: {error}", self.extras.status_name.1)),
-            None => Ok(self.input.snapshot.as_ref().map(|snapshot| snapshot.memory.clone())),
+                .map_err(|error| format!("ConfigMap {}: {error}", self.extras.status_name)),
+            None => Ok(self.loader.snapshot().map(|snapshot| snapshot.memory.clone())),
         }
     }
 
     pub(crate) fn time(&self, given: Option<SystemTime>) -> SystemTime {
-        given.or(self.input.snapshot.as_ref().map(|snapshot| snapshot.now)).unwrap_or_else(SystemTime::now)
+        given.or(self.loader.snapshot().map(|snapshot| snapshot.now)).unwrap_or_else(SystemTime::now)
     }
 
     pub(crate) fn select(self, settings: &Settings, now: Option<SystemTime>) -> Result<ManuallyDrop<Loaded>, Failure> {
+        let inventory = self.groups(settings).inventory(settings)?;
+        self.with_inventory(inventory, now)
+    }
+
+    pub(crate) fn with_inventory(
+        self,
+        mut inventory: Inventory,
+        now: Option<SystemTime>,
+    ) -> Result<ManuallyDrop<Loaded>, Failure> {
         let now = self.time(now);
-        let memory = self.memory();
-        let Self { input, extras } = self;
-        let described = extras.groups.inventory(settings)?;
-        let (mut inventory, mut options) = match input.snapshot {
-            Some(snapshot) => {
-                let mut inventory = snapshot.inventory;
-                apply_limits(&mut inventory, settings);
-                if extras.has_aws {
-                    overlay(&mut inventory, described);
-                }
-                (inventory, snapshot.options)
-            }
-            None => (described, Options::default()),
-        };
-        inventory.findings.extend(input.findings);
-        if let Some(status) = &extras.status {
-            let pause = status["metadata"]["annotations"]["nodecast.io/scale-down-paused"].as_str().unwrap_or_default();
-            options = options.scale_down_paused(pause.trim().eq_ignore_ascii_case("true"));
-        }
-        let memory = memory.unwrap_or_else(|cause| {
+        let memory = self.memory().unwrap_or_else(|cause| {
             inventory.findings.push(Finding::warning("unreadable", format!("{cause}; planning without memory")));
             None
         });
-        Ok(ManuallyDrop::new(Loaded {
-            cluster: input.cluster,
-            inventory,
-            memory: memory.unwrap_or_default(),
-            options,
-            now,
-        }))
+        let input = self.loader.finish().map_err(Failure::input)?;
+        inventory.findings.extend(input.findings);
+        let mut options = input.snapshot.map(|snapshot| snapshot.options).unwrap_or_default();
+        if let Some(status) = &self.extras.status {
+            let pause = status["metadata"]["annotations"]["nodecast.io/scale-down-paused"].as_str().unwrap_or_default();
+            options = options.scale_down_paused(pause.trim().eq_ignore_ascii_case("true"));
+        }
+        let memory = memory.unwrap_or_default();
+        Ok(ManuallyDrop::new(Loaded { cluster: input.cluster, inventory, memory, options, now }))
     }
 }
 
 /// `--nodes` on a snapshot's groups. Their tags were not saved, so discovery keeps all that were discovered.
-fn apply_limits(inventory: &mut Inventory, settings: &Settings) {
+fn with_limits(mut inventory: Inventory, settings: &Settings) -> Inventory {
     let named = |spec: &String| {
         let mut parts = spec.splitn(3, ':');
         Some((parts.next()?.parse::<u32>().ok()?, parts.next()?.parse::<u32>().ok()?, parts.next()?.to_owned()))
@@ -160,13 +214,5 @@ fn apply_limits(inventory: &mut Inventory, settings: &Settings) {
         }
         None => limits.is_empty() || !settings.node_group_auto_discovery.is_empty(),
     });
-}
-
-/// Groups that are described beside a snapshot replace its groups of the same name.
-fn overlay(saved: &mut Inventory, described: Inventory) {
-    let replaced = |name: &String| described.groups.iter().any(|group| group.name == *name);
-    saved.groups.retain(|group| !replaced(&group.name));
-    saved.findings.retain(|finding| !finding.group.as_ref().is_some_and(replaced));
-    saved.groups.extend(described.groups);
-    saved.findings.extend(described.findings);
+    inventory
 }

@@ -32,6 +32,7 @@ fn main() -> ExitCode {
 fn answer() -> Result<ExitCode, Failure> {
     let (flags, words) = flags::split(std::env::args_os().skip(1)).map_err(Failure::input)?;
     let command = args::parse(words, !flags.is_empty());
+    command.check_format()?;
     let settings = Settings::new(&flags)?;
     match command {
         Command::Lint(args) => return commands::lint::run(&args, &settings, &flags),

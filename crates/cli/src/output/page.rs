@@ -48,6 +48,13 @@ fn wrapping(width: usize) -> Options<'static> {
 }
 
 impl Page {
+    pub(crate) fn without_colour() -> Self {
+        Self { text: String::new(), coloured: false }
+    }
+
+    pub(crate) fn into_text(self) -> String {
+        self.text
+    }
     pub(crate) fn print(self) -> Result<(), Failure> {
         super::print(self.text.as_bytes())
     }
@@ -115,12 +122,17 @@ impl Page {
         self.unbroken(0, Tone::Plain, text.get(first.len() - 1..).unwrap_or_default());
     }
 
-    /// A command is never wrapped, and has a line to itself, so that it can be pasted.
+    /// A command or a snippet is never wrapped, and has its lines to itself, so that it can be pasted.
     pub(crate) fn fix(&mut self, indent: usize, fix: Option<&Fix>) {
         match fix {
             Some(fix) if fix.is_command => {
                 self.unbroken(indent, Tone::Good, "fix:");
                 self.unbroken(indent + 2, Tone::Plain, &printable(&fix.text));
+            }
+            Some(fix) if fix.is_snippet => {
+                let mut lines = fix.text.lines();
+                self.item(indent, Tone::Good, "fix", lines.next().unwrap_or_default());
+                lines.for_each(|line| self.unbroken(indent + 2, Tone::Plain, &printable(line)));
             }
             Some(fix) => self.item(indent, Tone::Good, "fix", &fix.text),
             None => {}

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use nodecast_aws::Documents as Files;
-pub(super) use nodecast_aws::tags_for_cluster_autoscaler as cluster_autoscaler_needs;
 #[cfg(feature = "live")]
 use nodecast_aws::{AwsOptions, AwsProvider};
 use nodecast_aws::{Selection, fix_wording};
+pub(super) use nodecast_aws::{gap_of, tags_for_cluster_autoscaler as cluster_autoscaler_needs};
 #[cfg(feature = "live")]
 use nodecast_core::CloudProvider;
 use nodecast_core::{FixWording, Inventory};
@@ -56,6 +56,10 @@ fn selection(settings: &Settings) -> Result<Selection, Failure> {
 
 pub(super) fn inventory(files: &Files, settings: &Settings) -> Result<Inventory, Failure> {
     Ok(files.inventory(&selection(settings)?))
+}
+
+pub(super) fn compare(before: &Files, after: &Files, settings: &Settings) -> Result<(Inventory, Inventory), Failure> {
+    Ok(Files::compare(before, after, &selection(settings)?))
 }
 
 #[cfg(feature = "live")]

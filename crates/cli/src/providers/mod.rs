@@ -12,6 +12,7 @@ use std::sync::Arc;
 use nodecast_controller::Metrics;
 #[cfg(feature = "live")]
 use nodecast_core::CloudProvider;
+use nodecast_core::diff::GapReader;
 use nodecast_core::{Finding, FixWording, Inventory, Template};
 use nodecast_files::Reader;
 
@@ -73,6 +74,13 @@ impl Provider {
         }
     }
 
+    /// Tells which of its findings say that something is not known.
+    pub(crate) fn gap_reader(self) -> GapReader {
+        match self {
+            Self::Aws => aws::gap_of,
+        }
+    }
+
     /// What the stock Cluster Autoscaler lacks to wake and balance these groups.
     pub(crate) fn cluster_autoscaler_needs(self, inventory: &Inventory, templates: &[Template]) -> Vec<Finding> {
         match self {
@@ -108,6 +116,27 @@ impl GroupFiles {
     pub(crate) fn reader_mut(&mut self) -> &mut dyn Reader {
         match self {
             Self::Aws(files) => files,
+        }
+    }
+
+    /// Puts a snapshot's groups beneath those that the files describe.
+    pub(crate) fn set_saved(&mut self, inventory: Inventory) {
+        match self {
+            Self::Aws(files) => files.set_saved(inventory),
+        }
+    }
+
+    /// Whether they describe the groups both before and after a change.
+    pub(crate) fn hold_a_change(&self) -> bool {
+        match self {
+            Self::Aws(files) => files.has_plan(),
+        }
+    }
+
+    /// The groups that the flags choose, before and after a change.
+    pub(crate) fn compare(&self, after: &Self, settings: &Settings) -> Result<(Inventory, Inventory), Failure> {
+        match (self, after) {
+            (Self::Aws(before), Self::Aws(after)) => aws::compare(before, after, settings),
         }
     }
 

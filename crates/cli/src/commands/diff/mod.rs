@@ -1,43 +1,92 @@
 //! `nodecast diff`: what a change to groups or workloads would do.
 
+mod markdown;
 mod text;
 
+use std::io::Read;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::args::DiffArgs;
+use nodecast_core::diff::{Diff, Side, Stranded, compare};
+use nodecast_core::{Change, FixWording, Inventory, Planner, Reason};
+
+use crate::args::{DiffArgs, Format};
 use crate::failure::Failure;
 use crate::flags::Settings;
 use crate::input::Files;
 use crate::loaded::Loaded;
-use crate::output::Answer;
-use nodecast_core::Kind;
-use nodecast_core::diff::{Side, compare};
+use crate::output::{self, Answer};
 
 pub(crate) fn run(args: &DiffArgs, settings: &Settings) -> Result<ExitCode, Failure> {
-    let reads_stdin = |paths: &[PathBuf]| paths.iter().any(|path| path == Path::new("-"));
-    if reads_stdin(&args.common.files) || reads_stdin(&args.before) && reads_stdin(&args.after) {
-        return Err(Failure::input("standard input can be read only once: give - to --before or to --after"));
+    let (answer, [before, after]) = Answer::after(&args.common, || read_sides(args, settings))?;
+    let old_planner = settings.planner(before.options.clone());
+    let new_planner = settings.planner(after.options.clone());
+    let mut diff = compare(&side(&old_planner, &before, settings), &side(&new_planner, &after, settings), before.now);
+    word_lost_labels(&mut diff, &after.inventory, settings.provider.fix_wording());
+    if args.common.output == Format::Markdown {
+        output::print(markdown::comment(&diff).as_bytes())?;
+    } else {
+        answer.print(&diff, |page| text::write(page, &diff))?;
     }
-    let read = |own: &[PathBuf]| Files::read(&[&args.common.files, own].concat(), settings);
-    let (answer, (before, after, has_groups)) = Answer::after(&args.common, || {
-        let before = read(&args.before)?.select(settings, args.common.now)?;
-        let files = read(&args.after)?;
-        let has_groups = files.describe_groups();
-        let after = files.select(settings, Some(before.now))?;
-        Ok((before, after, has_groups))
-    })?;
+    Ok(if diff.passes() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
 
-    // A half that --after does not speak of is unchanged. Read as empty, it would hide every stranded pod.
-    let holds_objects = |side: &ManuallyDrop<Loaded>| Kind::ALL.iter().any(|kind| side.cluster.count(*kind) > 0);
-    let cluster = if holds_objects(&after) { &after.cluster } else { &before.cluster };
-    let inventory = if has_groups { &after.inventory } else { &before.inventory };
-    let difference = compare(
-        &Side::new(&settings.planner(before.options.clone()), &before.cluster, &before.inventory, &before.memory),
-        &Side::new(&settings.planner(after.options.clone()), cluster, inventory, &after.memory),
-        before.now,
-    );
-    answer.print(&difference, |page| text::write(page, &difference))?;
-    Ok(ExitCode::from(u8::from(!difference.stranded.is_empty())))
+/// Where a declared group has lost a label that a pod selects, the fix is the lines that put it back.
+fn word_lost_labels(diff: &mut Diff, inventory: &Inventory, wording: FixWording) {
+    for Stranded { could_wake, refusals, .. } in &mut diff.stranded {
+        for refusal in refusals.iter_mut().filter(|refusal| refusal.cites.is_none()) {
+            let (Reason::NodeSelector(label) | Reason::NodeAffinity(label)) = &refusal.reason else { continue };
+            let name = refusal.group.as_ref().filter(|name| could_wake.contains(name));
+            let group = inventory.groups.iter().find(|group| Some(&group.name) == name);
+            let Some((group, value)) = group.zip(label.values.first()) else { continue };
+            let fix = wording(group, &Change::DeclareLabel(label.key.clone(), value.clone()));
+            // A tag would only declare the label, and not put it on the nodes.
+            if let Some(fix) = fix.filter(|fix| fix.is_snippet && fix.tag.is_none()) {
+                refusal.fix = Some(fix);
+            }
+        }
+    }
+}
+
+fn side<'a>(planner: &'a Planner, loaded: &'a Loaded, settings: &Settings) -> Side<'a> {
+    Side::new(planner, &loaded.cluster, &loaded.inventory, &loaded.memory)
+        .with_gaps(nodecast_files::gap_of)
+        .with_gaps(settings.provider.gap_reader())
+}
+
+fn read_sides(args: &DiffArgs, settings: &Settings) -> Result<[ManuallyDrop<Loaded>; 2], Failure> {
+    let reads_stdin = |paths: &[PathBuf]| paths.iter().any(|path| path == Path::new("-"));
+    if [&args.common.files, &args.before, &args.after].into_iter().filter(|paths| reads_stdin(paths)).count() > 1 {
+        return Err(Failure::input("standard input can be read only once: give - to one of -f, --before and --after"));
+    }
+    let mut shared = Files::read(&args.common.files, settings)?;
+    if reads_stdin(&args.after) {
+        // It may have to be read a second time, below.
+        let mut bytes = Vec::new();
+        std::io::stdin().read_to_end(&mut bytes).map_err(|error| Failure::input(format!("standard input: {error}")))?;
+        shared.set_standard_input(bytes.into());
+    }
+    let before = if args.before.is_empty() { shared.clone() } else { shared.with_side("--before", &args.before)?.0 };
+    let old_groups = before.groups(settings);
+    if args.after.is_empty() && !old_groups.hold_a_change() {
+        return Err(Failure::input("there is nothing to compare: give --after, or a Terraform plan with -f"));
+    }
+
+    let mut after = shared;
+    let mut new_groups = old_groups.clone();
+    if !args.after.is_empty() {
+        let (files, has_objects) = after.with_side("--after", &args.after)?;
+        new_groups = files.groups(settings);
+        // Manifests change a cluster. Read as the whole of it, they would hide every running pod that is stranded.
+        let is_partial = !has_objects || files.lack_the_dump_of(&before);
+        after = if is_partial { before.with_side("--after", &args.after)?.0 } else { files };
+    }
+    let (old, new) = old_groups.compare(&new_groups, settings)?;
+    if old.groups.is_empty() && new.groups.is_empty() && old.findings.is_empty() && new.findings.is_empty() {
+        return Err(before.nothing_found("neither side describes a group, so no pod can be checked"));
+    }
+    let before = before.with_inventory(old, args.common.now)?;
+    let after = after.with_inventory(new, Some(before.now))?;
+    Ok([before, after])
 }

@@ -3,56 +3,116 @@
 use crate::commands::refusals::write_refused;
 use crate::output::words::{counted, folded, listed};
 use crate::output::{Page, Table, Tone};
-use nodecast_core::Outcome;
 use nodecast_core::diff::{Changed, Diff};
+use nodecast_core::{Finding, Outcome};
 
-pub(super) fn write(page: &mut Page, difference: &Diff) {
-    match difference.stranded.len() {
-        0 => page.say(0, Tone::Good, "No pod loses its last group."),
-        count => page.say(0, Tone::Bad, format!("{} could no longer wake any group.", counted(count, "pod"))),
+/// The first line of the answer.
+pub(super) fn verdict(diff: &Diff) -> (Tone, String) {
+    let mut faults = Vec::new();
+    if !diff.stranded.is_empty() {
+        faults.push(format!("{} could no longer wake any group.", counted(diff.stranded.len(), "pod")));
     }
-    let groups = difference.templates.len() + difference.groups_added.len() + difference.groups_removed.len();
-    let steps = difference.scale_up.len() + difference.scale_down.len() + difference.pods.len();
-    let verdict = |changed: bool| if changed { "changes" } else { "is the same" };
-    let balancing = verdict(!difference.balancing.is_empty());
-    let plan = verdict(steps > 0);
-    page.line(0, format!("{} changed, balancing {balancing}, and the plan {plan}.", counted(groups, "group")));
-
-    if !difference.stranded.is_empty() {
-        page.heading("Stranded pods");
-        write_refused(page, difference.stranded.iter().map(|pod| (pod.pod.as_str(), &*pod.refusals)));
+    if !diff.unchecked.is_empty() {
+        faults.push(format!("{} could not be checked.", counted(diff.unchecked.len(), "pod")));
     }
-    write_groups(page, difference);
-    if steps > 0 {
-        write_plan(page, difference);
+    if !diff.unread.is_empty() {
+        faults.push("Some of the input could not be checked.".to_owned());
     }
-    if !difference.findings_added.is_empty() {
-        page.heading("New findings");
-        difference.findings_added.iter().for_each(|finding| page.finding(2, finding));
-    }
-    if !difference.findings_removed.is_empty() {
-        page.heading("Findings that are gone");
-        difference.findings_removed.iter().for_each(|finding| page.line(2, finding));
+    if !faults.is_empty() {
+        (Tone::Bad, faults.join(" "))
+    } else if diff.has_pods {
+        (Tone::Good, "No pod loses its last group.".to_owned())
+    } else {
+        (Tone::Warning, "No pod was checked, because the input holds none.".to_owned())
     }
 }
 
-fn write_groups(page: &mut Page, difference: &Diff) {
-    for (title, groups) in [("New groups", &difference.groups_added), ("Removed groups", &difference.groups_removed)] {
+/// The second line.
+pub(super) fn summary(diff: &Diff) -> String {
+    let groups = diff.templates.len() + diff.groups_added.len() + diff.groups_removed.len();
+    let word = |has_changed: bool| if has_changed { "changes" } else { "is the same" };
+    let balancing = word(!diff.balancing.is_empty());
+    let plan = word(changes_the_plan(diff));
+    format!("{} changed, balancing {balancing}, and the plan {plan}.", counted(groups, "group"))
+}
+
+fn changes_the_plan(diff: &Diff) -> bool {
+    !diff.scale_up.is_empty() || !diff.scale_down.is_empty() || !diff.pods.is_empty()
+}
+
+pub(super) fn write(page: &mut Page, diff: &Diff) {
+    let (tone, verdict) = verdict(diff);
+    page.say(0, tone, verdict);
+    page.line(0, summary(diff));
+    if !diff.stranded.is_empty() {
+        page.heading("Stranded pods");
+        write_stranded(page, diff);
+    }
+    if has_unchecked(diff) {
+        page.heading("What could not be checked");
+        write_unchecked(page, diff);
+    }
+    write_details(page, diff);
+}
+
+pub(super) fn write_stranded(page: &mut Page, diff: &Diff) {
+    write_refused(page, diff.stranded.iter().map(|pod| (pod.pod.as_str(), &*pod.refusals)));
+}
+
+pub(super) fn has_unchecked(diff: &Diff) -> bool {
+    !diff.unchecked.is_empty() || !diff.unread.is_empty() || !diff.unknown.is_empty() || !diff.without_group.is_empty()
+}
+
+pub(super) fn write_unchecked(page: &mut Page, diff: &Diff) {
+    page.some_of(&folded(&diff.unchecked, |pod| pod.groups.clone()), "cause", |page, folds| {
+        for same in folds {
+            let pods: Vec<&String> = same.iter().map(|pod| &pod.pod).collect();
+            let groups = listed(&same[0].groups, 3);
+            page.item(2, Tone::Bad, listed(&pods, 2), format!("the fit depends on what is not known of {groups}"));
+        }
+    });
+    let findings: Vec<&Finding> = diff.unread.iter().chain(&diff.unknown).collect();
+    page.some_of(&findings, "finding", |page, findings| findings.iter().for_each(|finding| page.finding(2, finding)));
+    if !diff.without_group.is_empty() {
+        page.item(2, Tone::Warning, listed(&diff.without_group, 2), "fitted no group before the change either");
+    }
+}
+
+/// All that fails nothing.
+pub(super) fn write_details(page: &mut Page, diff: &Diff) {
+    write_groups(page, diff);
+    if changes_the_plan(diff) {
+        write_plan(page, diff);
+    }
+    let is_shown = |finding: &&Finding| diff.unread.contains(finding) || diff.unknown.contains(finding);
+    let added: Vec<&Finding> = diff.findings_added.iter().filter(|finding| !is_shown(finding)).collect();
+    if !added.is_empty() {
+        page.heading("New findings");
+        added.iter().for_each(|finding| page.finding(2, finding));
+    }
+    if !diff.findings_removed.is_empty() {
+        page.heading("Findings that are gone");
+        diff.findings_removed.iter().for_each(|finding| page.line(2, finding));
+    }
+}
+
+fn write_groups(page: &mut Page, diff: &Diff) {
+    for (title, groups) in [("New groups", &diff.groups_added), ("Removed groups", &diff.groups_removed)] {
         if !groups.is_empty() {
             page.heading(title);
             page.line(2, groups.join(", "));
         }
     }
-    for change in &difference.templates {
+    for change in &diff.templates {
         page.heading(format!("New nodes of {}", change.group));
         let shown = |value: &Option<String>| value.clone().unwrap_or_else(|| "(none)".to_owned());
         let rows = change.fields.iter().map(|field| [field.name.clone(), shown(&field.before), shown(&field.after)]);
         page.table(2, &Table::new(["FIELD", "BEFORE", "AFTER"], rows));
     }
-    if !difference.balancing.is_empty() {
+    if !diff.balancing.is_empty() {
         page.heading("Balancing, under --balance-similar-node-groups");
     }
-    page.some_of(&difference.balancing, "pair", |page, changes| {
+    page.some_of(&diff.balancing, "pair", |page, changes| {
         for change in changes {
             let pair = listed(&change.groups, 2);
             match &change.difference {
@@ -64,7 +124,7 @@ fn write_groups(page: &mut Page, difference: &Diff) {
     });
 }
 
-fn write_plan(page: &mut Page, difference: &Diff) {
+fn write_plan(page: &mut Page, diff: &Diff) {
     fn row<T: Copy>(name: String, change: &Changed<T>, word: impl Fn(Option<T>) -> String) -> [String; 3] {
         [name, word(change.before), word(change.after)]
     }
@@ -83,12 +143,12 @@ fn write_plan(page: &mut Page, difference: &Diff) {
         }
         .to_owned()
     };
-    let mut rows: Vec<_> = difference.scale_up.iter().map(|group| row(group.name.clone(), group, growth)).collect();
-    let pods = folded(&difference.pods, |pod| (pod.before, pod.after));
+    let mut rows: Vec<_> = diff.scale_up.iter().map(|group| row(group.name.clone(), group, growth)).collect();
+    let pods = folded(&diff.pods, |pod| (pod.before, pod.after));
     rows.extend(
         pods.iter().map(|same| row(listed(&Vec::from_iter(same.iter().map(|pod| &pod.name)), 1), same[0], outcome)),
     );
-    rows.extend(difference.scale_down.iter().map(|node| row(node.name.clone(), node, removal)));
+    rows.extend(diff.scale_down.iter().map(|node| row(node.name.clone(), node, removal)));
     page.heading("The plan");
     page.some_of(&rows, "change", |page, rows| page.table(2, &Table::new(["", "BEFORE", "AFTER"], rows.to_vec())));
 }

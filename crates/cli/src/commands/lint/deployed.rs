@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::flags::{self, Given, Settings, Treatment};
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Deployed {
     /// `namespace/name`.
     pub(super) name: String,

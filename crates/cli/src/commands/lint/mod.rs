@@ -31,7 +31,11 @@ pub(crate) fn run(args: &LintArgs, settings: &Settings, flags: &[Given]) -> Resu
             return Ok((input::load(&args.common, settings, true)?, settings.clone()));
         }
         let files = Files::read(&args.common.files, settings)?;
-        let settings = adopt_flags(files.autoscalers(), flags, &mut report)?;
+        let mut settings = adopt_flags(files.autoscalers(), flags, &mut report)?;
+        // A Deployment may be linted alone, for its flags.
+        if !files.describe_groups() && flags.iter().all(|flag| flag.name != "node-group-auto-discovery") {
+            settings.node_group_auto_discovery.clear();
+        }
         Ok((files.select(&settings, args.common.now)?, settings))
     })?;
     let planner = settings.planner(loaded.options.clone());
