@@ -33,6 +33,8 @@ pub(crate) fn load(common: &Common, settings: &Settings, all_groups: bool) -> Re
 pub(crate) struct Files {
     loader: Loader,
     extras: Extras,
+    /// Whether the paths given to `with_side` hold Kubernetes objects.
+    side_has_objects: bool,
 }
 
 /// What the files hold besides the cluster.
@@ -105,24 +107,26 @@ impl Files {
         };
         let mut loader = Loader::default();
         loader.read(paths, &mut extras).map_err(Failure::input)?;
-        Ok(Self { loader, extras })
+        Ok(Self { loader, extras, side_has_objects: false })
     }
 
     pub(crate) fn set_standard_input(&mut self, bytes: Arc<[u8]>) {
         self.loader.set_standard_input(bytes);
     }
 
-    /// These files with the paths of `--before` or `--after` laid over them, and whether those hold objects.
+    /// These files with the paths of `--before` or `--after` laid over them.
     ///
     /// A side that yields nothing is an error: read as "no change", it would pass every check.
-    pub(crate) fn with_side(&self, flag: &str, paths: &[PathBuf]) -> Result<(Self, bool), Failure> {
+    pub(crate) fn with_side(&self, flag: &str, paths: &[PathBuf]) -> Result<Self, Failure> {
         let mut files = self.clone();
         let layer = files.loader.read(paths, &mut files.extras).map_err(Failure::input)?;
+        files.side_has_objects = layer.has_objects;
         let has_nothing = !layer.has_objects && !files.extras.describes_groups;
-        if let Some(path) = layer.useless_folders.first().or(paths.first().filter(|_| has_nothing)) {
+        let useless = if has_nothing { paths.first() } else { layer.useless_folders.first() };
+        if let Some(path) = useless {
             return Err(files.nothing_found(&format!("{flag} {} holds no workload and no group", path.display())));
         }
-        Ok((files, layer.has_objects))
+        Ok(files)
     }
 
     /// An error that goes on to say what to run.
@@ -133,10 +137,11 @@ impl Files {
         }
     }
 
-    /// Whether `other` has nodes, pods or a snapshot, and these files have none.
-    pub(crate) fn lack_the_dump_of(&self, other: &Self) -> bool {
+    /// Whether these files only add to the cluster in `other`, as manifests do, and are no dump of their own.
+    pub(crate) fn only_add_to(&self, other: &Self) -> bool {
         let lacks = |kind| self.loader.cluster().count(kind) == 0 && other.loader.cluster().count(kind) > 0;
-        lacks(Kind::Node) || lacks(Kind::Pod) || self.loader.snapshot().is_none() && other.loader.snapshot().is_some()
+        let lacks_snapshot = self.loader.snapshot().is_none() && other.loader.snapshot().is_some();
+        !self.side_has_objects || lacks(Kind::Node) || lacks(Kind::Pod) || lacks_snapshot
     }
 
     /// The Cluster Autoscaler's own Deployments.
@@ -201,18 +206,29 @@ impl Files {
 
 /// `--nodes` on a snapshot's groups. Their tags were not saved, so discovery keeps all that were discovered.
 fn with_limits(mut inventory: Inventory, settings: &Settings) -> Inventory {
-    let named = |spec: &String| {
-        let mut parts = spec.splitn(3, ':');
-        Some((parts.next()?.parse::<u32>().ok()?, parts.next()?.parse::<u32>().ok()?, parts.next()?.to_owned()))
-    };
-    let limits: Vec<_> = settings.nodes.iter().filter_map(named).collect();
-    inventory.groups.retain_mut(|group| match limits.iter().rfind(|(_, _, name)| *name == group.name) {
-        Some(&(min, max, _)) => {
-            group.min = min;
-            group.max = max;
+    let limits: Vec<Limits> = settings.nodes.iter().filter_map(|spec| Limits::parse(spec)).collect();
+    inventory.groups.retain_mut(|group| match limits.iter().rfind(|limits| limits.group == group.name) {
+        Some(limits) => {
+            group.min = limits.min;
+            group.max = limits.max;
             true
         }
         None => limits.is_empty() || !settings.node_group_auto_discovery.is_empty(),
     });
     inventory
+}
+
+/// A value of `--nodes`, which is `MIN:MAX:GROUP`.
+struct Limits<'a> {
+    min: u32,
+    max: u32,
+    group: &'a str,
+}
+
+impl<'a> Limits<'a> {
+    fn parse(spec: &'a str) -> Option<Self> {
+        let (min, rest) = spec.split_once(':')?;
+        let (max, group) = rest.split_once(':')?;
+        Some(Self { min: min.parse().ok()?, max: max.parse().ok()?, group })
+    }
 }

@@ -19,7 +19,7 @@ pub fn gap_of(finding: &Finding) -> Option<Gap> {
         ("list-incomplete" | "group-repeated" | "copies-differ" | "terraform-unread" | "discovery-empty", _) => {
             Gap::Input
         }
-        ("group-missing", _) if is_error => Gap::Input,
+        ("group-missing", _) => Gap::Input,
         _ => return None,
     })
 }
@@ -27,6 +27,7 @@ pub fn gap_of(finding: &Finding) -> Option<Gap> {
 /// `what` is a part of a group, such as "user data".
 pub(crate) fn value_unknown(what: &str) -> Finding {
     let message = format!("its {what} could not be checked: the value is unknown until apply, or is marked sensitive");
-    let fix = Fix::advice("apply what the value depends on first, with -target, and plan again");
+    let fix =
+        Fix::advice("apply what it depends on first, with -target; if it is no secret, wrap it in nonsensitive()");
     Finding::warning(VALUE_UNKNOWN, message).fixed_by(fix)
 }

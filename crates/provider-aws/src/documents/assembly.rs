@@ -88,12 +88,14 @@ impl<'d> Assembly<'d> {
     ///
     /// Returns the names of those groups.
     pub(super) fn add_prior(&mut self, place: &Place, stack: &Stack) -> Vec<String> {
-        self.add_shared(&stack.prior);
+        self.versions.extend_from_slice(&stack.prior.versions);
+        self.subnets.extend(stack.prior.subnets.clone());
         let mut names = Vec::new();
         for (declared, name) in stack.prior.groups.iter().zip(matching::pair(&stack.prior.groups, &self.entries)) {
             match name.and_then(|name| self.entries.get_mut(&name)) {
                 Some(entry) => {
-                    let known = entry.record.declaration.get_or_insert_with(Declaration::default);
+                    let findings = declared.declaration.findings.clone();
+                    let known = entry.record.declaration.get_or_insert(Declaration { findings, ..Default::default() });
                     known.origin = declared.origin().clone();
                     names.push(entry.record.name.clone());
                 }
@@ -113,7 +115,7 @@ impl<'d> Assembly<'d> {
             self.live = Some(Box::new(self.clone()));
         }
         let prior = self.add_prior(place, stack);
-        self.add_shared(&stack.planned);
+        self.subnets.extend(stack.planned.subnets.clone());
         for (group, key) in stack.prior.tags.keys() {
             if let Some(entry) = self.entries.get_mut(group) {
                 entry.record.tags.remove(key);
@@ -136,14 +138,11 @@ impl<'d> Assembly<'d> {
             }
         }
         self.entries.retain(|name, _| names.contains(name) || !prior.contains(name));
+        // Only now, because the old versions stand in for what is unknown of the new ones.
+        self.versions.extend_from_slice(&stack.planned.versions);
         self.set_tags(&stack.planned, |_| true);
         self.findings.extend_from_slice(&stack.planned.findings);
         names
-    }
-
-    fn add_shared(&mut self, resources: &Resources) {
-        self.versions.extend_from_slice(&resources.versions);
-        self.subnets.extend(resources.subnets.clone());
     }
 
     fn set_tags(&mut self, resources: &Resources, is_wanted: impl Fn(&str) -> bool) {
@@ -160,7 +159,8 @@ impl<'d> Assembly<'d> {
         let mut entry = overlay::entry(declared, base, is_update, self);
         entry.record.name = name.unwrap_or_else(|| self.name_for(declared));
         if let Some((other, other_tool, other_declared)) = base.and_then(|base| base.source.as_ref())
-            && (other.layer, *other_tool) == (place.layer, tool)
+            && other.layer == place.layer
+            && *other_tool == tool
             && !other_declared.is_same_as(declared)
         {
             let files = BTreeSet::from([other.file.clone(), place.file.clone()]);
@@ -216,6 +216,7 @@ impl<'d> Assembly<'d> {
             inventory.findings.extend(findings.cloned());
             let mut groups: Vec<Group> = saved.groups.iter().filter(|group| stays(&group.name)).cloned().collect();
             groups.append(&mut inventory.groups);
+            // The snapshot's inventory holds more than its groups and findings.
             let findings = inventory.findings;
             inventory = saved.clone();
             inventory.groups = groups;

@@ -5,11 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use nodecast_core::Inventory;
+use nodecast_core::{Inventory, Severity};
 
 use super::Documents;
 use super::assembly::{Assembly, Entry};
 use super::declared::{Stack, Tool};
+use crate::convert::GROUP_MISSING;
 use crate::labels::EKSCTL_NODE_GROUP;
 use crate::selection::Selection;
 use crate::tags;
@@ -51,9 +52,11 @@ impl Documents {
 
         let merged = after.over(before);
         let mut new = Assembly::new(&merged, Some(&live));
+        // `own` is the change itself. `shared` came with it, but from an earlier layer.
         let (own, shared): (Vec<_>, Vec<_>) =
             after.stacks.iter().partition(|(place, _)| place.layer == after.place.layer);
         let inherited = if after.lists_groups() { shared } else { before.stacks.iter().collect() };
+        // The groups that are gone, unless the change declares them again.
         let mut unclaimed = BTreeSet::new();
         for (place, stack) in inherited.into_iter().filter(|(_, stack)| own.iter().all(|(_, own)| own != stack)) {
             // These come before the change, although their layer may have the same number.
@@ -78,7 +81,15 @@ impl Documents {
         new.entries.retain(|name, _| !unclaimed.contains(name));
         // Before a first apply there is nothing for the flags to find.
         let old_selection = if old.entries.is_empty() { &Selection::default() } else { selection };
-        (before.finish(old, old_selection), merged.finish(new, selection))
+        let old = before.finish(old, old_selection);
+        let mut new = merged.finish(new, selection);
+        // A node group's record may outlive a group that the change removes.
+        let was_there = |name: &String| old.groups.iter().any(|group| group.name == *name);
+        new.findings.retain(|finding| {
+            let is_leftover = finding.code == GROUP_MISSING && finding.severity == Severity::Warning;
+            !(is_leftover && finding.group.as_ref().is_some_and(was_there))
+        });
+        (old, new)
     }
 
     fn holds(&self, stack: &Stack) -> bool {

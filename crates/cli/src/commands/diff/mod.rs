@@ -67,7 +67,7 @@ fn read_sides(args: &DiffArgs, settings: &Settings) -> Result<[ManuallyDrop<Load
         std::io::stdin().read_to_end(&mut bytes).map_err(|error| Failure::input(format!("standard input: {error}")))?;
         shared.set_standard_input(bytes.into());
     }
-    let before = if args.before.is_empty() { shared.clone() } else { shared.with_side("--before", &args.before)?.0 };
+    let before = if args.before.is_empty() { shared.clone() } else { shared.with_side("--before", &args.before)? };
     let old_groups = before.groups(settings);
     if args.after.is_empty() && !old_groups.hold_a_change() {
         return Err(Failure::input("there is nothing to compare: give --after, or a Terraform plan with -f"));
@@ -76,11 +76,12 @@ fn read_sides(args: &DiffArgs, settings: &Settings) -> Result<[ManuallyDrop<Load
     let mut after = shared;
     let mut new_groups = old_groups.clone();
     if !args.after.is_empty() {
-        let (files, has_objects) = after.with_side("--after", &args.after)?;
-        new_groups = files.groups(settings);
+        after = after.with_side("--after", &args.after)?;
+        new_groups = after.groups(settings);
         // Manifests change a cluster. Read as the whole of it, they would hide every running pod that is stranded.
-        let is_partial = !has_objects || files.lack_the_dump_of(&before);
-        after = if is_partial { before.with_side("--after", &args.after)?.0 } else { files };
+        if after.only_add_to(&before) {
+            after = before.with_side("--after", &args.after)?;
+        }
     }
     let (old, new) = old_groups.compare(&new_groups, settings)?;
     if old.groups.is_empty() && new.groups.is_empty() && old.findings.is_empty() && new.findings.is_empty() {

@@ -1,10 +1,11 @@
 //! A difference as text: stranded pods first, since they fail the check.
 
+use nodecast_core::diff::{Changed, Diff, Stranded};
+use nodecast_core::{Finding, Fix, Outcome};
+
 use crate::commands::refusals::write_refused;
 use crate::output::words::{counted, folded, listed};
 use crate::output::{Page, Table, Tone};
-use nodecast_core::diff::{Changed, Diff};
-use nodecast_core::{Finding, Outcome};
 
 /// The first line of the answer.
 pub(super) fn verdict(diff: &Diff) -> (Tone, String) {
@@ -56,7 +57,26 @@ pub(super) fn write(page: &mut Page, diff: &Diff) {
 }
 
 pub(super) fn write_stranded(page: &mut Page, diff: &Diff) {
-    write_refused(page, diff.stranded.iter().map(|pod| (pod.pod.as_str(), &*pod.refusals)));
+    // How the remaining groups refuse a pod is beside the point if its own are gone.
+    let lost_to_removal = |pod: &&Stranded| {
+        !pod.could_wake.is_empty() && pod.could_wake.iter().all(|group| diff.groups_removed.contains(group))
+    };
+    let (orphans, refused): (Vec<&Stranded>, Vec<&Stranded>) = diff.stranded.iter().partition(lost_to_removal);
+    page.some_of(&folded(orphans, |pod| pod.could_wake.clone()), "cause", |page, folds| {
+        for same in folds {
+            let pods: Vec<&String> = same.iter().map(|pod| &pod.pod).collect();
+            page.say(2, Tone::Bad, listed(&pods, 2));
+            let groups = listed(&same[0].could_wake, 3);
+            page.line(4, format!("{groups}: removed by the change, and no other group fits"));
+            page.fix(6, Some(&Fix::advice("keep the group until another can take its pods")));
+            if let Some(nearest) = same[0].refusals.first()
+                && let Some(group) = &nearest.group
+            {
+                page.note(4, format!("The nearest is {group}: {}.", nearest.message()));
+            }
+        }
+    });
+    write_refused(page, refused.iter().map(|pod| (pod.pod.as_str(), &*pod.refusals)));
 }
 
 pub(super) fn has_unchecked(diff: &Diff) -> bool {

@@ -1,12 +1,13 @@
 //! eksctl's `ClusterConfig`, as the groups that eksctl would make of it.
 
 mod config;
+mod tags;
 mod types;
 mod user_data;
 
 use std::collections::BTreeSet;
 
-use nodecast_core::{Effect, Finding, Fix, Taint};
+use nodecast_core::{Effect, Finding, Taint};
 use serde_json::Value;
 
 use self::config::{Config, Group, Subnet};
@@ -15,16 +16,13 @@ use super::DocumentError;
 use super::declared::{Declared, Resources, Stack, Tool};
 use crate::catalog::{Catalog, InstanceType};
 use crate::labels::{self, EKSCTL_NODE_GROUP};
-use crate::origin::{Limit, Origin, yaml_map};
+use crate::origin::{Limit, Origin};
 use crate::records::{Ebs, Interface, LaunchData, Mapping, NodeGroup, SuspendedProcess, TemplateRef};
-use crate::tags::{AUTOSCALER, ENABLED_TAG, Kind};
 use crate::user_data::Family;
 
 const CLUSTER_NAME: &str = "alpha.eksctl.io/cluster-name";
 const DEFAULT_SIZE: u32 = 2;
 const DEFAULT_DISK_GIB: u32 = 80;
-/// The most that an Auto Scaling group holds.
-const MOST_TAGS: usize = 50;
 
 /// `None` if it is not a `ClusterConfig`.
 pub(super) fn read(document: &Value) -> Result<Option<Stack>, DocumentError> {
@@ -68,13 +66,17 @@ fn declare(config: &Config, group: &Group, origin: Origin, is_managed: bool) -> 
     let first_type = types.first().and_then(|name| Catalog::default().get(name)).unwrap_or_default();
     set_sizes(&mut declared, group, is_managed)?;
     set_place(&mut declared, config, group);
-    set_tags(&mut declared, config, group, &registration, is_managed);
+    tags::set(&mut declared, config, group, &registration, is_managed);
     declared.record.launch_types(&types);
     declared.record.suspended_processes =
         group.asg_suspend_processes.iter().map(|name| SuspendedProcess { process_name: name.clone() }).collect();
 
-    let outside = group.launch_template.as_ref();
-    let outside = outside.map(|it| TemplateRef { id: it.id.clone(), name: None, version: it.version.clone() });
+    let outside = group.launch_template.as_ref().map(|it| TemplateRef {
+        id: it.id.clone(),
+        name: None,
+        version: it.version.clone(),
+    });
+    // EKS, and not eksctl, gives a managed group's nodes their labels and taints.
     let by_eksctl =
         if is_managed { &Registration { cluster: registration.cluster, ..Default::default() } } else { &registration };
     declared.record.launch_template = Some(match &outside {
@@ -227,73 +229,4 @@ fn zone_of(key: &str, subnet: &Subnet) -> Option<String> {
         |region: &str| region.split('-').count() >= 3 && region.split('-').next().is_some_and(|it| it.len() == 2);
     let is_zone = labels::region_of(key).is_some_and(is_region);
     subnet.az.clone().filter(|zone| !zone.is_empty()).or_else(|| is_zone.then(|| key.to_owned()))
-}
-
-fn set_tags(
-    declared: &mut Declared,
-    config: &Config,
-    group: &Group,
-    registration: &Registration<'_>,
-    is_managed: bool,
-) {
-    let cluster = &config.metadata.name;
-    let tags = &mut declared.record.tags;
-    if group.propagate_asg_tags {
-        tags.extend(registration.labels.iter().map(|(key, value)| (Kind::Label.key(key), value.clone())));
-    }
-    if group.propagate_asg_tags || !is_managed {
-        tags.extend(group.tags.clone());
-        tags.insert(CLUSTER_NAME.to_owned(), cluster.clone());
-        tags.insert(EKSCTL_NODE_GROUP.to_owned(), group.name.clone());
-    }
-    tags.insert(format!("kubernetes.io/cluster/{cluster}"), "owned".to_owned());
-    if group.iam.with_addon_policies.auto_scaler {
-        tags.insert(ENABLED_TAG.to_owned(), "true".to_owned());
-        tags.insert(format!("{AUTOSCALER}{cluster}"), "owned".to_owned());
-    }
-    if !group.propagate_asg_tags {
-        return;
-    }
-    // The tags without an effect are ignored by every reader, so they are reported here and not kept.
-    let is_tagged = |taint: &&Taint| group.tags.contains_key(&Kind::Taint.key(&taint.key));
-    let without_effect: Vec<&Taint> = registration.taints.iter().filter(|taint| !is_tagged(taint)).collect();
-    let count = tags.len() + without_effect.len();
-    for taint in without_effect {
-        let fix = fix_for_taint_tag(declared.origin(), taint, registration, is_managed);
-        declared.note(taint_tag_without_effect(taint, is_managed).fixed_by(fix));
-    }
-    if count > MOST_TAGS {
-        let message = format!("with propagateASGTags it has at least {count} tags, and AWS allows {MOST_TAGS}");
-        let fix = Fix::advice("turn propagateASGTags off, or use fewer labels and tags");
-        declared.note(Finding::error("too-many-tags", message).fixed_by(fix));
-    }
-}
-
-fn taint_tag(taint: &Taint) -> (String, String) {
-    (Kind::Taint.key(&taint.key), format!("{}:{}", taint.value, taint.effect))
-}
-
-/// A managed group's own tags replace the propagated ones. An unmanaged group's go on its stack, and may not.
-fn fix_for_taint_tag(origin: &Origin, taint: &Taint, registration: &Registration<'_>, is_managed: bool) -> Fix {
-    let (key, value) = taint_tag(taint);
-    if is_managed {
-        return origin.set(yaml_map("tags", &[(&key, &value)])).setting_tag(key, value);
-    }
-    let labels = registration.labels.iter().map(|(key, value)| (Kind::Label.key(key), value.clone()));
-    let tags: Vec<(String, String)> = labels.chain(registration.taints.iter().map(taint_tag)).collect();
-    let tags: Vec<(&str, &str)> = tags.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
-    origin
-        .set(["propagateASGTags: false".to_owned()].into_iter().chain(yaml_map("tags", &tags)))
-        .setting_tag(key, value)
-}
-
-fn taint_tag_without_effect(taint: &Taint, is_managed: bool) -> Finding {
-    let key = Kind::Taint.key(&taint.key);
-    let consequence = if is_managed {
-        "the taint is known only through eks:DescribeNodegroup"
-    } else {
-        "the Cluster Autoscaler does not know of the taint while the group is empty"
-    };
-    let message = format!("propagateASGTags writes the tag {key} with no effect, so it is ignored, and {consequence}");
-    Finding::warning("tag-invalid", message)
 }

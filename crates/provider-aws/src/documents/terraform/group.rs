@@ -1,6 +1,6 @@
 //! An `aws_autoscaling_group`.
 
-use nodecast_core::{Finding, Fix};
+use nodecast_core::Finding;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -184,7 +184,7 @@ impl Context<'_> {
         if after < before && declared.record.max_size > Some(declared.record.min_size) {
             let message =
                 format!("the plan lowers its desired size from {before} to {after}, whatever its nodes are running");
-            let fix: Fix = declared.origin().set(["lifecycle {", &format!("  ignore_changes = [{attribute}]"), "}"]);
+            let fix = declared.origin().set(["lifecycle {", &format!("  ignore_changes = [{attribute}]"), "}"]);
             declared.note(Finding::warning("desired-size-reset", message).fixed_by(fix));
         }
     }
@@ -225,11 +225,15 @@ pub(super) fn add_tags(declared: &mut Declared, resource: &Resource, tags: Vec<T
 
 /// Notes a tag whose value is unknown. Returns false if it is no template tag, so that only its key matters.
 pub(super) fn note_unknown_tag(declared: &mut Declared, key: &str) -> bool {
-    match template_tag(key) {
-        Some((Kind::Label, name)) => _ = declared.declaration.unknown_labels.insert(name.to_owned()),
-        Some((Kind::Taint | Kind::Resource, _)) => _ = declared.unknown.insert(Unknown::Tags),
-        Some((Kind::Option, _)) => {}
-        None => return false,
+    let Some((kind, name)) = template_tag(key) else { return false };
+    match kind {
+        Kind::Label => {
+            declared.declaration.unknown_labels.insert(name.to_owned());
+        }
+        Kind::Taint | Kind::Resource => {
+            declared.unknown.insert(Unknown::Tags);
+        }
+        Kind::Option => {}
     }
     true
 }

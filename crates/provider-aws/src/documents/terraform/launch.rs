@@ -1,7 +1,7 @@
 //! An `aws_launch_template` or an `aws_launch_configuration`, and which of them a group uses.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use nodecast_core::{Finding, Fix};
+use nodecast_core::Finding;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -117,7 +117,7 @@ impl<'a> Context<'a> {
         );
         let name = format!("{TEMPLATE}.{}", template.name.name);
         let index = template.name.index.as_ref().map(|index| format!("[{index}]")).unwrap_or_default();
-        let fix: Fix = declared.origin().set([format!("version = {name}{index}.latest_version")]);
+        let fix = declared.origin().set([format!("version = {name}{index}.latest_version")]);
         declared.note(Finding::warning("template-version-old", message).fixed_by(fix));
         reference.id = template.text("id");
         reference.version = Some(wanted.to_string());

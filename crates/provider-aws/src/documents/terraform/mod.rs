@@ -9,7 +9,7 @@ mod node_group;
 mod references;
 mod resource;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nodecast_core::Finding;
 use serde::Deserialize;
@@ -60,11 +60,12 @@ pub(super) fn read(document: &Value) -> Result<Option<Stack>, DocumentError> {
         (ResourceSet::default(), ResourceSet::of_state(&document["values"]))
     };
     let nothing = ResourceSet::default();
+    let configuration = Configuration::of(document);
     let stack = Stack {
         tool: if is_plan { Tool::TerraformPlan } else { Tool::TerraformState },
         cluster: None,
-        prior: Context { resources: &prior, prior: &nothing, configuration: Configuration::default() }.read()?,
-        planned: Context { resources: &planned, prior: &prior, configuration: Configuration::of(document) }.read()?,
+        prior: Context { resources: &prior, prior: &nothing, configuration }.read()?,
+        planned: Context { resources: &planned, prior: &prior, configuration }.read()?,
     };
     let is_empty = |it: &Resources| it.groups.is_empty() && it.versions.is_empty() && it.tags.is_empty();
     Ok((!is_empty(&stack.prior) || !is_empty(&stack.planned)).then_some(stack))
@@ -114,13 +115,23 @@ impl<'a> Context<'a> {
             return;
         }
         let known = self.subnet_zones();
-        let new = self.mentioned(resource, attribute, SUBNET);
+        let trace = self.configuration.trace(resource, attribute, self.resources);
+        let new: Vec<&Resource> = trace.resources.into_iter().filter(|it| it.kind == SUBNET).collect();
         let zones = new.iter().map(|subnet| subnet.text("availability_zone"));
-        let zones: Option<Vec<String>> = zones.chain(ids.iter().map(|id| known.get(id).cloned())).collect();
-        match zones.filter(|_| !new.is_empty()) {
-            Some(zones) => declared.record.availability_zones = zones,
-            None => _ = declared.unknown.insert(Unknown::Subnets),
+        let zones: Option<BTreeSet<String>> = zones.chain(ids.iter().map(|id| known.get(id).cloned())).collect();
+        let zones = zones.unwrap_or_default();
+
+        // A plan shows what an expression mentions, but not which of several subnets it picks.
+        let may_pick = zones.len() > 1 && (trace.has_plain_variable || trace.has_dead_end);
+        if new.is_empty() || zones.is_empty() || may_pick {
+            declared.unknown.insert(Unknown::Subnets);
+            return;
         }
+        if zones.len() > 1 && new.iter().any(|subnet| subnet.name.index.is_some()) {
+            let message = "its subnets do not exist yet, so it is taken to use all those that its source mentions";
+            declared.note(Finding::warning(VALUE_ASSUMED, message));
+        }
+        declared.record.availability_zones = zones.into_iter().collect();
     }
 
     fn add_tag(&self, resource: &Resource, read: &mut Resources) -> Result<(), DocumentError> {

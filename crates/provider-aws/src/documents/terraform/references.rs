@@ -66,6 +66,8 @@ pub(super) struct Trace<'r> {
     pub resources: Vec<&'r Resource>,
     /// Whether it mentions a local, which may lead anywhere.
     pub has_dead_end: bool,
+    /// Whether it mentions a variable that holds no resource, such as an index or a switch.
+    pub has_plain_variable: bool,
 }
 
 /// The block in which an expression stands: a resource, a module call or an output.
@@ -100,14 +102,16 @@ impl<'a> Configuration<'a> {
     }
 
     pub(super) fn trace<'r>(self, resource: &Resource, pointer: &str, resources: &'r ResourceSet) -> Trace<'r> {
-        let mut tracer = Tracer { configuration: self, resources, followed: 0, has_dead_end: false };
+        let mut tracer = Tracer { configuration: self, resources, followed: 0, trace: Trace::default() };
         let scope = Scope {
             modules: &resource.modules,
             index: resource.name.index.as_deref(),
             for_each: &self.block(resource)["for_each_expression"],
         };
-        let found = self.expression(resource, pointer).map(|expression| tracer.follow(expression, scope));
-        Trace { resources: found.unwrap_or_default(), has_dead_end: tracer.has_dead_end }
+        if let Some(expression) = self.expression(resource, pointer) {
+            tracer.trace.resources = tracer.follow(expression, scope);
+        }
+        tracer.trace
     }
 }
 
@@ -115,14 +119,14 @@ struct Tracer<'a, 'r> {
     configuration: Configuration<'a>,
     resources: &'r ResourceSet,
     followed: usize,
-    has_dead_end: bool,
+    trace: Trace<'r>,
 }
 
 impl<'r> Tracer<'_, 'r> {
     fn follow(&mut self, expression: &Value, scope: Scope<'_>) -> Vec<&'r Resource> {
         self.followed += 1;
         if self.followed > MOST_EXPRESSIONS {
-            self.has_dead_end = true;
+            self.trace.has_dead_end = true;
             return Vec::new();
         }
         let references: Vec<&str> =
@@ -148,11 +152,17 @@ impl<'r> Tracer<'_, 'r> {
                         );
                     }
                 }
-                "local" => self.has_dead_end = true,
-                "var" => found.extend(at_index(self.variable(&second.name, scope.modules), second.index.as_deref())),
+                "local" => self.trace.has_dead_end = true,
+                "var" => {
+                    let held = self.variable(&second.name, scope.modules);
+                    self.trace.has_plain_variable |= held.is_empty();
+                    found.extend(at_index(held, second.index.as_deref()));
+                }
                 "module" => found.extend(self.output(second, rest.first(), scope.modules)),
                 "data" => {
-                    found.extend(rest.first().map(|name| self.instances(true, second, name, scope)).unwrap_or_default())
+                    if let Some(name) = rest.first() {
+                        found.extend(self.instances(true, second, name, scope));
+                    }
                 }
                 _ => found.extend(self.instances(false, first, second, scope)),
             }
@@ -205,8 +215,12 @@ fn at_index<'r>(resources: Vec<&'r Resource>, index: Option<&str>) -> Vec<&'r Re
         return resources;
     }
     let own: Vec<&Resource> = resources.iter().copied().filter(|it| it.name.index.as_deref() == index).collect();
-    let by_module = resources.iter().copied().filter(|it| it.modules.iter().any(|step| step.index.as_deref() == index));
-    [own, by_module.collect()].into_iter().find(|found| !found.is_empty()).unwrap_or(resources)
+    if !own.is_empty() {
+        return own;
+    }
+    let is_in_instance = |resource: &&Resource| resource.modules.iter().any(|step| step.index.as_deref() == index);
+    let by_module: Vec<&Resource> = resources.iter().copied().filter(is_in_instance).collect();
+    if by_module.is_empty() { resources } else { by_module }
 }
 
 #[cfg(test)]
