@@ -89,6 +89,7 @@ const ROWS: &[Row] = &[
     ("--scale-down-utilization-threshold=0.2", "", movable, Going, "1", "0"),
     ("--scale-down-gpu-utilization-threshold=0.2", "", movable_on_gpus, Going, "1", "0"),
     ("--scale-down-unneeded-time=0s", "", idle, Due, "0", "2"),
+    ("--scan-interval=10m", "", idle_and_last_planned_long_ago, Due, "0", "2"),
     ("--scale-down-unready-time=0s", "--ok-total-unready-count=4", unready, Due, "0", "4"),
     ("--scale-down-delay-after-add=0s", AT_ONCE, idle_beside_growth, Due, "0", "2"),
     ("--scale-down-delay-type-local", AT_ONCE, idle_beside_growth, Due, "0", "2"),

@@ -149,6 +149,10 @@ pub(crate) fn emptied_two_hours_ago() -> World {
 
 pub(crate) fn launch_five_minutes_old() -> World {
     let mut world = sized(0, 0);
+    world.plan().unwrap();
+    let step = ScaleUp::new("a", 0, 1);
+    world.memory.begin(&step, world.now);
+    world.memory.record(&step, &Ok(()), world.now);
     world.cloud.edit_group("a", |group, _| {
         group.desired = 1;
         group.instances.push(nodecast_core::Instance::new("i-late"));
@@ -183,6 +187,13 @@ pub(crate) fn unready() -> World {
 
 pub(crate) fn idle() -> World {
     sized(2, 0)
+}
+
+pub(crate) fn idle_and_last_planned_long_ago() -> World {
+    let mut world = idle();
+    world.plan().unwrap();
+    world.wait(minutes(11));
+    world
 }
 
 pub(crate) fn idle_beside_growth() -> World {
