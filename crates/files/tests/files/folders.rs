@@ -5,7 +5,8 @@ use crate::sample::*;
 const UNRELATED: &[(&str, &[u8])] = &[
     ("README.md", b"# Dump\n\nSee: the wiki: it says which apiVersion and nodegroup to use.\n\n```sh\nls\n```\n"),
     ("notes.json", b"not { json"),
-    ("empty.yaml", b""),
+    (".gitkeep", b""),
+    ("__init__.py", b""),
     ("logo.png", b"\x89PNG\r\n\x1a\n\0\0"),
     ("shopping.yaml", b"items: [milk, eggs]"),
     ("schema.json", br#"{"type": "array", "items": {"type": "string"}}"#),

@@ -1,5 +1,6 @@
 //! Reads files through the public API, and judges them by the plan that they give.
 
+mod dumps;
 mod folders;
 mod forms;
 mod limits;

@@ -78,7 +78,7 @@ fn useless_files() {
     assert_refused("{\"name\": \"web\"}", &["holds no Kubernetes object"]);
     assert_refused("[\"web\", \"batch\"]", &["holds no Kubernetes object"]);
     assert_refused("NAME   STATUS\nn1     Ready\n", &["-o json"]);
-    assert_refused(b"\x1f\x8b\x08\0\0\0", &["unpack"]);
+    assert_refused(b"\x1f\x8b\x08\0\0\0", &["cut short"]);
     assert_refused(b"kind: List\n# caf\xe9\nitems: []", &["line 2, column 6", "UTF-8"]);
     assert_refused("kind: List\n\0items: []", &["line 2, column 1", "UTF-8"]);
     assert_refused("kind: List\nitems: [web]", &["not a list of objects"]);

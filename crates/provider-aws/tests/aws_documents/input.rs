@@ -127,3 +127,26 @@ fn bad_selections_say_what_is_wrong() {
         assert!(Selection::default().discovery(spec).unwrap_err().to_string().contains("asg:tag="));
     }
 }
+
+#[test]
+fn a_whole_number_may_have_a_point_or_quotes() {
+    let read_with = |number: &dyn Fn(u32) -> Value| {
+        let disk = json!([{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": number(50)}}]);
+        let web = Web::new()
+            .set("MinSize", number(1))
+            .set("MaxSize", number(10))
+            .set("DesiredCapacity", number(2))
+            .set("LaunchTemplate", json!({"LaunchTemplateId": "lt-1", "Version": number(1)}))
+            .launching("BlockDeviceMappings", disk)
+            .launching("CpuOptions", json!({"CoreCount": number(1), "ThreadsPerCore": number(1)}))
+            .managed(json!({"diskSize": number(50), "scalingConfig": {"minSize": number(1), "maxSize": number(10)}}));
+        let mut documents = web.documents();
+        documents[1]["LaunchTemplateVersions"][0]["VersionNumber"] = number(1);
+        read(&documents, &Selection::default())
+    };
+    let plain = read_with(&|number| json!(number));
+    assert!(plain.findings.is_empty() && plain.groups[0].machines[0].capacity["cpu"] == 1000, "{plain:?}");
+    assert_eq!(read_with(&|number| json!(f64::from(number))), plain);
+    assert_eq!(read_with(&|number| json!(number.to_string())), plain);
+    assert_eq!(codes(&Web::new().set("MaxSize", json!(10.5)).inventory()), ["unreadable"]);
+}

@@ -1,6 +1,8 @@
 //! The converter, through the documents that the AWS CLI prints.
 
+mod changes;
 mod clusters;
+mod eksctl;
 mod groups;
 mod input;
 mod machines;
@@ -8,5 +10,6 @@ mod properties;
 mod scripts;
 mod support;
 mod tags;
+mod terraform;
 mod user_data;
 mod way_back;

@@ -161,7 +161,9 @@ fn a_misspelt_discovery_tag_is_found_on_a_group_that_it_keeps_out() {
     let mends = |enabled: &str, cluster: &str| {
         let inventory = read(&Web::new().tag(enabled, "true").tag(cluster, "owned").documents(), &selection);
         assert!(inventory.groups.is_empty());
-        inventory.findings.into_iter().map(|finding| finding.fix.unwrap().tag.unwrap().key).collect::<Vec<_>>()
+        assert!(codes(&inventory).contains(&"discovery-empty"));
+        let on_groups = inventory.findings.into_iter().filter(|finding| finding.code != "discovery-empty");
+        on_groups.map(|finding| finding.fix.unwrap().tag.unwrap().key).collect::<Vec<_>>()
     };
     assert_eq!(mends("k8s.io/cluster-autoscaler/enable", "k8s.io/cluster-autoscaler/prod"), [ENABLED]);
     assert_eq!(mends(ENABLED, "k8s.io/cluster_autoscaler/prod"), ["k8s.io/cluster-autoscaler/prod"]);
