@@ -10,6 +10,7 @@ mod input;
 mod live;
 mod loaded;
 mod output;
+mod providers;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
 fn answer() -> Result<ExitCode, Failure> {
     let (flags, words) = flags::split(std::env::args_os().skip(1)).map_err(Failure::input)?;
     let command = args::parse(words, !flags.is_empty());
+    command.check_format()?;
     let settings = Settings::new(&flags)?;
     match command {
         Command::Lint(args) => return commands::lint::run(&args, &settings, &flags),

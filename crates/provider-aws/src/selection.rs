@@ -34,9 +34,9 @@ impl Selection {
         let [min, max, name] = spec.splitn(3, ':').collect::<Vec<_>>()[..] else {
             return Err(error("it needs three parts"));
         };
-        let (Ok(min), Ok(max)) = (min.parse(), max.parse()) else {
-            return Err(error("the sizes must be whole numbers, from zero up"));
-        };
+        let size = |text: &str| text.parse::<u32>().map_err(|_| error("the sizes must be whole numbers, from zero up"));
+        let min = size(min)?;
+        let max = size(max)?;
         if min > max {
             return Err(error("the minimum is above the maximum"));
         }
@@ -69,11 +69,14 @@ impl Selection {
     }
 
     pub(crate) fn includes(&self, group: &GroupRecord) -> bool {
+        self.is_everything() || self.named.contains_key(&group.name) || self.discovers(group)
+    }
+
+    /// Whether there are discovery tags, and the group has them all.
+    pub(crate) fn discovers(&self, group: &GroupRecord) -> bool {
         let has = |(key, wanted): (&String, &Option<String>)| {
             group.tags.get(key).is_some_and(|value| wanted.as_ref().is_none_or(|wanted| wanted == value))
         };
-        self.is_everything()
-            || self.named.contains_key(&group.name)
-            || !self.tags.is_empty() && self.tags.iter().all(has)
+        !self.tags.is_empty() && self.tags.iter().all(has)
     }
 }

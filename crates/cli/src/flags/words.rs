@@ -23,7 +23,8 @@ impl fmt::Display for Given {
 
 /// Separates the table's flags from the other words, whose long flags are given two dashes and no underscore.
 pub(crate) fn split(words: impl IntoIterator<Item = OsString>) -> Result<(Vec<Given>, Vec<OsString>), String> {
-    let (mut flags, mut others) = (Vec::new(), Vec::new());
+    let mut flags = Vec::new();
+    let mut others = Vec::new();
     let mut words = words.into_iter().peekable();
     while let Some(word) = words.next() {
         if word == "--" {
@@ -68,6 +69,7 @@ fn long_flag(word: &str) -> Option<(String, Option<&str>)> {
     }
     let (name, value) = bare.split_once('=').map_or((bare, None), |(name, value)| (name, Some(value)));
     let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    let is_short = !word.starts_with("--") && (name.len() < 2 && name != "v" || matches!(name, "ojson" | "otext"));
+    let is_short =
+        !word.starts_with("--") && (name.len() < 2 && name != "v" || matches!(name, "ojson" | "otext" | "omarkdown"));
     (is_name && !is_short).then(|| (name.replace('_', "-"), value))
 }

@@ -149,7 +149,10 @@ pub(crate) fn emptied_two_hours_ago() -> World {
 
 pub(crate) fn launch_five_minutes_old() -> World {
     let mut world = sized(0, 0);
-    world.memory.record(&ScaleUp::new("a", 0, 1), &Ok(()), world.now);
+    world.plan().unwrap();
+    let step = ScaleUp::new("a", 0, 1);
+    world.memory.begin(&step, world.now);
+    world.memory.record(&step, &Ok(()), world.now);
     world.cloud.edit_group("a", |group, _| {
         group.desired = 1;
         group.instances.push(nodecast_core::Instance::new("i-late"));
@@ -169,7 +172,10 @@ pub(crate) fn failed_once() -> World {
 pub(crate) fn failed_twice() -> World {
     let mut world = failed_once();
     world.plan().unwrap();
-    world.cloud.edit_group("a", |group, _| (group.desired, group.launch_failure) = (0, None));
+    world.cloud.edit_group("a", |group, _| {
+        group.desired = 0;
+        group.launch_failure = None;
+    });
     world.wait(minutes(59));
     assert_eq!(world.order().unwrap().scale_ups().len(), 1);
     world
@@ -183,10 +189,10 @@ pub(crate) fn idle() -> World {
     sized(2, 0)
 }
 
-pub(crate) fn idle_since_the_last_plan() -> World {
+pub(crate) fn idle_and_last_planned_long_ago() -> World {
     let mut world = idle();
     world.plan().unwrap();
-    world.wait(minutes(20));
+    world.wait(minutes(11));
     world
 }
 

@@ -15,6 +15,7 @@ use std::{mem, thread};
 
 use nodecast_core::{Prepared, Preparer};
 
+pub(crate) use self::source::unpacked;
 use self::source::{Ahead, Source};
 use crate::error::{Cause, Fault, Position};
 use crate::limits;
@@ -43,21 +44,28 @@ pub(crate) struct Piece<'t> {
     pub(crate) at: Position,
 }
 
+/// Whether a file had any text besides white space.
+pub(crate) enum Text {
+    Blank,
+    Some,
+}
+
 /// Gives `take` the pieces of a file in order, up to the first fault. `keys` each open a document of the caller's.
 pub(crate) fn for_each_piece(
     bytes: Box<dyn Read + Send>,
     keys: Arc<[String]>,
     mut take: impl FnMut(Piece<'_>) -> Result<(), Fault>,
-) -> Result<(), Fault> {
+) -> Result<Text, Fault> {
     let (sender, batches) = sync_channel(BATCHES_IN_FLIGHT);
     // Not scoped: after a fault, nobody should wait for a thread that is blocked on a pipe.
     let splitter = thread::Builder::new().name("split".to_owned()).spawn(move || {
         let mut sink = Sink { batch: Batch::default(), sender, preparer: Preparer::default() };
-        let outcome = split(&mut Source::new(bytes), &keys, &mut sink);
+        let outcome = split(&mut Source::new(unpacked(bytes)?), &keys, &mut sink);
         sink.flush().and(outcome)
     })?;
     for Batch { text, pieces, prepared } in batches {
-        let (mut start, mut prepared) = (0, prepared.into_iter());
+        let mut start = 0;
+        let mut prepared = prepared.into_iter();
         for (role, at, end) in pieces {
             take(Piece { role, text: &text[start..end], at, prepared: prepared.next().flatten() })?;
             start = end;
@@ -67,12 +75,16 @@ pub(crate) fn for_each_piece(
 }
 
 /// JSON and YAML may follow one another, as when several commands write to one pipe.
-fn split(source: &mut Source, keys: &[String], sink: &mut Sink) -> Result<(), Fault> {
+fn split(source: &mut Source, keys: &[String], sink: &mut Sink) -> Result<Text, Fault> {
+    source.skip_blank_lines()?;
+    if source.ahead()? == Ahead::End {
+        return Ok(Text::Blank);
+    }
     let mut aliased = 0;
     loop {
         source.skip_blank_lines()?;
         match source.ahead()? {
-            Ahead::End => return Ok(()),
+            Ahead::End => return Ok(Text::Some),
             Ahead::Json => json::split(source, sink)?,
             Ahead::Log => source.skip_log()?,
             Ahead::Yaml => yaml::split(source, keys, &mut aliased, sink)?,
@@ -93,7 +105,8 @@ impl Batch {
     fn prepare(&mut self, preparer: &mut Preparer) {
         let mut start = 0;
         for &(role, _, end) in &self.pieces {
-            self.prepared.push((role == Role::Item).then(|| preparer.prepare(&self.text[start..end])).flatten());
+            let prepared = if role == Role::Item { preparer.prepare(&self.text[start..end]) } else { None };
+            self.prepared.push(prepared);
             start = end;
         }
     }
@@ -139,16 +152,20 @@ impl Envelope {
         Self { text: "{".to_owned(), at, role: Role::Document }
     }
 
-    /// Both are JSON.
+    /// Adds a field. The key and the value are both JSON text.
     fn add(&mut self, key: &str, value: &str) -> Result<(), Fault> {
         if self.text.len() + value.len() > limits::OBJECT_BYTES {
             return Err(Cause::TooLarge.at(self.at));
         }
-        self.text.extend([if self.text.len() > 1 { "," } else { "" }, key, ":", value]);
+        if self.text != "{" {
+            self.text.push(',');
+        }
+        self.text.extend([key, ":", value]);
         Ok(())
     }
 
     fn start_items(&mut self, sink: &mut Sink) -> Result<(), Fault> {
+        // A second `items` means that one list was cut short, and another was appended to it.
         if self.role == Role::ListEnd {
             return Err(Cause::ListWithoutKind.at(self.at));
         }

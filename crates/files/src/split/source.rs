@@ -1,8 +1,9 @@
 //! A window that slides over a file's text.
 
-use std::io::{ErrorKind, Read};
+use std::io::{self, Cursor, ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 
 use crate::error::{Cause, Fault, Position};
 
@@ -14,6 +15,16 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 /// `kubectl cluster-info dump` puts containers' logs between its lists.
 const LOG_START: &[u8] = b"==== START logs for ";
 const LOG_END: &[u8] = b"==== END logs for ";
+
+/// The bytes, with gzip undone if they start with its mark.
+pub(crate) fn unpacked(mut bytes: impl Read + 'static) -> io::Result<Box<dyn Read>> {
+    const GZIP: [u8; 2] = [0x1f, 0x8b];
+    let mut start = Vec::new();
+    bytes.by_ref().take(GZIP.len() as u64).read_to_end(&mut start)?;
+    let is_packed = start == GZIP;
+    let whole = Cursor::new(start).chain(bytes);
+    Ok(if is_packed { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) })
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ahead {
@@ -64,7 +75,8 @@ impl Source {
     pub(super) fn read_more(&mut self) -> Result<bool, Fault> {
         if self.start > 0 && !self.finished {
             self.window.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
         }
         while !self.finished {
             self.window.resize(self.window.len().max(self.end + WINDOW_BYTES / 2), 0);
@@ -75,6 +87,7 @@ impl Source {
                     return Ok(true);
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Err(Cause::GzipEndsEarly.into()),
                 Err(error) => return Err(error.into()),
             }
         }
@@ -137,7 +150,9 @@ impl Source {
     }
 
     pub(super) fn skip_log(&mut self) -> Result<(), Fault> {
-        self.skip_past(LOG_END)?.then_some(()).ok_or_else(|| Cause::EndsEarly.at(self.at))?;
+        if !self.skip_past(LOG_END)? {
+            return Err(Cause::EndsEarly.at(self.at));
+        }
         self.skip_past(b"\n").map(drop)
     }
 

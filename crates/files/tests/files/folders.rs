@@ -5,7 +5,8 @@ use crate::sample::*;
 const UNRELATED: &[(&str, &[u8])] = &[
     ("README.md", b"# Dump\n\nSee: the wiki: it says which apiVersion and nodegroup to use.\n\n```sh\nls\n```\n"),
     ("notes.json", b"not { json"),
-    ("empty.yaml", b""),
+    (".gitkeep", b""),
+    ("__init__.py", b""),
     ("logo.png", b"\x89PNG\r\n\x1a\n\0\0"),
     ("shopping.yaml", b"items: [milk, eggs]"),
     ("schema.json", br#"{"type": "array", "items": {"type": "string"}}"#),
@@ -16,7 +17,8 @@ const UNRELATED: &[(&str, &[u8])] = &[
 
 #[test]
 fn subfolders_are_read_and_unrelated_files_passed_over() {
-    let (nodes, pods) = (yaml(&list(nodes())), list(pods()).to_string());
+    let nodes = yaml(&list(nodes()));
+    let pods = list(pods()).to_string();
     let ours = [("nodes.txt", nodes.as_bytes()), ("deep/er/.pods", pods.as_bytes())];
     let folder = folder(&[UNRELATED, &ours].concat());
     #[cfg(unix)]

@@ -17,7 +17,8 @@ fn json_that_is_cut_short_anywhere() {
 #[test]
 fn a_yaml_list_that_is_cut_short_after_any_line() {
     let text = yaml(&list(objects()));
-    let (items, kind) = (text.find("items:").unwrap(), text.find("\nkind: List").unwrap());
+    let items = text.find("items:").unwrap();
+    let kind = text.find("\nkind: List").unwrap();
     for (length, _) in text[..=kind].match_indices('\n').filter(|(length, _)| *length > items) {
         assert_refused(&text[..length], &["cut short"]);
     }
@@ -77,7 +78,7 @@ fn useless_files() {
     assert_refused("{\"name\": \"web\"}", &["holds no Kubernetes object"]);
     assert_refused("[\"web\", \"batch\"]", &["holds no Kubernetes object"]);
     assert_refused("NAME   STATUS\nn1     Ready\n", &["-o json"]);
-    assert_refused(b"\x1f\x8b\x08\0\0\0", &["unpack"]);
+    assert_refused(b"\x1f\x8b\x08\0\0\0", &["cut short"]);
     assert_refused(b"kind: List\n# caf\xe9\nitems: []", &["line 2, column 6", "UTF-8"]);
     assert_refused("kind: List\n\0items: []", &["line 2, column 1", "UTF-8"]);
     assert_refused("kind: List\nitems: [web]", &["not a list of objects"]);

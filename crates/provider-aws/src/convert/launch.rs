@@ -37,7 +37,8 @@ impl<'a> Launch<'a> {
     fn new(group: &'a GroupRecord, entry: Option<&'a Override>, account: &'a Account) -> Self {
         let node_group = account.node_groups.get(&group.name);
         let template = entry.and_then(|entry| entry.launch_template_specification.as_ref()).or(group.base_template());
-        let version = template.and_then(|template| account.templates.get(template));
+        let version =
+            template.and_then(|template| group.declared_template(template).or(account.templates.get(template)));
         let own = match template {
             Some(_) => version.map(|version| &version.launch_template_data),
             None => group.launch_configuration_name.as_ref().and_then(|name| account.configurations.get(name)),
@@ -47,6 +48,7 @@ impl<'a> Launch<'a> {
         let image_id = entry.and_then(|entry| entry.image_id.as_deref()).or(data.and_then(|it| it.image_id.as_deref()));
         let image = image_id.and_then(|id| account.images.get(id));
 
+        // Without the image, a running instance tells the architecture, as long as all launches share one template.
         let by_attributes = |requirements| {
             let mut running = group.instances.iter().filter_map(|it| account.catalog.get(it.instance_type.as_ref()?));
             let has_one_image = group.templates().count() <= 1;
@@ -57,6 +59,7 @@ impl<'a> Launch<'a> {
             let named = name.as_deref().map(|name| Choice::Named(vec![name]));
             named.or_else(|| requirements.as_ref().map(by_attributes))
         };
+        // An override outranks the launch template, which outranks the node group.
         let choice = entry
             .and_then(|entry| choose(&entry.instance_type, &entry.instance_requirements))
             .or_else(|| data.and_then(|data| choose(&data.instance_type, &data.instance_requirements)))
@@ -64,6 +67,10 @@ impl<'a> Launch<'a> {
                 Choice::Named(node_group.iter().flat_map(|it| &it.instance_types).map(String::as_str).collect())
             });
         Self { template, version, data, is_read: own.is_some(), image_id, image, choice }
+    }
+
+    pub(crate) fn has_unknown_user_data(&self) -> bool {
+        self.data.is_some_and(|data| data.has_unknown_user_data)
     }
 
     /// The attributes to expand. Without the launch template, too little is known of the image to expand them.

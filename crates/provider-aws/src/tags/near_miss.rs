@@ -21,7 +21,8 @@ pub(super) fn squashed(text: &str) -> String {
 
 /// How many edits make `text` of a fixed segment, if it is near enough.
 pub(super) fn edits(text: &str, segment: &str) -> Option<usize> {
-    let (text, segment) = (squashed(text), squashed(segment));
+    let text = squashed(text);
+    let segment = squashed(segment);
     if text.len().abs_diff(segment.len()) > 4 * MAX_EDITS {
         return None;
     }
@@ -53,7 +54,7 @@ pub(super) fn around_autoscaler(key: &str) -> Option<(&str, &str)> {
 }
 
 /// The template tag that this key is, or nearly is: its kind, and the name that it declares.
-pub(super) fn template_tag(key: &str) -> Option<(Kind, &str)> {
+pub(crate) fn template_tag(key: &str) -> Option<(Kind, &str)> {
     let exact = key.strip_prefix(TEMPLATE).and_then(|rest| rest.split_once('/')).and_then(|(segment, name)| {
         let kind = Kind::ALL.into_iter().find(|kind| kind.segment() == segment)?;
         Some((kind, name.trim_start_matches('/').trim()))

@@ -78,7 +78,8 @@ fn any_other_fault_names_the_object_and_the_cause() {
 
 #[test]
 fn a_list_without_its_last_page_is_a_finding() {
-    let (first, last) = (json!({"AutoScalingGroups": [], "NextToken": "more"}), json!({"AutoScalingGroups": []}));
+    let first = json!({"AutoScalingGroups": [], "NextToken": "more"});
+    let last = json!({"AutoScalingGroups": []});
     assert_eq!(codes(&read(std::slice::from_ref(&first), &Selection::default())), ["list-incomplete"]);
     assert_eq!(read(&[first, last], &Selection::default()).findings, []);
     let mut cut = version("lt-2", 9, false, json!({}));
@@ -89,7 +90,8 @@ fn a_list_without_its_last_page_is_a_finding() {
 #[test]
 fn of_two_copies_the_newer_wins_and_a_tie_is_a_finding() {
     let copy = |time: &str, max: u32| Web::new().set("CreatedTime", json!(time)).set("MaxSize", json!(max));
-    let (old, new) = ("2025-01-01T05:00:00+05:00", "2025-01-01T01:00:00Z");
+    let old = "2025-01-01T05:00:00+05:00";
+    let new = "2025-01-01T01:00:00Z";
     assert_eq!(copy(old, 9).with(copy(new, 3).group).get().max, 3);
     assert_eq!(copy(new, 3).with(copy(old, 9).group).get().max, 3);
     assert_eq!(copy(new, 3).with(copy(new, 3).group).inventory().findings, []);
@@ -124,4 +126,27 @@ fn bad_selections_say_what_is_wrong() {
     for spec in ["", "mig:name=a", "asg:tag=", "asg:tag=a,,b", "asg:tag==b"] {
         assert!(Selection::default().discovery(spec).unwrap_err().to_string().contains("asg:tag="));
     }
+}
+
+#[test]
+fn a_whole_number_may_have_a_point_or_quotes() {
+    let read_with = |number: &dyn Fn(u32) -> Value| {
+        let disk = json!([{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": number(50)}}]);
+        let web = Web::new()
+            .set("MinSize", number(1))
+            .set("MaxSize", number(10))
+            .set("DesiredCapacity", number(2))
+            .set("LaunchTemplate", json!({"LaunchTemplateId": "lt-1", "Version": number(1)}))
+            .launching("BlockDeviceMappings", disk)
+            .launching("CpuOptions", json!({"CoreCount": number(1), "ThreadsPerCore": number(1)}))
+            .managed(json!({"diskSize": number(50), "scalingConfig": {"minSize": number(1), "maxSize": number(10)}}));
+        let mut documents = web.documents();
+        documents[1]["LaunchTemplateVersions"][0]["VersionNumber"] = number(1);
+        read(&documents, &Selection::default())
+    };
+    let plain = read_with(&|number| json!(number));
+    assert!(plain.findings.is_empty() && plain.groups[0].machines[0].capacity["cpu"] == 1000, "{plain:?}");
+    assert_eq!(read_with(&|number| json!(f64::from(number))), plain);
+    assert_eq!(read_with(&|number| json!(number.to_string())), plain);
+    assert_eq!(codes(&Web::new().set("MaxSize", json!(10.5)).inventory()), ["unreadable"]);
 }

@@ -161,7 +161,9 @@ fn a_misspelt_discovery_tag_is_found_on_a_group_that_it_keeps_out() {
     let mends = |enabled: &str, cluster: &str| {
         let inventory = read(&Web::new().tag(enabled, "true").tag(cluster, "owned").documents(), &selection);
         assert!(inventory.groups.is_empty());
-        inventory.findings.into_iter().map(|finding| finding.fix.unwrap().tag.unwrap().key).collect::<Vec<_>>()
+        assert!(codes(&inventory).contains(&"discovery-empty"));
+        let on_groups = inventory.findings.into_iter().filter(|finding| finding.code != "discovery-empty");
+        on_groups.map(|finding| finding.fix.unwrap().tag.unwrap().key).collect::<Vec<_>>()
     };
     assert_eq!(mends("k8s.io/cluster-autoscaler/enable", "k8s.io/cluster-autoscaler/prod"), [ENABLED]);
     assert_eq!(mends(ENABLED, "k8s.io/cluster_autoscaler/prod"), ["k8s.io/cluster-autoscaler/prod"]);
@@ -193,7 +195,8 @@ fn a_node_groups_tags_come_after_the_groups_and_are_mended_on_the_node_group() {
 
 #[test]
 fn names_and_values_stay_inside_their_field_of_the_command() {
-    let (name, value) = ("a'; $(id) `id`,Key=x", "b\",Value=[{\\");
+    let name = "a'; $(id) `id`,Key=x";
+    let value = "b\",Value=[{\\";
     let web = tagged("labels/app", value).set("AutoScalingGroupName", json!(name));
     let words = shlex::split(&web.finding("tag-misspelt").fix.unwrap().text).unwrap();
     assert_eq!(words[..4], ["aws", "autoscaling", "create-or-update-tags", "--tags"]);
