@@ -7,14 +7,17 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use crate::binpacking::refusals::{Adviser, Verdict, fit, verdict};
 use crate::cluster::pods::PodId;
-use crate::fit::{Class, Outlook, Site, SiteId, SlotId, Target, Trial};
 use crate::node_spec::{Amounts, Field};
-use crate::plan::{Ignored, ScaleDown};
+use crate::plan::Ignored;
+use crate::reason::Blocker;
 use crate::reason::{Reason, Refusal};
-use crate::scale_down::Blocker;
-use crate::scale_up::{Adviser, Ledger, Verdict, add_templates, fit, verdict};
-use crate::survey::Survey;
+use crate::scheduler::{Class, Outlook, Site, SiteId, SlotId, Target, Trial};
+use crate::simulator::add_templates;
+use crate::simulator::limiter::Ledger;
+use crate::state::Survey;
+use crate::step::ScaleDown;
 use crate::template::DoubtCause;
 
 /// One pod, judged alone against the cluster as it stands.

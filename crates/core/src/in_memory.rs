@@ -10,9 +10,9 @@ use serde_json::json;
 use crate::cluster::{Cluster, Kind, ObjectError};
 use crate::inventory::{Group, Instance, InstanceState, Inventory, LaunchFailure};
 use crate::node_spec::{Amounts, NodeSpec};
-use crate::plan::{Cancel, ScaleUp, Termination};
 use crate::provider::{CloudProvider, ProviderError, ProviderErrorKind};
 use crate::quantity::format_amount;
+use crate::step::{Cancel, ScaleUp, Termination};
 use crate::time::Time;
 use crate::well_known::{HOSTNAME, INSTANCE_TYPE, ZONE};
 

@@ -30,8 +30,12 @@
 //! [`Cluster::apply`] takes `k8s-openapi` objects. This crate chooses no Kubernetes version, so the final binary must
 //! enable one of that crate's version features, such as `latest`.
 
+mod balancing;
+mod binpacking;
+mod change;
 mod cluster;
 pub mod diff;
+mod drain;
 mod explain;
 mod finding;
 mod fit;
@@ -40,6 +44,7 @@ mod inventory;
 mod lint;
 mod memory;
 mod node_spec;
+mod nodes;
 mod options;
 mod plan;
 mod planner;
@@ -48,31 +53,36 @@ mod quantity;
 mod reason;
 mod scale_down;
 mod scale_up;
-mod survey;
+mod scheduler;
+mod simulator;
+mod state;
+mod step;
 mod template;
 mod text;
 mod time;
 mod well_known;
 
+pub use balancing::{Difference, difference};
+pub use binpacking::expander::{Candidate, Expander, waste};
+pub use change::{Change, FixWording};
 pub use cluster::{Applied, Cluster, Kind, NodeView, Object, ObjectError, PodTemplate, PodView, Prepared, Preparer};
 pub use explain::{GroupDoubt, NodeExplanation, NodeRefusal, PodExplanation, StrandedPod};
-pub use finding::{Change, Finding, Fix, FixWording, Severity, Tag};
+pub use finding::{Finding, Fix, Severity, Tag};
 pub use fit::{Fit, NotFound};
 pub use in_memory::InMemoryProvider;
 pub use inventory::{Evidence, Group, Instance, InstanceState, Inventory, LaunchFailure, Machine, Overrides, Zone};
 pub use memory::{Disproved, GroupSummary, Memory, MemoryError, RememberedNode};
 pub use node_spec::{Amounts, Effect, EffectError, Field, NodeSpec, Size, Source, Taint};
 pub use options::Options;
-pub use plan::{
-    Backoff, Cancel, ClusterStatus, Eviction, GroupStatus, GrowthCause, Ignored, NodeCounts, Notice, Outcome, Plan,
-    PodPlan, RemovalCause, ScaleDown, ScaleUp, Step, Termination,
-};
+pub use options::{Strategy, StrategyError};
+pub use plan::{ClusterStatus, GroupStatus, Ignored, NodeCounts, Notice, Outcome, Plan, PodPlan};
 pub use planner::Planner;
 pub use provider::{CloudProvider, ProviderError, ProviderErrorKind};
 pub use quantity::{QuantityError, describe_amount, format_amount, parse_amount};
+pub use reason::Backoff;
+pub use reason::{Blocker, Hindrance, KeepReason};
 pub use reason::{Cap, LabelMismatch, Reason, Refusal};
-pub use scale_down::{Blocker, Hindrance, KeepReason};
-pub use scale_up::{Candidate, Difference, Expander, Strategy, StrategyError, difference, waste};
+pub use step::{Cancel, Eviction, GrowthCause, RemovalCause, ScaleDown, ScaleUp, Step, Termination};
 pub use template::{Doubt, DoubtCause, Sourced, Template};
 pub use text::printable;
 pub use time::{DurationError, parse_duration};

@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use crate::balancing::unbalanced_twins;
 use crate::cluster::Kind;
 use crate::cluster::pods::PodId;
 use crate::finding::{Finding, Fix};
-use crate::fit::{Outlook, Target};
+use crate::nodes::Setting;
 use crate::plan::PodPlan;
 use crate::reason::{Reason, Refusal};
-use crate::scale_up::{Demand, Growth, Stage, unbalanced_twins};
-use crate::survey::Setting;
+use crate::scale_up::Growth;
+use crate::scheduler::{Outlook, Target};
+use crate::simulator::Stage;
+use crate::simulator::pending::Demand;
 use crate::text::counted;
 
 /// The scheduler retries a pod within seconds of a node's changing. This is ample.

@@ -5,19 +5,25 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use crate::balancing::Kin;
+use crate::binpacking::expander::Expander;
+use crate::change::FixWording;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::explain::{self, NodeExplanation, PodExplanation, StrandedPod};
-use crate::finding::FixWording;
 use crate::fit::{NotFound, find_pod};
 use crate::inventory::Inventory;
 use crate::memory::Memory;
 use crate::node_spec::Size;
 use crate::options::Options;
-use crate::plan::{ClusterStatus, GroupStatus, Notice, Plan, ScaleDown};
-use crate::scale_down::{Blocker, KeepReason, Shrinker};
-use crate::scale_up::{Demand, Expander, Growth, Kin, Stage, grow};
-use crate::survey::{Attempt, Survey, brake};
+use crate::plan::{ClusterStatus, GroupStatus, Notice, Plan};
+use crate::reason::{Blocker, KeepReason};
+use crate::scale_down::Shrinker;
+use crate::scale_up::{Growth, grow};
+use crate::simulator::Stage;
+use crate::simulator::pending::Demand;
+use crate::state::{Attempt, Survey, brake};
+use crate::step::ScaleDown;
 use crate::template::Template;
 use crate::{Reason, lint};
 
@@ -257,7 +263,7 @@ fn cluster_status(survey: &Survey<'_>, scale_down_paused: bool) -> ClusterStatus
 }
 
 fn group_statuses(survey: &Survey<'_>, kin: &Kin, growth: &Growth) -> Vec<GroupStatus> {
-    let status = |(id, fleet): (usize, &crate::survey::Fleet<'_>)| {
+    let status = |(id, fleet): (usize, &crate::state::Fleet<'_>)| {
         let zones = || {
             fleet
                 .templates

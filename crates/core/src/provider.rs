@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 
-use crate::finding::FixWording;
+use crate::change::FixWording;
 use crate::inventory::Inventory;
-use crate::plan::{Cancel, ScaleUp, Termination};
+use crate::step::{Cancel, ScaleUp, Termination};
 
 /// A cloud whose groups can be listed and resized. Methods that are added later have defaults.
 #[async_trait]

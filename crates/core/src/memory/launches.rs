@@ -12,8 +12,9 @@ use super::outstanding::Outstanding;
 use super::records::is_default;
 use crate::inventory::{Instance, InstanceState, LaunchFailure};
 use crate::options::Options;
-use crate::plan::{Backoff, GrowthCause, ScaleUp};
 use crate::provider::{ProviderError, ProviderErrorKind};
+use crate::reason::Backoff;
+use crate::step::{GrowthCause, ScaleUp};
 use crate::time::Time;
 
 /// How long after a write a cloud may still answer as if it had not happened.

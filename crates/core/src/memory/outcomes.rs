@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use super::Memory;
 use super::records::GroupMemory;
-use crate::plan::{Cancel, ScaleDown, ScaleUp, Step, Termination};
 use crate::provider::ProviderError;
+use crate::step::{Cancel, ScaleDown, ScaleUp, Step, Termination};
 use crate::time::Time;
 
 impl<'a> From<&'a ScaleUp> for Step<'a> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Memory;
 use super::records::{Disproof, GroupMemory, Seen};
 use crate::node_spec::{Field, NodeSpec};
-use crate::plan::Backoff;
+use crate::reason::Backoff;
 use crate::time;
 
 /// What is remembered of one group.

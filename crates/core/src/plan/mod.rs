@@ -2,18 +2,17 @@
 
 mod pods;
 mod status;
-mod steps;
 
 use std::time::SystemTime;
 
 use serde::Serialize;
 
 pub use self::pods::{Ignored, Outcome, PodPlan};
-pub use self::status::{Backoff, ClusterStatus, GroupStatus, NodeCounts, Notice};
-pub use self::steps::{Cancel, Eviction, GrowthCause, RemovalCause, ScaleDown, ScaleUp, Step, Termination};
+pub use self::status::{ClusterStatus, GroupStatus, NodeCounts, Notice};
 use crate::finding::Finding;
 use crate::memory::Memory;
-use crate::scale_down::KeepReason;
+use crate::reason::KeepReason;
+use crate::step::{Cancel, ScaleDown, ScaleUp, Step, Termination};
 
 /// All that the planner would do and declines to do. It serializes to the JSON of `nodecast plan`.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::time::SystemTime;
 
 use serde::Serialize;
 
 use crate::node_spec::{Field, Size};
-use crate::reason::Cap;
+use crate::reason::{Backoff, Cap};
 use crate::text::counted;
-use crate::time;
 
 /// Nodes and instances by state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -34,19 +32,6 @@ pub struct NodeCounts {
     pub unregistered: u32,
     /// Instances without a node, past it.
     pub long_unregistered: u32,
-}
-
-/// A group's rest after a failed launch.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Backoff {
-    /// When it may be tried again.
-    #[serde(with = "time::required")]
-    pub until: SystemTime,
-    /// `timeout`, `cloudProviderError`, or the provider's code for a failed launch.
-    pub code: String,
-    /// The cloud's own words.
-    pub message: String,
 }
 
 /// One group, before the plan's steps.

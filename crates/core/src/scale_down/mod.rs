@@ -1,21 +1,21 @@
 //! Shrinking: the nodes that could go together, and why each of the others stays.
 
-mod evictions;
-mod judge;
-mod keep;
 mod timers;
 
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use self::judge::{Inquiry, Judge, Move};
-pub use self::keep::{Blocker, Hindrance, KeepReason};
 use self::timers::Timers;
-use crate::fit::{Search, SlotId};
-use crate::plan::{Ignored, RemovalCause, ScaleDown, ScaleUp, Termination};
-use crate::scale_up::{Demand, Kin, Stage};
-use crate::survey::Phase;
+use crate::balancing::Kin;
+use crate::drain::{Inquiry, Judge, Move};
+use crate::nodes::Phase;
+use crate::plan::Ignored;
+use crate::reason::{Blocker, KeepReason};
+use crate::scheduler::{Search, SlotId};
+use crate::simulator::Stage;
+use crate::simulator::pending::Demand;
+use crate::step::{RemovalCause, ScaleDown, ScaleUp, Termination};
 
 pub(crate) struct Shrinkage {
     pub(crate) steps: Vec<ScaleDown>,

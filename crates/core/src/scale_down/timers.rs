@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use crate::memory::records::GroupMemory;
-use crate::plan::{GrowthCause, ScaleDown, ScaleUp};
-use crate::survey::{Going, Member, Phase, Survey};
+use crate::nodes::{Going, Member, Phase};
+use crate::state::Survey;
+use crate::step::{GrowthCause, ScaleDown, ScaleUp};
 use crate::time::Time;
 use crate::well_known::DELETION_CANDIDATE;
 

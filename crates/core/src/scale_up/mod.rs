@@ -1,32 +1,20 @@
 //! Growth: which groups get how many nodes, and what becomes of each pending pod.
 
-mod demand;
-mod empty_nodes;
-mod estimate;
-mod expander;
-mod kin;
-mod ledger;
-mod names;
-mod pack;
-mod refusals;
-mod similar;
-mod stage;
 mod steps;
 
 use std::collections::BTreeSet;
 
-pub(crate) use self::demand::Demand;
-use self::estimate::Chooser;
-pub use self::expander::{Candidate, Expander, Strategy, StrategyError, waste};
-pub(crate) use self::kin::{Kin, unbalanced_twins};
-pub(crate) use self::ledger::{Ledger, Totals};
-use self::pack::{Packing, pack};
-pub(crate) use self::refusals::{Adviser, Verdict, fit, verdict};
-pub use self::similar::{Difference, difference};
-pub(crate) use self::stage::{Stage, add_templates};
+use crate::balancing::Kin;
+use crate::binpacking::estimate::Chooser;
+use crate::binpacking::expander::Expander;
+use crate::binpacking::{Packing, pack};
 use crate::cluster::pods::PodId;
-use crate::plan::{PodPlan, ScaleUp};
+use crate::plan::PodPlan;
 use crate::reason::Cap;
+use crate::simulator::Stage;
+use crate::simulator::limiter::Ledger;
+use crate::simulator::pending::Demand;
+use crate::step::ScaleUp;
 
 /// Packing is repeated at most this often in search of an order that the next plan will find sufficient.
 const MOST_PASSES: usize = 8;
@@ -65,7 +53,7 @@ impl Packing<'_> {
 /// So the pods are packed again in just that way, until no node is added and none is left empty.
 pub(crate) fn grow(stage: &mut Stage<'_>, demand: &Demand, kin: &Kin, chain: &[&dyn Expander]) -> Growth {
     let by_tier = chain.iter().any(|expander| expander.uses_priorities());
-    let batches = demand::batches(stage, &demand.pending);
+    let batches = crate::simulator::pending::batches(stage, &demand.pending);
     let rooms = stage
         .sites
         .iter()

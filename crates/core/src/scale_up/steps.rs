@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Growth;
-use super::demand::{Batch, Demand};
-use super::expander::waste;
-use super::ledger::Ledger;
-use super::pack::Packing;
-use super::refusals::{Adviser, Verdict, verdict};
-use super::stage::Stage;
+use crate::binpacking::Packing;
+use crate::binpacking::expander::waste;
+use crate::binpacking::refusals::{Adviser, Verdict, verdict};
 use crate::cluster::pods::PodId;
 use crate::cluster::resources::Resources;
 use crate::options::Options;
-use crate::plan::{GrowthCause, Outcome, PodPlan, ScaleUp};
+use crate::plan::{Outcome, PodPlan};
 use crate::reason::Reason;
-use crate::survey::Fleet;
+use crate::simulator::Stage;
+use crate::simulator::limiter::Ledger;
+use crate::simulator::pending::{Batch, Demand};
+use crate::state::Fleet;
+use crate::step::{GrowthCause, ScaleUp};
 use crate::time::Time;
 
 pub(super) fn conclude<'s>(
@@ -32,7 +33,7 @@ pub(super) fn conclude<'s>(
         for launch in 0..fleet.awaited.saturating_add(used[group]).min(if fleet.templates.is_empty() {
             0
         } else {
-            super::pack::MOST_LAUNCHES
+            crate::binpacking::MOST_LAUNCHES
         }) {
             let emptiest = after.emptiest(group);
             let behind = emptiest

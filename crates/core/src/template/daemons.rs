@@ -8,7 +8,7 @@ use crate::cluster::intern::Sym;
 use crate::cluster::model::{NodeTaint, Pod};
 use crate::cluster::selector::{Labels, UNKNOWN_VALUE};
 use crate::cluster::{Cluster, Kind};
-use crate::survey::Member;
+use crate::nodes::Member;
 
 pub(super) struct Daemon<'c> {
     /// Its template, or one of its pods.

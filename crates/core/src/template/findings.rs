@@ -2,9 +2,10 @@
 
 use super::forecaster::{Forecaster, Outcome};
 use super::{DoubtCause, Template};
+use crate::change::Change;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::NodeTaint;
-use crate::finding::{Change, Finding, Fix};
+use crate::finding::{Finding, Fix};
 use crate::inventory::Group;
 use crate::memory::records::Disproof;
 use crate::node_spec::{Field, Source};

@@ -18,7 +18,8 @@ use crate::finding::Finding;
 use crate::inventory::{Group, Zone};
 use crate::memory::records::{GroupMemory, Newest, Seen};
 use crate::node_spec::{Field, Source};
-use crate::survey::{Fleet, Member, Phase, Setting};
+use crate::nodes::{Member, Phase, Setting};
+use crate::state::Fleet;
 
 pub(crate) struct Forecaster<'c> {
     pub(super) setting: Setting<'c>,

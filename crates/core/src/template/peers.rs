@@ -8,7 +8,8 @@ use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::Node;
 use crate::cluster::selector::Operator;
-use crate::survey::{Fleet, Member};
+use crate::nodes::Member;
+use crate::state::Fleet;
 use crate::well_known::{MEMORY, OS};
 
 /// How a CSI driver's topology key gets its value.

@@ -10,7 +10,7 @@ use crate::cluster::model::NodeTaint;
 use crate::cluster::resources::Resources;
 use crate::memory::records::Seen;
 use crate::node_spec::Field;
-use crate::survey::{Member, Setting};
+use crate::nodes::{Member, Setting};
 use crate::well_known::{EXCLUDE_FROM_LOAD_BALANCERS, HOSTNAME};
 
 impl Seen {

@@ -8,9 +8,9 @@ use crate::cluster::migrated_plugins;
 use crate::cluster::model::{CsiNode, CsiNodeDriver, Face, NodeTaint};
 use crate::cluster::resources::Resources;
 use crate::cluster::selector::{Labels, UNKNOWN_VALUE};
-use crate::fit::{Forecast, Site};
 use crate::node_spec::Field;
-use crate::survey::{Member, Setting};
+use crate::nodes::{Member, Setting};
+use crate::scheduler::{Forecast, Site};
 use crate::well_known::{MEMORY, is_native};
 
 fn resources<'a>(amounts: impl IntoIterator<Item = (&'a String, i64)>) -> Resources {

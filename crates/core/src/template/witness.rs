@@ -7,7 +7,8 @@ use crate::cluster::Kind;
 use crate::inventory::Group;
 use crate::memory::records::Seen;
 use crate::node_spec::Field;
-use crate::survey::{Fleet, Member};
+use crate::nodes::Member;
+use crate::state::Fleet;
 use crate::well_known::is_native;
 
 impl<'c> Forecaster<'c> {

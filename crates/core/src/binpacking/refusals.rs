@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::ledger::Ledger;
+use crate::change::Change;
 use crate::cluster::pods::PodId;
-use crate::finding::{Change, Finding, Fix};
-use crate::fit::{Class, Outlook, SiteId, Target, Trial};
+use crate::finding::{Finding, Fix};
 use crate::node_spec::Field;
 use crate::reason::{Reason, Refusal};
-use crate::survey::{Fleet, Survey};
+use crate::scheduler::{Class, Outlook, SiteId, Target, Trial};
+use crate::simulator::limiter::Ledger;
+use crate::state::{Fleet, Survey};
 
 pub(crate) enum Verdict {
     Fits,

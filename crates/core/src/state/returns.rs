@@ -4,9 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use super::member::{Going, Member, Phase};
-use super::{Fleet, Setting};
 use crate::inventory::InstanceState;
+use crate::nodes::Setting;
+use crate::nodes::{Going, Member, Phase};
+use crate::state::Fleet;
 use crate::time::Time;
 use crate::well_known::TO_BE_DELETED;
 

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-use super::Setting;
+use crate::change::FixWording;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{CsiNode, Node};
 use crate::cluster::pods::Load;
 use crate::inventory::Instance;
+use crate::memory::launches::Read;
 use crate::options::Options;
-use crate::plan::NodeCounts;
 use crate::time::Time;
 use crate::well_known::{self, TO_BE_DELETED, is_accelerator};
 
@@ -17,6 +17,16 @@ static KEYS: LazyLock<[Sym; 6]> = LazyLock::new(|| {
     use well_known::{ACCELERATOR, BETA_INSTANCE_TYPE, BETA_ZONE, INSTANCE_TYPE, OS, ZONE};
     [ZONE, BETA_ZONE, INSTANCE_TYPE, BETA_INSTANCE_TYPE, OS, ACCELERATOR].map(Sym::of)
 });
+
+/// The circumstances of one planning run.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'c> {
+    pub(crate) cluster: &'c Cluster,
+    pub(crate) options: &'c Options,
+    pub(crate) wording: FixWording,
+    pub(crate) now: Time,
+    pub(crate) read: Read,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -66,12 +76,12 @@ pub(crate) struct Member<'c> {
     /// Whether its taint and cordon are left over from before its instance came back, and are about to be lifted.
     pub(crate) has_stale_marks: bool,
     /// Ready, with no start-up taint and with its accelerators.
-    pub(super) is_usable: bool,
-    lacks_gpu: bool,
+    pub(crate) is_usable: bool,
+    pub(crate) lacks_gpu: bool,
 }
 
 impl<'c> Member<'c> {
-    pub(super) fn new(cluster: &'c Cluster, (name, node): (&'c Sym, &'c Node), options: &Options, now: Time) -> Self {
+    pub(crate) fn new(cluster: &'c Cluster, (name, node): (&'c Sym, &'c Node), options: &Options, now: Time) -> Self {
         let [zone, beta_zone, instance_type, beta_type, os, accelerator] = &*KEYS;
         let label = |key| node.face.labels.get(key).map(Sym::as_str);
         let gpu_type = label(accelerator);
@@ -98,13 +108,13 @@ impl<'c> Member<'c> {
     }
 
     /// Counts its age from this time on.
-    pub(super) fn start_again(&mut self, at: Time, setting: &Setting<'_>) {
+    pub(crate) fn start_again(&mut self, at: Time, setting: &Setting<'_>) {
         self.started = self.started.max(Some(at));
         self.phase = Phase::of(self.is_usable, self.started, setting.options, setting.now);
     }
 
     /// When it got the taint of a node that is being removed.
-    pub(super) fn marked_at(&self) -> Option<Time> {
+    pub(crate) fn marked_at(&self) -> Option<Time> {
         Time::from_unix_seconds(self.node.face.taint(TO_BE_DELETED)?.value.parse().ok()?)
     }
 
@@ -147,20 +157,5 @@ impl<'c> Member<'c> {
     /// Later is newer.
     pub(crate) fn birth(&self) -> (Option<Time>, &'c str) {
         (self.node.created, self.name.as_str())
-    }
-
-    pub(super) fn count_in(&self, counts: &mut NodeCounts) {
-        if self.node.uncounted {
-            return;
-        }
-        counts.registered += 1;
-        *match self.phase {
-            _ if self.going.is_some() => &mut counts.being_deleted,
-            Phase::Settled | Phase::Arriving => &mut counts.ready,
-            Phase::Upcoming => &mut counts.not_started,
-            Phase::Unready => &mut counts.unready,
-            Phase::Parked => &mut counts.suspended,
-        } += 1;
-        counts.resource_unready += u32::from(self.phase == Phase::Unready && self.lacks_gpu && self.going.is_none());
     }
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use regex::RegexBuilder;
 
-use super::Fleet;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::finding::{Finding, Fix};
 use crate::options::Options;
-use crate::scale_up::Strategy;
+use crate::options::Strategy;
+use crate::state::Fleet;
 use crate::well_known::PRIORITY_CONFIG_MAP;
 
 const CODE: &str = "priority-unmatched";

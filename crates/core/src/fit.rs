@@ -1,31 +1,10 @@
-//! kube-scheduler's filters, over a scratch layer in which pods can be placed.
+//! Whether one pod fits one node, asked without a planner.
 
-mod check;
-mod claims;
-mod class;
-mod index;
-mod neighbours;
-mod room;
-mod rules;
-mod scope;
-mod search;
-mod site;
-mod tally;
-mod trial;
-mod verdict;
-mod volumes;
-mod wording;
-
-pub(crate) use self::check::Target;
-pub(crate) use self::class::{Class, ClassId};
-pub(crate) use self::room::{Room, RoomTree};
-pub(crate) use self::search::Search;
-pub(crate) use self::site::{EmptyNode, Forecast, Outlook, Site, Stopped};
-pub(crate) use self::trial::{SiteId, SlotId, Trial};
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::pods::PodId;
 use crate::reason::Reason;
+use crate::scheduler::{Site, SiteId, SlotId, Target, Trial};
 use crate::template::{Daemons, Template};
 
 /// A pod or node that was asked about is not in the cluster.

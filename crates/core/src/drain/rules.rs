@@ -2,17 +2,17 @@
 
 use foldhash::HashMap;
 
-use super::keep::Hindrance;
 use crate::cluster::Kind;
 use crate::cluster::intern::{Interned, Sym};
 use crate::cluster::model::{Pod, SafeToEvict};
 use crate::cluster::selector::{Identity, SelectorIndex};
 use crate::cluster::store::Key;
-use crate::plan::Eviction;
+use crate::nodes::Setting;
+use crate::reason::Hindrance;
 use crate::reason::Reason;
-use crate::survey::Setting;
+use crate::step::Eviction;
 
-pub(super) struct Rules<'s> {
+pub(crate) struct Rules<'s> {
     setting: Setting<'s>,
     /// Each budget, and how many more evictions it allows.
     budgets: Vec<(&'s Key, i64)>,
@@ -21,7 +21,7 @@ pub(super) struct Rules<'s> {
 }
 
 impl<'s> Rules<'s> {
-    pub(super) fn new(setting: Setting<'s>) -> Self {
+    pub(crate) fn new(setting: Setting<'s>) -> Self {
         let all = setting.cluster.budgets.sorted();
         let mut selectors = HashMap::<_, Vec<_>>::default();
         for (id, ((namespace, _), budget)) in all.iter().copied().enumerate() {
@@ -38,16 +38,16 @@ impl<'s> Rules<'s> {
         }
     }
 
-    pub(super) fn is_gone(&self, pod: &Pod) -> bool {
+    pub(crate) fn is_gone(&self, pod: &Pod) -> bool {
         pod.is_gone(self.setting.now)
     }
 
-    pub(super) fn is_expendable(&self, pod: &Pod) -> bool {
+    pub(crate) fn is_expendable(&self, pod: &Pod) -> bool {
         pod.priority() < self.setting.options.expendable_priority_cutoff
     }
 
     /// Whether room must be found for it. A terminating pod's successor is already about, unless it needs the same name.
-    pub(super) fn must_move(&self, pod: &Pod) -> bool {
+    pub(crate) fn must_move(&self, pod: &Pod) -> bool {
         let is_stateful = || pod.conduct.owner.as_ref().is_some_and(|owner| owner.kind.as_str() == "StatefulSet");
         pod.is_workload()
             && !self.is_expendable(pod)
@@ -70,7 +70,7 @@ impl<'s> Rules<'s> {
     }
 
     /// Counts a pod's eviction against its budget, or with a count of -1 takes that back. Names a budget that is overdrawn.
-    pub(super) fn charge(&mut self, pod: &'s Pod, count: i64) -> Option<Hindrance> {
+    pub(crate) fn charge(&mut self, pod: &'s Pod, count: i64) -> Option<Hindrance> {
         let is_evicted = pod.is_workload() && pod.state().deleted.is_none();
         let id = *self.budgets_of(pod).first().filter(|_| is_evicted)?;
         let ((namespace, name), left) = &mut self.budgets[id];
@@ -79,7 +79,7 @@ impl<'s> Rules<'s> {
     }
 
     /// All that stands against evicting it, but for what its budget has left.
-    pub(super) fn hindrances(&mut self, pod: &'s Pod) -> Vec<Hindrance> {
+    pub(crate) fn hindrances(&mut self, pod: &'s Pod) -> Vec<Hindrance> {
         if let Some(cause) = &pod.state().unreadable {
             return vec![Hindrance::Unjudged(Reason::Unreadable(cause.clone()))];
         }
@@ -142,7 +142,7 @@ impl<'s> Rules<'s> {
     }
 
     /// `None` for a pod that is left to end with its node.
-    pub(super) fn eviction(&self, pod: &Pod, node_is_empty: bool, moves_to: Option<String>) -> Option<Eviction> {
+    pub(crate) fn eviction(&self, pod: &Pod, node_is_empty: bool, moves_to: Option<String>) -> Option<Eviction> {
         let (options, conduct) = (self.setting.options, &pod.conduct);
         let by_default = if node_is_empty {
             options.evict_daemon_sets_from_empty_nodes

@@ -1,11 +1,14 @@
 //! The planner's settings.
 
+mod strategy;
+mod taints;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::scale_up::Strategy;
+pub use self::strategy::{Strategy, StrategyError};
 
 const fn minutes(count: u64) -> Duration {
     Duration::from_secs(60 * count)

@@ -1,18 +1,20 @@
 //! Why a node or a group cannot take a pod.
 
+mod keep;
+
 use std::fmt;
 use std::time::SystemTime;
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+pub use self::keep::{Blocker, Hindrance, KeepReason};
 use crate::cluster::resources::Resources;
 use crate::finding::{Finding, Fix};
 use crate::node_spec::{Field, Taint};
-use crate::plan::Backoff;
 use crate::quantity::{describe_amount, format_amount};
 use crate::text::counted;
-use crate::time::Time;
+use crate::time::{self, Time};
 use crate::well_known::{CPU, DISK, MEMORY, PODS};
 
 /// A limit on the whole cluster, or on one plan.
@@ -54,6 +56,19 @@ impl fmt::Display for Cap {
         };
         write!(f, "the limit of {limit} ({})", self.flag())
     }
+}
+
+/// A group's rest after a failed launch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Backoff {
+    /// When it may be tried again.
+    #[serde(with = "time::required")]
+    pub until: SystemTime,
+    /// `timeout`, `cloudProviderError`, or the provider's code for a failed launch.
+    pub code: String,
+    /// The cloud's own words.
+    pub message: String,
 }
 
 /// A requirement on a node's label that is not met.

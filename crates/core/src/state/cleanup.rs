@@ -4,12 +4,15 @@
 //! read. So it is ended only with proof on two counts: that it is this cluster's, and that no node here can be it.
 
 use super::matching::{Matches, UnmatchedNode};
-use super::member::Member;
-use super::{Fleet, Setting};
-use crate::finding::{Change, Finding, Fix};
+use crate::change::Change;
+use crate::finding::{Finding, Fix};
 use crate::inventory::Instance;
 use crate::memory::outstanding::Unregistered;
-use crate::plan::{Cancel, Notice, Termination};
+use crate::nodes::Member;
+use crate::nodes::Setting;
+use crate::plan::Notice;
+use crate::state::Fleet;
+use crate::step::{Cancel, Termination};
 use crate::text::counted;
 
 /// What the launches of all groups call for.

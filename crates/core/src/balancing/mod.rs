@@ -1,14 +1,18 @@
 //! Which groups are similar to which.
 
+mod names;
+mod profile;
+
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::names::stem;
-use super::similar::{Profile, difference};
+use self::names::stem;
+use self::profile::Profile;
+pub use self::profile::{Difference, difference};
 use crate::finding::{Finding, Fix};
 use crate::node_spec::Field;
-use crate::survey::Survey;
+use crate::state::Survey;
 
 pub(crate) struct Kin {
     /// For each group, the number of its profile. Groups with one number are interchangeable.

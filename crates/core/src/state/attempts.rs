@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::member::{Member, Phase};
-use super::{Fleet, Setting};
 use crate::cluster::model::Pod;
 use crate::cluster::pods::{PodId, Pods};
 use crate::memory::records::Attempts;
+use crate::nodes::Setting;
+use crate::nodes::{Member, Phase};
+use crate::state::Fleet;
 use crate::text::stable_hash;
 use crate::time::Time;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::reason::{Cap, Reason};
-use crate::survey::Survey;
+use crate::state::Survey;
 use crate::template::Template;
 use crate::well_known::ACCELERATOR;
 
@@ -17,7 +17,7 @@ pub(crate) struct Totals<'s> {
 }
 
 impl<'s> Totals<'s> {
-    pub(crate) fn add_node(&mut self, member: &crate::survey::Member<'s>, count: i128) {
+    pub(crate) fn add_node(&mut self, member: &crate::nodes::Member<'s>, count: i128) {
         self.nodes += count;
         self.cpu_millis += count * i128::from(member.node.capacity.cpu());
         self.memory += count * i128::from(member.node.capacity.memory());

@@ -1,19 +1,22 @@
 //! Judges one node for removal, given those that go before it.
 
+mod rules;
+
 use foldhash::HashMap;
 
-use super::evictions::Rules;
-use super::keep::KeepReason;
+use self::rules::Rules;
 use crate::cluster::model::Pod;
 use crate::cluster::pods::PodId;
-use crate::fit::{Search, SlotId};
-use crate::plan::Eviction;
-use crate::scale_up::{Stage, Totals};
-use crate::survey::{Going, Member, Phase};
+use crate::nodes::{Going, Member, Phase};
+use crate::reason::KeepReason;
+use crate::scheduler::{Search, SlotId};
+use crate::simulator::Stage;
+use crate::simulator::limiter::Totals;
+use crate::step::Eviction;
 
 /// How much is asked about a node.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Inquiry {
+pub(crate) enum Inquiry {
     /// Only whether it can go.
     First,
     /// Every blocker.
@@ -23,11 +26,11 @@ pub(super) enum Inquiry {
 }
 
 /// A pod, where it was, and where it would go.
-pub(super) type Move = (PodId, Option<SlotId>, Option<SlotId>);
+pub(crate) type Move = (PodId, Option<SlotId>, Option<SlotId>);
 
-pub(super) struct Judge<'a, 's> {
-    pub(super) stage: &'a mut Stage<'s>,
-    pub(super) rules: Rules<'s>,
+pub(crate) struct Judge<'a, 's> {
+    pub(crate) stage: &'a mut Stage<'s>,
+    pub(crate) rules: Rules<'s>,
     /// For each group, the nodes that would be left. A launch without an instance may never come, and does not count.
     sizes: Vec<u32>,
     totals: Totals<'s>,
@@ -39,7 +42,7 @@ pub(super) struct Judge<'a, 's> {
 
 impl<'a, 's> Judge<'a, 's> {
     /// Starts from the placements of growth. `in_hand` is a node that is going, and is judged as if it were not.
-    pub(super) fn new(stage: &'a mut Stage<'s>, in_hand: Option<SlotId>) -> Self {
+    pub(crate) fn new(stage: &'a mut Stage<'s>, in_hand: Option<SlotId>) -> Self {
         let survey = stage.survey;
         let mut totals = Totals::default();
         survey.members.iter().filter(|member| member.is_counted()).for_each(|member| totals.add_node(member, 1));
@@ -84,13 +87,13 @@ impl<'a, 's> Judge<'a, 's> {
     }
 
     /// Whether it runs nothing that would have to be evicted or waited for.
-    pub(super) fn is_empty(&self, member: &Member<'_>) -> bool {
+    pub(crate) fn is_empty(&self, member: &Member<'_>) -> bool {
         let pods = member.load.iter().flat_map(|load| &load.pods).map(|id| &self.stage.trial.cluster.pods[*id]);
         !member.has_workloads() || pods.filter(|pod| pod.is_workload()).all(|pod| self.rules.is_gone(pod))
     }
 
     /// The share that is requested, and the share at or under which the node may go.
-    pub(super) fn utilization(&self, member: &Member<'s>) -> (f64, f64) {
+    pub(crate) fn utilization(&self, member: &Member<'s>) -> (f64, f64) {
         let (survey, pods) = (self.stage.survey, &self.stage.trial.cluster.pods);
         let (options, own) =
             (survey.setting.options, member.group().map(|group| &survey.fleets[group].group.overrides));
@@ -126,7 +129,7 @@ impl<'a, 's> Judge<'a, 's> {
     }
 
     /// What keeps a node whatever becomes of the others.
-    pub(super) fn own_reasons(&mut self, slot: SlotId, inquiry: Inquiry) -> Vec<KeepReason> {
+    pub(crate) fn own_reasons(&mut self, slot: SlotId, inquiry: Inquiry) -> Vec<KeepReason> {
         let (member, survey) = (self.stage.members[slot], self.stage.survey);
         let (options, fresh) = (survey.setting.options, inquiry != Inquiry::SecondLook);
         let Some(fleet) = member.group().map(|group| &survey.fleets[group]) else { return vec![KeepReason::Unmanaged] };
@@ -171,7 +174,7 @@ impl<'a, 's> Judge<'a, 's> {
     }
 
     /// Counts the node out, and moves its pods, unless those that go before it leave no way to.
-    pub(super) fn remove(&mut self, slot: SlotId, inquiry: Inquiry) -> Result<Vec<Move>, Vec<KeepReason>> {
+    pub(crate) fn remove(&mut self, slot: SlotId, inquiry: Inquiry) -> Result<Vec<Move>, Vec<KeepReason>> {
         let mut found = self.limits(slot, inquiry);
         if !found.is_empty() && inquiry == Inquiry::First {
             return Err(found);
@@ -261,7 +264,7 @@ impl<'a, 's> Judge<'a, 's> {
         moves
     }
 
-    pub(super) fn evictions(&self, slot: SlotId, moves: &[Move]) -> Vec<Eviction> {
+    pub(crate) fn evictions(&self, slot: SlotId, moves: &[Move]) -> Vec<Eviction> {
         let is_empty = self.is_empty(self.stage.members[slot]);
         let destination =
             |id: PodId| Some(self.stage.members.get(moves.iter().find(|(pod, ..)| *pod == id)?.2?)?.name.to_string());

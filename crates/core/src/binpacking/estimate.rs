@@ -2,15 +2,15 @@
 
 use foldhash::HashMap;
 
-use super::demand::Batch;
-use super::expander::{Candidate, Expander, choose, waste};
-use super::ledger::Ledger;
+use crate::binpacking::expander::{Candidate, Expander, choose, waste};
 use crate::cluster::resources::Resources;
-use crate::fit::{Room, RoomTree};
 use crate::node_spec::Size;
+use crate::scheduler::{Room, RoomTree};
+use crate::simulator::limiter::Ledger;
+use crate::simulator::pending::Batch;
 
 /// Batches by position, each with how many of its pods want a node.
-pub(super) type Wants = Vec<(usize, u32)>;
+pub(crate) type Wants = Vec<(usize, u32)>;
 
 #[derive(Clone, Default)]
 struct Estimate {
@@ -56,11 +56,11 @@ fn estimate(batches: &[Batch<'_>], wants: &[(usize, u32)], room: &Resources, mos
     result
 }
 
-pub(super) struct Chooser<'a, 's> {
-    pub(super) batches: &'a [Batch<'s>],
-    pub(super) chain: &'a [&'a dyn Expander],
+pub(crate) struct Chooser<'a, 's> {
+    pub(crate) batches: &'a [Batch<'s>],
+    pub(crate) chain: &'a [&'a dyn Expander],
     /// For each group, the room on its node.
-    pub(super) rooms: Vec<Resources>,
+    pub(crate) rooms: Vec<Resources>,
 }
 
 /// Groups of one shape have one estimate for the same pods.
@@ -94,7 +94,7 @@ impl<'s> Chooser<'_, 's> {
     }
 
     /// The best of some groups for some pods.
-    pub(super) fn among(&self, groups: &[usize], wants: impl Fn(usize) -> Wants, ledger: &Ledger<'s>) -> Option<usize> {
+    pub(crate) fn among(&self, groups: &[usize], wants: impl Fn(usize) -> Wants, ledger: &Ledger<'s>) -> Option<usize> {
         if let [only] = groups {
             return Some(*only);
         }
@@ -105,7 +105,7 @@ impl<'s> Chooser<'_, 's> {
     }
 
     /// One trial node for one pod.
-    pub(super) fn for_trial(&self, groups: &[usize], batch: usize, ledger: &Ledger<'s>) -> Option<usize> {
+    pub(crate) fn for_trial(&self, groups: &[usize], batch: usize, ledger: &Ledger<'s>) -> Option<usize> {
         let requests = &self.batches[batch].class.needs.requests;
         let extended = (!requests.extended().is_empty()).into();
         let estimate = Estimate { nodes: 1, pods: 1, requested: requests.size(), extended, taken: Vec::new() };
@@ -113,7 +113,7 @@ impl<'s> Chooser<'_, 's> {
     }
 
     /// The best group of all takes every batch that it can, then the best of the rest, and so on.
-    pub(super) fn assign(&self, wants: &[(usize, u32)], ledger: &Ledger<'s>) -> Vec<Option<usize>> {
+    pub(crate) fn assign(&self, wants: &[(usize, u32)], ledger: &Ledger<'s>) -> Vec<Option<usize>> {
         let mut by_group = vec![Wants::new(); self.rooms.len()];
         let has_room: Vec<bool> = (0..by_group.len()).map(|group| ledger.headroom(group) > 0).collect();
         for &(position, count) in wants {

@@ -5,7 +5,8 @@ use std::time::SystemTime;
 
 use serde::{Serialize, Serializer};
 
-use crate::finding::{Change, Fix, FixWording};
+use crate::change::{Change, FixWording};
+use crate::finding::Fix;
 use crate::inventory::Group;
 use crate::reason::{Reason, serialize_cause};
 use crate::time::Time;
@@ -123,7 +124,7 @@ impl KeepReason {
         }
     }
 
-    pub(super) fn fix(&self, node: &str, group: Option<&Group>, wording: FixWording) -> Fix {
+    pub(crate) fn fix(&self, node: &str, group: Option<&Group>, wording: FixWording) -> Fix {
         Fix::advice(match self {
             Self::Annotated => {
                 return Fix::command(["kubectl", "annotate", "node", "--", node, &format!("{SCALE_DOWN_DISABLED}-")]);

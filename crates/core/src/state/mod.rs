@@ -4,11 +4,9 @@ mod attempts;
 mod cleanup;
 mod launches;
 mod matching;
-mod member;
 mod ownership;
 mod priorities;
 mod returns;
-mod taints;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -18,16 +16,18 @@ use foldhash::HashMap;
 pub(crate) use self::attempts::Attempt;
 use self::cleanup::{Evidence, LaunchCleanup};
 use self::matching::{Matches, UnmatchedNode};
-pub(crate) use self::member::{Going, Member, Phase};
 use self::ownership::{ClusterNames, Presence};
 use self::returns::Returns;
+use crate::change::FixWording;
 use crate::cluster::pods::PodId;
 use crate::cluster::{Cluster, Kind};
-use crate::finding::{Finding, Fix, FixWording};
+use crate::finding::{Finding, Fix};
 use crate::inventory::{Group, Instance, InstanceState, Inventory};
 use crate::memory::Memory;
 use crate::memory::launches::Read;
 use crate::memory::records::GroupMemory;
+use crate::nodes::Setting;
+use crate::nodes::{Going, Member, Phase};
 use crate::options::Options;
 use crate::plan::NodeCounts;
 use crate::reason::Reason;
@@ -41,16 +41,6 @@ const JUST_CANCELLED: &str = "its failed launches were just taken back, and its 
 
 const MAY_JOIN_ELSEWHERE: &str =
     "it has never had a node here, and its instances match none, so the next may join another cluster";
-
-/// The circumstances of one planning run.
-#[derive(Clone, Copy)]
-pub(crate) struct Setting<'c> {
-    pub(crate) cluster: &'c Cluster,
-    pub(crate) options: &'c Options,
-    pub(crate) wording: FixWording,
-    pub(crate) now: Time,
-    pub(crate) read: Read,
-}
 
 /// A group, with its nodes and what is on its way.
 pub(crate) struct Fleet<'c> {
@@ -168,6 +158,21 @@ impl<'c> Fleet<'c> {
     }
 }
 
+fn count_in(member: &Member<'_>, counts: &mut NodeCounts) {
+    if member.node.uncounted {
+        return;
+    }
+    counts.registered += 1;
+    *match member.phase {
+        _ if member.going.is_some() => &mut counts.being_deleted,
+        Phase::Settled | Phase::Arriving => &mut counts.ready,
+        Phase::Upcoming => &mut counts.not_started,
+        Phase::Unready => &mut counts.unready,
+        Phase::Parked => &mut counts.suspended,
+    } += 1;
+    counts.resource_unready += u32::from(member.phase == Phase::Unready && member.lacks_gpu && member.going.is_none());
+}
+
 /// Holds when too many of these nodes are unready.
 pub(crate) fn brake(&NodeCounts { unready, registered: total, .. }: &NodeCounts, options: &Options) -> Option<Reason> {
     let too_many = unready > options.ok_unready_count
@@ -251,7 +256,7 @@ impl<'c> Survey<'c> {
             forecaster.judge_zones(fleet, missed_zone);
             fleet.context = forecaster.context(fleet.group);
             fleet.judge_attempts(&unbound, &members, &setting);
-            fleet.member_ids.iter().for_each(|id| members[*id].count_in(&mut fleet.counts));
+            fleet.member_ids.iter().for_each(|id| count_in(&members[*id], &mut fleet.counts));
             fleet.hold = fleet.find_hold(&setting);
             fleet.memory.listed_at = Some(now);
             if let Some(Reason::Unsupported(cause)) = &fleet.hold {
@@ -271,8 +276,8 @@ impl<'c> Survey<'c> {
             counts.unregistered += fleet.counts.unregistered;
             counts.long_unregistered += fleet.counts.long_unregistered;
         }
-        members.iter().for_each(|member| member.count_in(&mut counts));
-        members.iter().filter(|member| member.managed.is_some()).for_each(|member| member.count_in(&mut managed));
+        members.iter().for_each(|member| count_in(member, &mut counts));
+        members.iter().filter(|member| member.managed.is_some()).for_each(|member| count_in(member, &mut managed));
         let halt = brake(&managed, options)
             .or_else(|| (!options.scale_up_from_zero && counts.ready == 0).then_some(Reason::NoReadyNode));
         Self {

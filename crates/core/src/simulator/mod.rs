@@ -1,14 +1,18 @@
 //! The trial that a plan works in: every node as it will be, and a site for every template.
 
+mod empty_nodes;
+pub(crate) mod limiter;
+pub(crate) mod pending;
+
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::empty_nodes;
 use crate::cluster::pods::PodId;
-use crate::fit::{ClassId, Site, SiteId, SlotId, Stopped, Trial};
-use crate::survey::{Fleet, Member, Phase, Setting, Survey};
+use crate::nodes::{Member, Phase, Setting};
+use crate::scheduler::{ClassId, Site, SiteId, SlotId, Stopped, Trial};
+use crate::state::{Fleet, Survey};
 
 pub(crate) struct Stage<'s> {
     pub(crate) survey: &'s Survey<'s>,

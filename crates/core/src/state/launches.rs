@@ -5,12 +5,13 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::cleanup::LaunchCleanup;
-use super::member::{Member, Phase};
-use super::{Fleet, Setting};
 use crate::inventory::{Instance, InstanceState};
 use crate::memory::launches::OrderState;
 use crate::memory::outstanding::Listing;
+use crate::nodes::Setting;
+use crate::nodes::{Member, Phase};
 use crate::plan::Notice;
+use crate::state::Fleet;
 use crate::text::counted;
 
 impl<'c> Fleet<'c> {

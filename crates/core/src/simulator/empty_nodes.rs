@@ -9,9 +9,10 @@ use std::cmp::Reverse;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::Pod;
 use crate::cluster::resources::Resources;
-use crate::fit::EmptyNode;
 use crate::node_spec::Source;
-use crate::survey::{Fleet, Member, Phase, Survey};
+use crate::nodes::{Member, Phase};
+use crate::scheduler::EmptyNode;
+use crate::state::{Fleet, Survey};
 use crate::template::{Daemons, Template};
 use crate::well_known::is_native;
 
@@ -19,7 +20,7 @@ use crate::well_known::is_native;
 const MOST_NODES: usize = 3;
 
 /// The newest settled, empty nodes that were launched from this template's zone and settings.
-pub(super) fn of<'s>(template: &Template, fleet: &Fleet<'s>, survey: &'s Survey<'s>) -> Vec<EmptyNode<'s>> {
+pub(crate) fn of<'s>(template: &Template, fleet: &Fleet<'s>, survey: &'s Survey<'s>) -> Vec<EmptyNode<'s>> {
     if survey.setting.options.forecast_from_settings {
         return Vec::new();
     }

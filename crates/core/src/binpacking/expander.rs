@@ -1,12 +1,8 @@
 //! Choosing among the groups that could take some pods.
 
-use std::fmt;
-use std::str::FromStr;
-
-use serde::{Deserialize, Serialize};
-
 use crate::inventory::Group;
 use crate::node_spec::Size;
+use crate::options::Strategy;
 use crate::template::Template;
 
 /// Scores this close to the best are as good as it.
@@ -26,16 +22,16 @@ pub fn waste(requested: Size, machine: Size, nodes: u32) -> f64 {
 /// A group, with what it would do for the pending pods that fit it.
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate<'a> {
-    pub(super) id: usize,
-    pub(super) group: &'a Group,
-    pub(super) template: &'a Template,
-    pub(super) nodes: u32,
-    pub(super) pods: u32,
-    pub(super) waste: f64,
-    pub(super) idle_accelerators: bool,
-    pub(super) priority: Option<i64>,
-    pub(super) size: u32,
-    pub(super) lot: u64,
+    pub(crate) id: usize,
+    pub(crate) group: &'a Group,
+    pub(crate) template: &'a Template,
+    pub(crate) nodes: u32,
+    pub(crate) pods: u32,
+    pub(crate) waste: f64,
+    pub(crate) idle_accelerators: bool,
+    pub(crate) priority: Option<i64>,
+    pub(crate) size: u32,
+    pub(crate) lot: u64,
 }
 
 impl<'a> Candidate<'a> {
@@ -94,23 +90,6 @@ pub trait Expander: Send + Sync {
     }
 }
 
-/// The Cluster Autoscaler's expanders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Strategy {
-    /// No idle accelerators, then the least [`waste`], within one point.
-    LeastWaste,
-    /// The highest tier of the priority ConfigMap.
-    Priority,
-    /// The most pods placed.
-    MostPods,
-    /// The fewest nodes added.
-    LeastNodes,
-    /// Any one, by the seed.
-    Random,
-}
-
 fn keep_least<K: Ord>(candidates: &mut Vec<Candidate<'_>>, key: impl Fn(&Candidate<'_>) -> K) {
     let least = candidates.iter().map(&key).min();
     candidates.retain(|candidate| Some(key(candidate)) == least);
@@ -137,7 +116,7 @@ impl Expander for Strategy {
 }
 
 /// Runs a chain of expanders, and breaks the tie that is left.
-pub(super) fn choose(chain: &[&dyn Expander], mut candidates: Vec<Candidate<'_>>) -> Option<usize> {
+pub(crate) fn choose(chain: &[&dyn Expander], mut candidates: Vec<Candidate<'_>>) -> Option<usize> {
     for expander in chain {
         let mut best = candidates.clone();
         expander.keep_best(&mut best);
@@ -148,23 +127,4 @@ pub(super) fn choose(chain: &[&dyn Expander], mut candidates: Vec<Candidate<'_>>
     let best =
         candidates.iter().min_by_key(|each| (each.idle_accelerators, each.template.nominal(), each.size, each.id));
     best.map(|candidate| candidate.id)
-}
-
-/// A name that is not one of the supported expanders.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not least-waste, priority, most-pods, least-nodes or random")]
-pub struct StrategyError(String);
-
-impl FromStr for Strategy {
-    type Err = StrategyError;
-
-    fn from_str(name: &str) -> Result<Self, StrategyError> {
-        serde_json::from_value(name.into()).map_err(|_| StrategyError(name.to_owned()))
-    }
-}
-
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }

@@ -1,47 +1,51 @@
 //! One pass of packing: pods go to the nodes that are there or on their way, and the rest open new ones.
 
+pub(crate) mod estimate;
+pub(crate) mod expander;
+pub(crate) mod refusals;
+
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::demand::Batch;
-use super::estimate::{Chooser, Wants};
-use super::kin::Kin;
-use super::ledger::Ledger;
-use super::stage::Stage;
+use self::estimate::{Chooser, Wants};
+use crate::balancing::Kin;
 use crate::cluster::pods::PodId;
-use crate::fit::{Outlook, Search, SlotId, Target};
+use crate::scheduler::{Outlook, Search, SlotId, Target};
+use crate::simulator::Stage;
+use crate::simulator::limiter::Ledger;
+use crate::simulator::pending::Batch;
 
 /// Pods that wait for one another through affinity or spread are retried at most this often.
 const MOST_ROUNDS: usize = 32;
 /// How many further batches are weighed when a group has to stand in for another.
 const LOOKAHEAD: usize = 32;
 /// No cluster has this many nodes, so a desired size past it is a mistake that must not exhaust memory.
-pub(super) const MOST_LAUNCHES: u32 = 20_000;
+pub(crate) const MOST_LAUNCHES: u32 = 20_000;
 
 /// A slot whose node has not registered.
 #[derive(Clone, Copy)]
-pub(super) struct Launch {
-    pub(super) group: usize,
-    pub(super) zone: usize,
+pub(crate) struct Launch {
+    pub(crate) group: usize,
+    pub(crate) zone: usize,
     /// Whether this plan orders it.
-    pub(super) is_new: bool,
+    pub(crate) is_new: bool,
 }
 
-pub(super) struct Packing<'s> {
-    pub(super) ledger: Ledger<'s>,
+pub(crate) struct Packing<'s> {
+    pub(crate) ledger: Ledger<'s>,
     /// For the slots after the registered ones.
-    pub(super) launches: Vec<Launch>,
-    pub(super) placements: Vec<(PodId, SlotId)>,
+    pub(crate) launches: Vec<Launch>,
+    pub(crate) placements: Vec<(PodId, SlotId)>,
     /// For each batch, how many of its pods are placed.
-    pub(super) placed: Vec<usize>,
+    pub(crate) placed: Vec<usize>,
     /// For each group, the node on which pods in doubt wait; and whether its zone was the only one it could land in.
-    pub(super) trials: Vec<Option<(SlotId, bool)>>,
+    pub(crate) trials: Vec<Option<(SlotId, bool)>>,
     /// How many nodes this pass ordered beyond those that it started with.
-    pub(super) opened: u32,
+    pub(crate) opened: u32,
 }
 
-pub(super) struct Packer<'a, 's> {
+pub(crate) struct Packer<'a, 's> {
     stage: &'a mut Stage<'s>,
     chooser: &'a Chooser<'a, 's>,
     kin: &'a Kin,
@@ -55,7 +59,7 @@ pub(super) struct Packer<'a, 's> {
 }
 
 /// Packs with `ordered` new nodes of each group already on their way.
-pub(super) fn pack<'s>(
+pub(crate) fn pack<'s>(
     stage: &mut Stage<'s>,
     (chooser, kin): (&Chooser<'_, 's>, &Kin),
     ledger: &Ledger<'s>,

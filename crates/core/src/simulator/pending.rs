@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::stage::Stage;
 use crate::cluster::model::Pod;
 use crate::cluster::pods::PodId;
-use crate::fit::{Class, Outlook, Search, Target};
+use crate::nodes::Setting;
 use crate::plan::Ignored;
-use crate::survey::Setting;
+use crate::scheduler::{Class, Outlook, Search, Target};
+use crate::simulator::Stage;
 use crate::time::Time;
 use crate::well_known::{HOSTNAME, is_accelerator};
 
@@ -21,24 +21,24 @@ const GATHER_FOR_ACCELERATORS: Duration = Duration::from_secs(30);
 /// Bytes that weigh as much as a millicore, as on a general-purpose machine.
 const BYTES_PER_MILLICORE: i64 = 4 << 20;
 
-pub(super) struct Batch<'s> {
-    pub(super) class: Rc<Class<'s>>,
-    pub(super) pods: Vec<PodId>,
+pub(crate) struct Batch<'s> {
+    pub(crate) class: Rc<Class<'s>>,
+    pub(crate) pods: Vec<PodId>,
     /// The groups that surely fit it, in whichever zone they launch; spread and affinity aside.
-    pub(super) sure: Vec<usize>,
+    pub(crate) sure: Vec<usize>,
     /// The groups that may.
-    pub(super) doubtful: Vec<usize>,
+    pub(crate) doubtful: Vec<usize>,
     /// The groups that failed to launch while its pods were waiting, earliest first.
-    pub(super) failed: Vec<usize>,
+    pub(crate) failed: Vec<usize>,
     /// The most that one node can take, whatever its size.
-    pub(super) per_node: u32,
+    pub(crate) per_node: u32,
 }
 
 impl Batch<'_> {
     /// Keeps the groups that have not failed its pods, or else the one that did so longest ago.
     ///
     /// Left to the expanders, two broken groups could take turns for ever while a third had recovered.
-    pub(super) fn prefer_unfailed(&self, groups: &mut Vec<usize>) {
+    pub(crate) fn prefer_unfailed(&self, groups: &mut Vec<usize>) {
         let recency = |group: &usize| self.failed.iter().position(|failed| failed == group);
         let least = groups.iter().map(recency).min();
         groups.retain(|group| Some(recency(group)) == least);
@@ -113,7 +113,7 @@ impl Demand {
 }
 
 /// Higher priority goes first, then the pods with the fewest choices, then the largest.
-pub(super) fn batches<'s>(stage: &mut Stage<'s>, pending: &[PodId]) -> Vec<Batch<'s>> {
+pub(crate) fn batches<'s>(stage: &mut Stage<'s>, pending: &[PodId]) -> Vec<Batch<'s>> {
     let (trial, mut batches, mut known) = (&mut stage.trial, Vec::<Batch<'s>>::new(), HashMap::default());
     let pods = &trial.cluster.pods;
     let failures = stage.survey.fleets.iter().map(|fleet| fleet.memory.launches.failed_at());
