@@ -1,9 +1,12 @@
-//! The text that a person on call reads.
+//! The text that a person on call reads. `usage.rs` checks the plan that the manual shows.
+//!
+//! After a change of wording, `INSTA_UPDATE=always cargo test` rewrites `snapshots/`.
 
 mod support;
 
 use std::process::Command;
 
+use insta::assert_snapshot;
 use serde_json::json;
 use support::group::{Asg, LABEL_TAG, pair};
 use support::objects::pod;
@@ -22,35 +25,19 @@ fn assert_fits(text: &str) {
     }
 }
 
-fn assert_in_order(text: &str, parts: &[&str]) {
-    parts.iter().fold(text, |rest, part| {
-        rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in its place in:\n{text}")).1
-    });
+#[test]
+fn explain_folds_pods() {
+    assert_snapshot!(on_sample("explain").out);
 }
 
 #[test]
-fn a_plan_gives_the_answer_then_the_cause_then_the_fix() {
-    let text = on_sample("plan").words();
-    assert!(text.starts_with("Add 5 nodes across 3 groups. Remove 1 node after a wait."), "{text}");
-    assert_in_order(
-        &text,
-        &["shop/report-0", "node_template", "fix: aws autoscaling", "WASTE", "█", "us-east-1c", "░"],
-    );
-    assert_in_order(&text, &["shop/web-0 and 3 like it", "Nodes that would go", "in 10m"]);
+fn explain_lists_every_blocker() {
+    assert_snapshot!(on_sample("explain --node ip-10-0-1-20.ec2.internal").out);
 }
 
 #[test]
-fn explain_folds_pods_and_lists_every_blocker() {
-    assert_in_order(
-        &on_sample("explain").words(),
-        &["shop/report-0: fits no node", "fix:", "shop/web-0 and 3 like it: needs a new node"],
-    );
-    let node = on_sample("explain --node ip-10-0-1-20.ec2.internal").words();
-    assert!(node.contains("stays, for 2 reasons") && node.matches("fix:").count() == 2, "{node}");
-    assert_in_order(
-        &on_sample("explain --node ip-10-0-1-21.ec2.internal").words(),
-        &["due to go in 10m", "tools/wiki-0 →"],
-    );
+fn explain_says_when_a_node_goes() {
+    assert_snapshot!(on_sample("explain --node ip-10-0-1-21.ec2.internal --now 2026-01-02T15:00:00Z").out);
 }
 
 #[test]
@@ -79,15 +66,8 @@ fn colour_is_for_terminals() {
 fn the_demo_finds_each_fault_and_places_every_pod() {
     let demo = run_in(".", "demo");
     assert_fits(&demo.out);
-    #[rustfmt::skip]
-    assert_in_order(&demo.words(), &[
-        "1. ", "(source: user-data)", "batch 0 → 1", "node_template", "fix:", "reports 0 → 1",
-        "2. ", "(source: remembered)", "Still pending", "(source: tag)", "ml 0 → 1",
-        "3. ", "sourceLaunchTemplateId", "count: none", "web-1a 1 → 3", "web-1b 1 → 3", "web-1c 1 → 3",
-        "4. ", "api-1b 0 → 1",
-        "5. ", "(source: daemonset)", "db-1b 0 → 1",
-        "15 of 15 pods have a node",
-    ]);
+    assert!(demo.words().contains("15 of 15 pods have a node"));
+    assert_snapshot!(demo.out);
 }
 
 const HOSTILE: &str = "x\u{1b}[2J\r\u{9b}1A\u{202e}\n'\"; echo broke out; $(echo broke out) `echo broke out`";

@@ -17,6 +17,14 @@ fn the_manuals_page_of_flags_is_current() {
     assert!(run_in(".", "flags").out == page, "run: nodecast flags > docs/flags.md");
 }
 
+/// `TRYCMD=overwrite` puts today's output into the pages.
+#[test]
+fn the_manual_shows_what_is_printed() {
+    // The pages' commands are run from the repository's root. No other test here depends on the folder.
+    std::env::set_current_dir(repository("")).unwrap();
+    trycmd::TestCases::new().case("docs/commands.md").case("docs/gate.md");
+}
+
 #[test]
 fn each_commands_help_has_an_example() {
     let help = run_in(".", "--help").out;
@@ -156,7 +164,7 @@ fn what_cannot_be_reached_exits_3() {
 
 #[test]
 fn the_manuals_hand_written_group_is_complete() {
-    let page = std::fs::read_to_string(repository("docs/commands.md")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/aws.md")).unwrap();
     let files = tempfile::TempDir::new().unwrap();
     std::fs::write(files.path().join("gpu.yaml"), page.split("```yaml").nth(1).unwrap().split("```").next().unwrap())
         .unwrap();
