@@ -140,3 +140,23 @@ fn a_raw_state_is_named_as_unread() {
     assert_eq!(documents.add(&json!({"version": 4, "terraform_version": "1.11.4", "resources": []})), Ok(false));
     assert_eq!(codes(&documents.inventory(&Selection::default())), ["terraform-unread"]);
 }
+
+#[test]
+fn a_resource_without_its_address_is_an_error() {
+    for address in [Value::Null, json!("web"), json!("aws_subnet.web")] {
+        let mut resource = group(json!({}));
+        resource["type"] = json!("aws_autoscaling_group");
+        resource["address"] = address;
+        let error = Documents::default().add(&plan(&[resource])).unwrap_err();
+        assert_eq!(error.to_string(), "aws_autoscaling_group: its address is not as Terraform writes it");
+    }
+}
+
+#[test]
+fn a_desired_size_that_the_plan_lowers_is_found_however_it_is_written() {
+    for size in [json!(2), json!(2.0), json!("2")] {
+        let mut update = group(json!({"desired_capacity": size}));
+        update["change"]["before"] = group(json!({"desired_capacity": 4}))["change"]["after"].take();
+        assert_eq!(codes(&inventory(&[update, template("")])), ["desired-size-reset"], "{size}");
+    }
+}

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Context;
 use super::launch::{Specification, requirements};
-use super::resource::Resource;
+use super::resource::{Resource, amount};
 use crate::documents::DocumentError;
 use crate::documents::declared::{Declared, Unknown};
 use crate::origin::Origin;
@@ -156,7 +156,7 @@ impl Context<'_> {
                 .configuration
                 .expression(resource, &pointer)
                 .is_none_or(|it| it.get("constant_value") == Some(&Value::Null));
-        let is_unset = match block[ON_DEMAND_SHARE].as_f64() {
+        let is_unset = match amount(&block[ON_DEMAND_SHARE]) {
             Some(share) => share == 0.0 && is_left_out,
             None => block[ON_DEMAND_SHARE].is_null() && (is_left_out || !resource.is_unknown(&pointer)),
         };
@@ -179,8 +179,8 @@ impl Context<'_> {
         pointer: &str,
         attribute: &str,
     ) {
-        let before = self.prior.get(&resource.address).and_then(|prior| prior.value(pointer).as_f64());
-        let Some((before, after)) = before.zip(resource.value(pointer).as_f64()) else { return };
+        let before = self.prior.get(&resource.address).and_then(|prior| amount(prior.value(pointer)));
+        let Some((before, after)) = before.zip(amount(resource.value(pointer))) else { return };
         if after < before && declared.record.max_size > Some(declared.record.min_size) {
             let message =
                 format!("the plan lowers its desired size from {before} to {after}, whatever its nodes are running");

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Context;
-use super::resource::Resource;
+use super::resource::{Resource, amount};
 use crate::documents::DocumentError;
 use crate::documents::declared::{Declared, Unknown};
 use crate::records::{
@@ -260,8 +260,8 @@ pub(super) fn requirements(resource: &Resource, blocks: &[Value]) -> Result<Opti
         let value = match value.get(0).filter(|range| range.is_object()) {
             Some(range) => {
                 // A state writes an unset bound as 0. Only "no accelerator" is a maximum of 0 that is meant.
-                let has_minimum = range["min"].as_f64().is_some_and(|min| min > 0.0);
-                let is_unset = range["max"].as_f64() == Some(0.0) && (has_minimum || name != "accelerator_count");
+                let has_minimum = amount(&range["min"]).is_some_and(|min| min > 0.0);
+                let is_unset = amount(&range["max"]) == Some(0.0) && (has_minimum || name != "accelerator_count");
                 json!({"Min": range["min"], "Max": if is_unset { &Value::Null } else { &range["max"] }})
             }
             None => value.clone(),

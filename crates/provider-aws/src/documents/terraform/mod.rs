@@ -55,9 +55,9 @@ pub(super) fn read(document: &Value) -> Result<Option<Stack>, DocumentError> {
         return Err(DocumentError::new(object, "planning failed, so it is incomplete; mend the error and plan again"));
     }
     let (prior, planned) = if is_plan {
-        ResourceSet::of_plan(document)
+        ResourceSet::of_plan(document)?
     } else {
-        (ResourceSet::default(), ResourceSet::of_state(&document["values"]))
+        (ResourceSet::default(), ResourceSet::of_state(&document["values"])?)
     };
     let nothing = ResourceSet::default();
     let configuration = Configuration::of(document);

@@ -168,20 +168,22 @@ fn hide_template_tags(tags: &mut Value, marks: &Value, unknown: &mut Value) {
 pub(super) struct ResourceSet(BTreeMap<String, Resource>);
 
 impl ResourceSet {
-    pub(super) fn of_state(values: &Value) -> Self {
+    pub(super) fn of_state(values: &Value) -> Result<Self, DocumentError> {
         let mut set = Self::default();
-        set.add_module(&values["root_module"], &BTreeMap::new());
-        set
+        set.add_module(&values["root_module"], &BTreeMap::new())?;
+        Ok(set)
     }
 
     /// The resources before a plan, and after it.
-    pub(super) fn of_plan(plan: &Value) -> (Self, Self) {
+    pub(super) fn of_plan(plan: &Value) -> Result<(Self, Self), DocumentError> {
+        let mut changes = BTreeMap::new();
         // A deposed object is the remains of an earlier replacement.
-        let listed = elements(&plan["resource_changes"]).iter().filter(|change| change["deposed"].is_null());
-        let changes: BTreeMap<&str, &Value> = listed.filter_map(|it| Some((it["address"].as_str()?, it))).collect();
-        let mut prior = Self::of_state(&plan["prior_state"]["values"]);
+        for listed in elements(&plan["resource_changes"]).iter().filter(|change| change["deposed"].is_null()) {
+            changes.insert(address_of(listed)?, listed);
+        }
+        let mut prior = Self::of_state(&plan["prior_state"]["values"])?;
         let mut planned = Self::default();
-        planned.add_module(&plan["planned_values"]["root_module"], &changes);
+        planned.add_module(&plan["planned_values"]["root_module"], &changes)?;
 
         let mut gone = BTreeSet::new();
         for (address, listed) in &changes {
@@ -205,18 +207,19 @@ impl ResourceSet {
                 planned.0.entry(address.clone()).or_insert_with(|| resource.clone());
             }
         }
-        (prior, planned)
+        Ok((prior, planned))
     }
 
-    fn add_module(&mut self, module: &Value, changes: &BTreeMap<&str, &Value>) {
+    fn add_module(&mut self, module: &Value, changes: &BTreeMap<&str, &Value>) -> Result<(), DocumentError> {
         for resource in elements(&module["resources"]).iter().filter(|resource| resource["deposed_key"].is_null()) {
-            let Some(address) = resource["address"].as_str() else { continue };
+            let address = address_of(resource)?;
             let unknown = changes.get(address).map_or(&Value::Null, |listed| &listed["change"]["after_unknown"]);
             self.add(address, &resource["values"], unknown, &resource["sensitive_values"]);
         }
         for child in elements(&module["child_modules"]) {
-            self.add_module(child, changes);
+            self.add_module(child, changes)?;
         }
+        Ok(())
     }
 
     /// The first copy stays.
@@ -240,6 +243,25 @@ impl ResourceSet {
     pub(super) fn managed(&self, kind: &str) -> impl Iterator<Item = &Resource> {
         self.iter().filter(move |resource| resource.kind == kind && !resource.is_data)
     }
+}
+
+/// A resource's kind is read from its address, so passing over a bad one could lose a group.
+fn address_of(resource: &Value) -> Result<&str, DocumentError> {
+    let address = resource["address"].as_str().unwrap_or_default();
+    let kind = resource["type"].as_str();
+    match &steps(address)[..] {
+        [.., named, name] if kind.is_none_or(|kind| kind == named.name) && is_name(&name.name) => Ok(address),
+        _ => Err(DocumentError::new(kind.unwrap_or("a resource"), "its address is not as Terraform writes it")),
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    !text.contains(|c: char| c.is_whitespace() || c.is_control())
+}
+
+/// A number, even if it is in quotes.
+pub(super) fn amount(value: &Value) -> Option<f64> {
+    scalar(value)?.parse().ok()
 }
 
 fn elements(list: &Value) -> &[Value] {
