@@ -27,6 +27,7 @@ fn is_bare_switch(line: &str) -> bool {
 }
 
 fn parse(text: &str) -> Result<Endpoints, String> {
+    let text = text.trim_start_matches('\u{feff}');
     let lines: Vec<&str> = text.lines().map(|line| if is_bare_switch(line) { "" } else { line }).collect();
     let config = Ini::read_from_noescape(&mut lines.join("\n").as_bytes()).map_err(|error| error.to_string())?;
     let mut endpoints = Endpoints::new();
