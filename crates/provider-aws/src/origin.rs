@@ -15,10 +15,10 @@ pub(crate) struct Origin(pub String);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {
-    TerraformGroup,
+    TerraformAsg,
     TerraformNodeGroup,
-    EksctlGroup,
-    EksctlNodeGroup,
+    EksctlUnmanaged,
+    EksctlManaged,
 }
 
 /// One of a group's size limits.
@@ -42,18 +42,18 @@ const NODE_GROUP_TYPE: &str = "aws_eks_node_group.";
 impl Origin {
     fn form(&self) -> Form {
         if self.0.starts_with("nodeGroups[") {
-            Form::EksctlGroup
+            Form::EksctlUnmanaged
         } else if self.0.starts_with("managedNodeGroups[") {
-            Form::EksctlNodeGroup
+            Form::EksctlManaged
         } else if self.0.contains(NODE_GROUP_TYPE) {
             Form::TerraformNodeGroup
         } else {
-            Form::TerraformGroup
+            Form::TerraformAsg
         }
     }
 
     pub(crate) fn is_eksctl(&self) -> bool {
-        matches!(self.form(), Form::EksctlGroup | Form::EksctlNodeGroup)
+        matches!(self.form(), Form::EksctlUnmanaged | Form::EksctlManaged)
     }
 
     /// Lines to put in the group's resource or entry.
@@ -71,13 +71,13 @@ impl Origin {
     /// Sets tags on the Auto Scaling group.
     pub(crate) fn set_tags(&self, tags: &[(&str, &str)]) -> Fix {
         let fix = match self.form() {
-            Form::TerraformGroup => self.set(tags.iter().flat_map(|(key, value)| tag_block(key, value))),
+            Form::TerraformAsg => self.set(tags.iter().flat_map(|(key, value)| tag_block(key, value))),
             Form::TerraformNodeGroup => {
                 let lines = tags.iter().flat_map(|(key, value)| self.tag_resource(key, value));
                 Fix::snippet(&format!("beside {self}, add:"), lines)
             }
-            Form::EksctlGroup => self.set(yaml_map("tags", tags)),
-            Form::EksctlNodeGroup => {
+            Form::EksctlUnmanaged => self.set(yaml_map("tags", tags)),
+            Form::EksctlManaged => {
                 self.set(["propagateASGTags: true".to_owned()].into_iter().chain(yaml_map("tags", tags)))
             }
         };
@@ -111,7 +111,7 @@ impl Origin {
     pub(crate) fn set_label(&self, key: &str, value: &str) -> Option<Fix> {
         let is_reserved =
             ["kubernetes.io/", "k8s.io/", "eks.amazonaws.com/", "eksctl.io/"].iter().any(|domain| key.contains(domain));
-        if self.form() == Form::TerraformGroup || is_reserved || !labels::is_value(value) {
+        if self.form() == Form::TerraformAsg || is_reserved || !labels::is_value(value) {
             return None;
         }
         Some(self.set_entry("labels", key, value))
@@ -127,9 +127,9 @@ impl Origin {
     pub(crate) fn set_limit(&self, limit: Limit, size: u32) -> Fix {
         let limit = limit.word();
         match self.form() {
-            Form::TerraformGroup => self.set([format!("{limit}_size = {size}")]),
+            Form::TerraformAsg => self.set([format!("{limit}_size = {size}")]),
             Form::TerraformNodeGroup => self.set(["scaling_config {", &format!("  {limit}_size = {size}"), "}"]),
-            Form::EksctlGroup | Form::EksctlNodeGroup => self.set([format!("{limit}Size: {size}")]),
+            Form::EksctlUnmanaged | Form::EksctlManaged => self.set([format!("{limit}Size: {size}")]),
         }
     }
 
@@ -137,9 +137,9 @@ impl Origin {
     pub(crate) fn set_suspended(&self, processes: &[&str]) -> Option<Fix> {
         let list = Vec::from_iter(processes.iter().map(|process| quoted(process))).join(", ");
         match self.form() {
-            Form::TerraformGroup => Some(self.set([format!("suspended_processes = [{list}]")])),
-            Form::EksctlGroup => Some(self.set([format!("asgSuspendProcesses: [{list}]")])),
-            Form::TerraformNodeGroup | Form::EksctlNodeGroup => None,
+            Form::TerraformAsg => Some(self.set([format!("suspended_processes = [{list}]")])),
+            Form::EksctlUnmanaged => Some(self.set([format!("asgSuspendProcesses: [{list}]")])),
+            Form::TerraformNodeGroup | Form::EksctlManaged => None,
         }
     }
 }

@@ -117,8 +117,8 @@ impl<'s> Lexer<'s> {
         let mut rest = self.after_documents.unwrap_or_else(next_line);
         let mut body = String::new();
         while !rest.is_empty() {
-            let line;
-            (line, rest) = rest.split_once('\n').unwrap_or((rest, ""));
+            let (line, later_lines) = rest.split_once('\n').unwrap_or((rest, ""));
+            rest = later_lines;
             // Templating tools often strip the indent that their source shows.
             if line.trim() == delimiter {
                 break;
