@@ -7,16 +7,16 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::binpacking::refusals::{Adviser, Verdict, fit, verdict};
+use crate::binpacking::refusals::{RefusalBuilder, Verdict, fit, verdict};
 use crate::cluster::pods::PodId;
 use crate::node_spec::{Amounts, Field};
 use crate::plan::Ignored;
 use crate::reason::Blocker;
 use crate::reason::{Reason, Refusal};
-use crate::scheduler::{Class, Outlook, Site, SiteId, SlotId, Target, Trial};
+use crate::scheduler::{Assume, Class, NodeId, NodeShape, Scheduler, ShapeId, Target};
 use crate::simulator::add_templates;
-use crate::simulator::limiter::Ledger;
-use crate::state::Survey;
+use crate::simulator::limiter::ResourceLimiter;
+use crate::state::ClusterState;
 use crate::step::ScaleDown;
 use crate::template::DoubtCause;
 
@@ -99,14 +99,14 @@ pub struct StrandedPod {
     pub refusals: Arc<[Refusal]>,
 }
 
-pub(crate) fn pods<'s>(survey: &'s Survey<'s>, ids: &[PodId]) -> Vec<PodExplanation> {
-    let cluster = survey.setting.cluster;
-    let mut trial = Trial::new(
+pub(crate) fn pods<'s>(survey: &'s ClusterState<'s>, ids: &[PodId]) -> Vec<PodExplanation> {
+    let cluster = survey.input.cluster;
+    let mut trial = Scheduler::new(
         cluster,
-        survey.members.iter().map(|member| Site::real(cluster, member.name, member.node)).collect(),
+        survey.members.iter().map(|member| NodeShape::real(cluster, member.name, member.node)).collect(),
     );
     let (sites, nominees) = (add_templates(survey, &mut trial), trial.nominees());
-    let (ledger, adviser, mut known) = (Ledger::new(survey), Adviser::new(survey), HashMap::default());
+    let (ledger, adviser, mut known) = (ResourceLimiter::new(survey), RefusalBuilder::new(survey), HashMap::default());
     let explain = |&id: &PodId| {
         let pod = &cluster.pods[id];
         let stands_apart = pod.node.is_some() || pod.state().nominated.is_some();
@@ -117,16 +117,16 @@ pub(crate) fn pods<'s>(survey: &'s Survey<'s>, ids: &[PodId]) -> Vec<PodExplanat
             ..trial.alone(id, |trial, class| judge(trial, (&ledger, &adviser, &sites), &nominees, class, id))
         });
         let (node, ignored) =
-            (pod.node.as_ref().map(ToString::to_string), survey.setting.ignores(pod).filter(|_| pod.node.is_none()));
+            (pod.node.as_ref().map(ToString::to_string), survey.input.ignores(pod).filter(|_| pod.node.is_none()));
         PodExplanation { pod: pod.full_name(), node, ignored, ..shared.clone() }
     };
     ids.iter().map(explain).collect()
 }
 
 fn judge<'s>(
-    trial: &mut Trial<'s>,
-    (ledger, adviser, sites): (&Ledger<'s>, &Adviser<'s>, &[Range<SiteId>]),
-    nominees: &[(PodId, SlotId)],
+    trial: &mut Scheduler<'s>,
+    (ledger, adviser, sites): (&ResourceLimiter<'s>, &RefusalBuilder<'s>, &[Range<ShapeId>]),
+    nominees: &[(PodId, NodeId)],
     class: &Class<'s>,
     pod: PodId,
 ) -> PodExplanation {
@@ -165,7 +165,7 @@ fn judge<'s>(
         .collect();
     node_refusals.sort_by_key(|refusal| std::cmp::Reverse(refusal.nodes.len()));
     PodExplanation {
-        requests: class.needs.requests.amounts(),
+        requests: class.spec.requests.amounts(),
         fits_nodes: fits_nodes.into(),
         fits_upcoming: fits_upcoming.into(),
         fits_groups: fits_groups.into(),
@@ -177,10 +177,11 @@ fn judge<'s>(
 }
 
 /// Spread and affinity are left out: they depend on where other pods are at the time.
-pub(crate) fn stranded<'s>(survey: &'s Survey<'s>) -> Vec<StrandedPod> {
-    let pods = &survey.setting.cluster.pods;
-    let mut trial = Trial::new(survey.setting.cluster, Vec::new());
-    let (sites, adviser, mut known) = (add_templates(survey, &mut trial), Adviser::new(survey), HashMap::default());
+pub(crate) fn stranded<'s>(survey: &'s ClusterState<'s>) -> Vec<StrandedPod> {
+    let pods = &survey.input.cluster.pods;
+    let mut trial = Scheduler::new(survey.input.cluster, Vec::new());
+    let (sites, adviser, mut known) =
+        (add_templates(survey, &mut trial), RefusalBuilder::new(survey), HashMap::default());
     let running =
         pods.iter().filter(|(_, pod)| pod.node.is_some() && !pod.finished && pod.is_workload()).map(|(id, _)| id);
     let judge = |id: PodId| {
@@ -196,7 +197,7 @@ pub(crate) fn stranded<'s>(survey: &'s Survey<'s>) -> Vec<StrandedPod> {
                             &class,
                             id,
                             Target::template(sites[group].start + zones[0]),
-                            Outlook::Sure,
+                            Assume::Worst,
                         )?;
                         let field = unsure.field().filter(|field| matches!(field, Field::Label(_)))?;
                         (fleet.templates[zones[0]].doubt_on(&field)? == DoubtCause::Contradicted)

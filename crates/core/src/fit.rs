@@ -4,7 +4,7 @@ use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::pods::PodId;
 use crate::reason::Reason;
-use crate::scheduler::{Site, SiteId, SlotId, Target, Trial};
+use crate::scheduler::{NodeId, NodeShape, Scheduler, ShapeId, Target};
 use crate::template::{Daemons, Template};
 
 /// A pod or node that was asked about is not in the cluster.
@@ -29,16 +29,16 @@ pub(crate) fn find_pod(cluster: &Cluster, pod: &str) -> Result<PodId, NotFound> 
 
 /// Judges pods, each alone, against the cluster as it stands. Keep one for many questions: it builds its indexes once.
 pub struct Fit<'c> {
-    trial: Trial<'c>,
-    nominees: Vec<(PodId, SlotId)>,
-    templates: Vec<(Template, SiteId)>,
+    trial: Scheduler<'c>,
+    nominees: Vec<(PodId, NodeId)>,
+    templates: Vec<(Template, ShapeId)>,
 }
 
 impl<'c> Fit<'c> {
     /// A judge for this cluster, which must hold the pods to be judged.
     pub fn new(cluster: &'c Cluster) -> Self {
-        let nodes = cluster.nodes.iter().map(|((_, name), node)| Site::real(cluster, name, node));
-        let trial = Trial::new(cluster, nodes.collect());
+        let nodes = cluster.nodes.iter().map(|((_, name), node)| NodeShape::real(cluster, name, node));
+        let trial = Scheduler::new(cluster, nodes.collect());
         Self { nominees: trial.nominees(), trial, templates: Vec::new() }
     }
 

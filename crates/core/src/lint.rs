@@ -7,31 +7,31 @@ use crate::balancing::unbalanced_twins;
 use crate::cluster::Kind;
 use crate::cluster::pods::PodId;
 use crate::finding::{Finding, Fix};
-use crate::nodes::Setting;
+use crate::nodes::PlanInput;
 use crate::plan::PodPlan;
 use crate::reason::{Reason, Refusal};
-use crate::scale_up::Growth;
-use crate::scheduler::{Outlook, Target};
-use crate::simulator::Stage;
-use crate::simulator::pending::Demand;
+use crate::scale_up::ScaleUpResult;
+use crate::scheduler::{Assume, Target};
+use crate::simulator::Simulator;
+use crate::simulator::pending::PendingPods;
 use crate::text::counted;
 
 /// The scheduler retries a pod within seconds of a node's changing. This is ample.
 const SCHEDULER_PATIENCE: Duration = Duration::from_secs(120);
 
 /// The survey's findings and the rest: errors first, less those that are waived.
-pub(crate) fn findings(stage: &mut Stage<'_>, demand: &Demand, growth: &Growth) -> Vec<Finding> {
-    let setting = stage.survey.setting;
+pub(crate) fn findings(stage: &mut Simulator<'_>, demand: &PendingPods, growth: &ScaleUpResult) -> Vec<Finding> {
+    let input = stage.survey.input;
     let mut all = stage.survey.findings.clone();
     all.extend(unbalanced_twins(stage.survey));
-    all.extend(unreadable(&setting));
-    all.extend(missing_owners(&setting));
+    all.extend(unreadable(&input));
+    all.extend(missing_owners(&input));
     all.extend(unsupported_pods(stage, demand));
     all.extend(zone_bound_volumes(stage, demand));
     all.extend(disagreement(stage, growth));
     all.extend(stopped_growth(growth));
     let is_waived = |finding: &Finding| {
-        setting
+        input
             .options
             .waivers
             .iter()
@@ -47,17 +47,17 @@ fn and_others(first: &str, count: usize) -> String {
     if count > 1 { format!("{first} and {}", counted(count - 1, "other pod")) } else { first.to_owned() }
 }
 
-fn unreadable(setting: &Setting<'_>) -> impl Iterator<Item = Finding> {
-    let pods = &setting.cluster.pods;
+fn unreadable(input: &PlanInput<'_>) -> impl Iterator<Item = Finding> {
+    let pods = &input.cluster.pods;
     let of_pods = pods.unreadable.iter().filter_map(|id| pods[*id].state().unreadable.as_ref());
-    let of_others = setting.cluster.unreadable.values().flat_map(|errors| errors.iter().map(|(_, cause)| cause));
+    let of_others = input.cluster.unreadable.values().flat_map(|errors| errors.iter().map(|(_, cause)| cause));
     of_pods
         .chain(of_others)
         .map(|cause| Finding::error("unreadable", cause).fixed_by(Fix::advice("correct the field that is named")))
 }
 
-fn missing_owners(setting: &Setting<'_>) -> Option<Finding> {
-    let cluster = setting.cluster;
+fn missing_owners(input: &PlanInput<'_>) -> Option<Finding> {
+    let cluster = input.cluster;
     let kinds: Vec<_> = cluster.pods.owner_kinds().filter(|kind| !cluster.knows(*kind)).collect();
     let names: Vec<_> = kinds.iter().map(|kind| kind.plural()).collect();
     let inferred = if kinds.contains(&Kind::DaemonSet) { ", and DaemonSets are inferred from their pods" } else { "" };
@@ -66,10 +66,10 @@ fn missing_owners(setting: &Setting<'_>) -> Option<Finding> {
     (!kinds.is_empty()).then(|| Finding::warning("owners-missing", message).fixed_by(fix))
 }
 
-fn unsupported_pods(stage: &mut Stage<'_>, demand: &Demand) -> Vec<Finding> {
+fn unsupported_pods(stage: &mut Simulator<'_>, demand: &PendingPods) -> Vec<Finding> {
     let pods = &stage.trial.cluster.pods;
     let mut by_cause = BTreeMap::<String, Vec<PodId>>::new();
-    for &id in demand.pending.iter().filter(|id| pods[**id].needs.resource_claims || !pods[**id].mounts.is_empty()) {
+    for &id in demand.pending.iter().filter(|id| pods[**id].spec.resource_claims || !pods[**id].mounts.is_empty()) {
         if let Some(Reason::Unsupported(cause)) = &stage.trial.classes.of(&pods[id]).blocked {
             by_cause.entry(cause.clone()).or_default().push(id);
         }
@@ -91,7 +91,7 @@ fn unsupported_pods(stage: &mut Stage<'_>, demand: &Demand) -> Vec<Finding> {
 }
 
 /// A pod whose volume some of a group's zones can reach and others cannot, and that runs there or could.
-fn zone_bound_volumes(stage: &mut Stage<'_>, demand: &Demand) -> Vec<Finding> {
+fn zone_bound_volumes(stage: &mut Simulator<'_>, demand: &PendingPods) -> Vec<Finding> {
     let (survey, trial) = (stage.survey, &mut stage.trial);
     let pods = &trial.cluster.pods;
     let mut found = Vec::new();
@@ -102,10 +102,10 @@ fn zone_bound_volumes(stage: &mut Stage<'_>, demand: &Demand) -> Vec<Finding> {
         let mut tried = BTreeSet::new();
         let bound = with_volumes.into_iter().find(|&id| {
             let class = trial.classes.of(&pods[id]);
-            let fits = |site| trial.check_alone(&class, id, Target::template(site), Outlook::Hopeful).is_ok();
+            let fits = |site| trial.check_alone(&class, id, Target::template(site), Assume::Best).is_ok();
             let is_there = tried.insert((class.id, pods[id].node.is_some()))
                 && (pods[id].node.is_some() || sites.clone().any(fits));
-            let reached = sites.clone().filter(|site| is_there && class.filter.reaches(&trial.sites[*site])).count();
+            let reached = sites.clone().filter(|site| is_there && class.filter.topologies(&trial.sites[*site])).count();
             (1..sites.len()).contains(&reached)
         });
         found.extend(bound.map(|id| {
@@ -123,7 +123,7 @@ fn zone_bound_volumes(stage: &mut Stage<'_>, demand: &Demand) -> Vec<Finding> {
 }
 
 /// Groups whose forecast says that they could take a pod, and whose real nodes have shown otherwise.
-fn stopped_growth(growth: &Growth) -> Vec<Finding> {
+fn stopped_growth(growth: &ScaleUpResult) -> Vec<Finding> {
     let mut by_group = BTreeMap::<_, (&PodPlan, &Refusal, usize)>::new();
     for pod in &growth.pods {
         for refusal in pod.refusals.iter() {
@@ -140,10 +140,9 @@ fn stopped_growth(growth: &Growth) -> Vec<Finding> {
     by_group.into_values().map(finding).collect()
 }
 
-fn disagreement(stage: &Stage<'_>, growth: &Growth) -> Option<Finding> {
-    let (setting, pods) = (stage.survey.setting, &stage.trial.cluster.pods);
-    let is_old =
-        |time: Option<crate::time::Time>| time.is_some_and(|time| setting.now.since(time) > SCHEDULER_PATIENCE);
+fn disagreement(stage: &Simulator<'_>, growth: &ScaleUpResult) -> Option<Finding> {
+    let (input, pods) = (stage.survey.input, &stage.trial.cluster.pods);
+    let is_old = |time: Option<crate::time::Time>| time.is_some_and(|time| input.now.since(time) > SCHEDULER_PATIENCE);
     let node_of = |id: PodId| stage.members.get(stage.trial.slot_of(id)?).filter(|member| is_old(member.node.created));
     let is_stuck = |id: &PodId| {
         pods[*id].state().marked.is_some()
@@ -152,7 +151,7 @@ fn disagreement(stage: &Stage<'_>, growth: &Growth) -> Option<Finding> {
     };
     // A pod that counts on others of this plan does not fit the cluster as it stands.
     let stands_alone = |id: &PodId| {
-        pods[*id].needs.spread.is_empty() && pods[*id].needs.affinity.is_empty()
+        pods[*id].spec.spread.is_empty() && pods[*id].spec.affinity.is_empty()
             || growth.fitting.len() == growth.pods.len()
     };
     let stuck = pods.by_name(
@@ -160,7 +159,7 @@ fn disagreement(stage: &Stage<'_>, growth: &Growth) -> Option<Finding> {
             .fitting
             .iter()
             .copied()
-            .filter(|id| setting.options.wait_for_scheduler && is_stuck(id) && stands_alone(id)),
+            .filter(|id| input.options.wait_for_scheduler && is_stuck(id) && stands_alone(id)),
     );
     let first = *stuck.first()?;
     let (who, node, words) =

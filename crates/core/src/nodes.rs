@@ -6,7 +6,7 @@ use crate::change::FixWording;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{CsiNode, Node};
-use crate::cluster::pods::Load;
+use crate::cluster::pods::NodeUsage;
 use crate::inventory::Instance;
 use crate::memory::launches::Read;
 use crate::options::Options;
@@ -20,7 +20,7 @@ static KEYS: LazyLock<[Sym; 6]> = LazyLock::new(|| {
 
 /// The circumstances of one planning run.
 #[derive(Clone, Copy)]
-pub(crate) struct Setting<'c> {
+pub(crate) struct PlanInput<'c> {
     pub(crate) cluster: &'c Cluster,
     pub(crate) options: &'c Options,
     pub(crate) wording: FixWording,
@@ -52,17 +52,17 @@ impl Phase {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Going {
+pub(crate) enum Deletion {
     /// Still counted in its group's desired size.
     Draining,
     Ending,
 }
 
-pub(crate) struct Member<'c> {
+pub(crate) struct NodeState<'c> {
     pub(crate) name: &'c Sym,
     pub(crate) node: &'c Node,
     pub(crate) csi: Option<&'c CsiNode>,
-    pub(crate) load: Option<&'c Load>,
+    pub(crate) load: Option<&'c NodeUsage>,
     pub(crate) zone: &'c str,
     pub(crate) instance_type: &'c str,
     pub(crate) os: &'c str,
@@ -70,7 +70,7 @@ pub(crate) struct Member<'c> {
     /// The position of its group, and its instance.
     pub(crate) managed: Option<(usize, &'c Instance)>,
     pub(crate) phase: Phase,
-    pub(crate) going: Option<Going>,
+    pub(crate) deletion: Option<Deletion>,
     /// When it was created, or when its instance last came back.
     pub(crate) started: Option<Time>,
     /// Whether its taint and cordon are left over from before its instance came back, and are about to be lifted.
@@ -80,13 +80,13 @@ pub(crate) struct Member<'c> {
     pub(crate) lacks_gpu: bool,
 }
 
-impl<'c> Member<'c> {
+impl<'c> NodeState<'c> {
     pub(crate) fn new(cluster: &'c Cluster, (name, node): (&'c Sym, &'c Node), options: &Options, now: Time) -> Self {
         let [zone, beta_zone, instance_type, beta_type, os, accelerator] = &*KEYS;
-        let label = |key| node.face.labels.get(key).map(Sym::as_str);
+        let label = |key| node.attributes.labels.get(key).map(Sym::as_str);
         let gpu_type = label(accelerator);
         let lacks_gpu = gpu_type.is_some() && node.allocatable.extended().iter().all(|(name, _)| !is_accelerator(name));
-        let starting = node.face.taints.iter().any(|taint| options.is_startup_taint(&taint.key));
+        let starting = node.attributes.taints.iter().any(|taint| options.is_startup_taint(&taint.key));
         let is_usable = node.ready && !starting && !lacks_gpu;
         Self {
             name,
@@ -102,20 +102,20 @@ impl<'c> Member<'c> {
             started: node.created,
             has_stale_marks: false,
             is_usable,
-            going: (node.deleting || node.face.taint(TO_BE_DELETED).is_some()).then_some(Going::Draining),
+            deletion: (node.deleting || node.attributes.taint(TO_BE_DELETED).is_some()).then_some(Deletion::Draining),
             lacks_gpu: lacks_gpu && node.ready && !starting,
         }
     }
 
     /// Counts its age from this time on.
-    pub(crate) fn start_again(&mut self, at: Time, setting: &Setting<'_>) {
+    pub(crate) fn start_again(&mut self, at: Time, input: &PlanInput<'_>) {
         self.started = self.started.max(Some(at));
-        self.phase = Phase::of(self.is_usable, self.started, setting.options, setting.now);
+        self.phase = Phase::of(self.is_usable, self.started, input.options, input.now);
     }
 
     /// When it got the taint of a node that is being removed.
     pub(crate) fn marked_at(&self) -> Option<Time> {
-        Time::from_unix_seconds(self.node.face.taint(TO_BE_DELETED)?.value.parse().ok()?)
+        Time::from_unix_seconds(self.node.attributes.taint(TO_BE_DELETED)?.value.parse().ok()?)
     }
 
     pub(crate) fn group(&self) -> Option<usize> {
@@ -127,12 +127,12 @@ impl<'c> Member<'c> {
     }
 
     pub(crate) fn is_upcoming(&self) -> bool {
-        self.phase == Phase::Upcoming && self.going.is_none()
+        self.phase == Phase::Upcoming && self.deletion.is_none()
     }
 
     /// Whether it counts towards its group's size.
     pub(crate) fn is_counted(&self) -> bool {
-        self.phase != Phase::Parked && self.going != Some(Going::Ending)
+        self.phase != Phase::Parked && self.deletion != Some(Deletion::Ending)
     }
 
     pub(crate) fn has_workloads(&self) -> bool {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::balancing::Kin;
+use crate::balancing::SimilarGroups;
 use crate::binpacking::expander::Expander;
 use crate::change::FixWording;
 use crate::cluster::Cluster;
@@ -18,11 +18,11 @@ use crate::node_spec::Size;
 use crate::options::Options;
 use crate::plan::{ClusterStatus, GroupStatus, Notice, Plan};
 use crate::reason::{Blocker, KeepReason};
-use crate::scale_down::Shrinker;
-use crate::scale_up::{Growth, grow};
-use crate::simulator::Stage;
-use crate::simulator::pending::Demand;
-use crate::state::{Attempt, Survey, brake};
+use crate::scale_down::ScaleDownPlanner;
+use crate::scale_up::{ScaleUpResult, grow};
+use crate::simulator::Simulator;
+use crate::simulator::pending::PendingPods;
+use crate::state::{Attempt, ClusterState, brake};
 use crate::step::ScaleDown;
 use crate::template::Template;
 use crate::{Reason, lint};
@@ -37,10 +37,10 @@ pub struct Planner {
 
 /// A run up to the end of growth.
 struct Grown<'s> {
-    stage: Stage<'s>,
-    demand: Demand,
-    kin: Kin,
-    growth: Growth,
+    stage: Simulator<'s>,
+    demand: PendingPods,
+    kin: SimilarGroups,
+    growth: ScaleUpResult,
 }
 
 impl Planner {
@@ -78,7 +78,7 @@ impl Planner {
         let upkeep = std::mem::take(&mut survey.cleanup);
         let Grown { mut stage, demand, kin, growth } = self.grow(&survey);
         let findings = lint::findings(&mut stage, &demand, &growth);
-        let shrinkage = Shrinker::new(&mut stage, &demand, &growth.steps, None).run(&kin);
+        let shrinkage = ScaleDownPlanner::new(&mut stage, &demand, &growth.steps, None).run(&kin);
         drop(stage);
         let (cluster, groups) = (cluster_status(&survey, shrinkage.paused), group_statuses(&survey, &kin, &growth));
         let is_halted = survey.halt.is_some();
@@ -149,7 +149,7 @@ impl Planner {
         let Grown { mut stage, demand, kin, growth } = self.grow(&survey);
         let slot = stage.trial.slot_named(&Sym::of(node)).ok_or_else(|| NotFound::node(node))?;
         let group = stage.members[slot].group().map(|group| survey.fleets[group].group.name.clone());
-        let mut shrinker = Shrinker::new(&mut stage, &demand, &growth.steps, None);
+        let mut shrinker = ScaleDownPlanner::new(&mut stage, &demand, &growth.steps, None);
         let mut reasons = shrinker.every_reason(slot);
         let shrinkage = shrinker.run(&kin);
         let removal = shrinkage.steps.into_iter().find(|step| step.node == node);
@@ -183,7 +183,7 @@ impl Planner {
             .trial
             .slot_named(&Sym::of(node))
             .ok_or_else(|| vec![Blocker { reason: KeepReason::Unmanaged, fix: None }])?;
-        Shrinker::new(&mut stage, &demand, &growth.steps, Some(slot)).second_look(slot)
+        ScaleDownPlanner::new(&mut stage, &demand, &growth.steps, Some(slot)).second_look(slot)
     }
 
     /// The running pods that could wake no group if they had to start again, whatever the groups' size limits.
@@ -205,18 +205,18 @@ impl Planner {
         inventory: &'c Inventory,
         memory: &Memory,
         now: SystemTime,
-    ) -> Survey<'c> {
-        Survey::new(cluster, inventory, memory, (&self.options, self.wording), now.into())
+    ) -> ClusterState<'c> {
+        ClusterState::new(cluster, inventory, memory, (&self.options, self.wording), now.into())
     }
 
-    fn grow<'s>(&self, survey: &'s Survey<'s>) -> Grown<'s> {
+    fn grow<'s>(&self, survey: &'s ClusterState<'s>) -> Grown<'s> {
         let chain: Vec<&dyn Expander> = match &self.expanders {
             Some(chain) => chain.iter().map(|expander| &**expander).collect(),
             None => self.options.expanders.iter().map(|strategy| strategy as _).collect(),
         };
         let by_tier = chain.iter().any(|expander| expander.uses_priorities());
         let (mut stage, demand, kin) =
-            (Stage::new(survey, by_tier), Demand::new(&survey.setting), Kin::new(survey, by_tier));
+            (Simulator::new(survey, by_tier), PendingPods::new(&survey.input), SimilarGroups::new(survey, by_tier));
         let growth = grow(&mut stage, &demand, &kin, &chain);
         Grown { stage, demand, kin, growth }
     }
@@ -235,20 +235,20 @@ impl fmt::Debug for Planner {
 }
 
 /// A node's timer lasts only while it is unneeded in every plan.
-fn remember_timers(survey: &mut Survey<'_>, unneeded: &[ScaleDown]) {
+fn remember_timers(survey: &mut ClusterState<'_>, unneeded: &[ScaleDown]) {
     let mut timers = BTreeMap::<&str, BTreeMap<_, _>>::new();
     for step in unneeded {
         timers.entry(&step.termination.group).or_default().insert(step.node.clone(), step.since.into());
     }
-    let setting = survey.setting;
+    let input = survey.input;
     for fleet in &mut survey.fleets {
         fleet.memory.unneeded = timers.remove(fleet.group.name.as_str()).unwrap_or_default();
-        fleet.memory.failed_removals.retain(|node, _| setting.cluster.node(node).is_some());
-        fleet.memory.removal_failures.retain(|node, _| setting.cluster.node(node).is_some());
+        fleet.memory.failed_removals.retain(|node, _| input.cluster.node(node).is_some());
+        fleet.memory.removal_failures.retain(|node, _| input.cluster.node(node).is_some());
     }
 }
 
-fn cluster_status(survey: &Survey<'_>, scale_down_paused: bool) -> ClusterStatus {
+fn cluster_status(survey: &ClusterState<'_>, scale_down_paused: bool) -> ClusterStatus {
     let total = |of: fn(&Size) -> i64| {
         survey.members.iter().map(|member| of(&member.node.capacity.size())).fold(0, i64::saturating_add)
     };
@@ -262,8 +262,8 @@ fn cluster_status(survey: &Survey<'_>, scale_down_paused: bool) -> ClusterStatus
     }
 }
 
-fn group_statuses(survey: &Survey<'_>, kin: &Kin, growth: &Growth) -> Vec<GroupStatus> {
-    let status = |(id, fleet): (usize, &crate::state::Fleet<'_>)| {
+fn group_statuses(survey: &ClusterState<'_>, kin: &SimilarGroups, growth: &ScaleUpResult) -> Vec<GroupStatus> {
+    let status = |(id, fleet): (usize, &crate::state::GroupState<'_>)| {
         let zones = || {
             fleet
                 .templates
@@ -280,8 +280,8 @@ fn group_statuses(survey: &Survey<'_>, kin: &Kin, growth: &Growth) -> Vec<GroupS
             upcoming: fleet.upcoming(&survey.members),
             unfilled: fleet.unfilled,
             priority: fleet.priority,
-            healthy: brake(&fleet.counts, survey.setting.options).is_none(),
-            backoff: fleet.memory.launches.backoff(survey.setting.now),
+            healthy: brake(&fleet.counts, survey.input.options).is_none(),
+            backoff: fleet.memory.launches.backoff(survey.input.now),
             zones: zones().map(|(zone, (present, _))| (zone, present)).collect(),
             added: zones().map(|(zone, (_, added))| (zone, added)).filter(|(_, added)| *added > 0).collect(),
             similar: kin.similar[id]

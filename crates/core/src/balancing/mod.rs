@@ -12,18 +12,18 @@ use self::profile::Profile;
 pub use self::profile::{Difference, difference};
 use crate::finding::{Finding, Fix};
 use crate::node_spec::Field;
-use crate::state::Survey;
+use crate::state::ClusterState;
 
-pub(crate) struct Kin {
+pub(crate) struct SimilarGroups {
     /// For each group, the number of its profile. Groups with one number are interchangeable.
     pub(crate) profile: Vec<Option<usize>>,
     /// For each group, those that it is balanced with, and itself.
     pub(crate) similar: Vec<Vec<usize>>,
 }
 
-impl Kin {
-    pub(crate) fn new(survey: &Survey<'_>, by_tier: bool) -> Self {
-        let options = survey.setting.options;
+impl SimilarGroups {
+    pub(crate) fn new(survey: &ClusterState<'_>, by_tier: bool) -> Self {
+        let options = survey.input.options;
         let mut numbers = HashMap::default();
         let mut groups: Vec<Vec<usize>> = Vec::new();
         let mut profile = vec![None; survey.fleets.len()];
@@ -53,8 +53,8 @@ impl Kin {
 }
 
 /// Groups whose names differ only by zone, and that are not similar. The odd one out is the one named.
-pub(crate) fn unbalanced_twins(survey: &Survey<'_>) -> Vec<Finding> {
-    let options = survey.setting.options;
+pub(crate) fn unbalanced_twins(survey: &ClusterState<'_>) -> Vec<Finding> {
+    let options = survey.input.options;
     let mut twins = BTreeMap::<String, Vec<_>>::new();
     for fleet in &survey.fleets {
         if let [template] = &fleet.templates[..]

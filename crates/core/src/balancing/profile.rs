@@ -102,7 +102,7 @@ struct Label<'t> {
     key: &'t str,
     value: Value<'t>,
     declared: Option<Source>,
-    lone: bool,
+    on_one_node: bool,
 }
 
 /// A template less all that is left out. Zonal twins mostly have equal profiles, and so are compared only once.
@@ -149,7 +149,7 @@ impl<'t> Profile<'t> {
                 key,
                 value,
                 declared: known.declared.get(&Field::Label(key.to_owned())).copied(),
-                lone: template.doubts_label(key),
+                on_one_node: template.doubts_label(key),
             });
         }
         labels.sort_by_key(|label| label.key);
@@ -247,7 +247,7 @@ impl Label<'_> {
         match (&self.value, &other.value) {
             (Value::Unknown, _) | (Value::Place(_) | Value::Identity, Value::Place(_) | Value::Identity) => true,
             // One node cannot show whether its value is its own.
-            (Value::Identity, _) => other.lone,
+            (Value::Identity, _) => other.on_one_node,
             (Value::Name(_, own), Value::Name(_, theirs)) if own == theirs => true,
             (
                 Value::Plain(own) | Value::Place(own) | Value::Name(own, _),

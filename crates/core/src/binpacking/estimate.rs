@@ -5,9 +5,9 @@ use foldhash::HashMap;
 use crate::binpacking::expander::{Candidate, Expander, choose, waste};
 use crate::cluster::resources::Resources;
 use crate::node_spec::Size;
-use crate::scheduler::{Room, RoomTree};
-use crate::simulator::limiter::Ledger;
-use crate::simulator::pending::Batch;
+use crate::scheduler::{CapacityTree, FreeCapacity};
+use crate::simulator::limiter::ResourceLimiter;
+use crate::simulator::pending::EquivalentPods;
 
 /// Batches by position, each with how many of its pods want a node.
 pub(crate) type Wants = Vec<(usize, u32)>;
@@ -24,11 +24,11 @@ struct Estimate {
 }
 
 /// First fit, in the order given, on at most so many nodes with this much room.
-fn estimate(batches: &[Batch<'_>], wants: &[(usize, u32)], room: &Resources, most_nodes: u32) -> Estimate {
-    let (mut result, mut free, mut rooms) = (Estimate::default(), Vec::<Resources>::new(), RoomTree::default());
+fn estimate(batches: &[EquivalentPods<'_>], wants: &[(usize, u32)], room: &Resources, most_nodes: u32) -> Estimate {
+    let (mut result, mut free, mut rooms) = (Estimate::default(), Vec::<Resources>::new(), CapacityTree::default());
     for &(position, count) in wants {
         let (batch, mut left, mut start) = (&batches[position], count, 0);
-        let requests = &batch.class.needs.requests;
+        let requests = &batch.class.spec.requests;
         while left > 0 {
             let node = rooms.first(start, requests).unwrap_or(free.len());
             if node == free.len() {
@@ -36,14 +36,14 @@ fn estimate(batches: &[Batch<'_>], wants: &[(usize, u32)], room: &Resources, mos
                     break;
                 }
                 free.push(room.clone());
-                rooms.push(Room::NONE);
+                rooms.push(FreeCapacity::NONE);
                 result.nodes += 1;
             }
             let times = requests.times_in(&free[node]).min(batch.per_node).min(left);
             result.extended +=
                 u32::from(times > 0 && !requests.extended().is_empty() && free[node].extended() == room.extended());
             free[node].add(requests, -i64::from(times));
-            rooms.set(node, Room::of(&free[node]));
+            rooms.set(node, FreeCapacity::of(&free[node]));
             (left, start) = (left - times, node + 1);
         }
         let placed = i64::from(count - left);
@@ -56,8 +56,8 @@ fn estimate(batches: &[Batch<'_>], wants: &[(usize, u32)], room: &Resources, mos
     result
 }
 
-pub(crate) struct Chooser<'a, 's> {
-    pub(crate) batches: &'a [Batch<'s>],
+pub(crate) struct Estimator<'a, 's> {
+    pub(crate) batches: &'a [EquivalentPods<'s>],
     pub(crate) chain: &'a [&'a dyn Expander],
     /// For each group, the room on its node.
     pub(crate) rooms: Vec<Resources>,
@@ -66,15 +66,25 @@ pub(crate) struct Chooser<'a, 's> {
 /// Groups of one shape have one estimate for the same pods.
 type Memo<'a> = HashMap<(&'a Resources, u32, Wants), Estimate>;
 
-impl<'s> Chooser<'_, 's> {
-    fn estimate<'a>(&'a self, group: usize, wants: Wants, ledger: &Ledger<'s>, memo: &mut Memo<'a>) -> Estimate {
+impl<'s> Estimator<'_, 's> {
+    fn estimate<'a>(
+        &'a self,
+        group: usize,
+        wants: Wants,
+        ledger: &ResourceLimiter<'s>,
+        memo: &mut Memo<'a>,
+    ) -> Estimate {
         let most_nodes = ledger.headroom(group).min(wants.iter().map(|(_, count)| count).sum());
         let entry = memo.entry((&self.rooms[group], most_nodes, wants));
         entry.or_insert_with_key(|(room, most_nodes, wants)| estimate(self.batches, wants, room, *most_nodes)).clone()
     }
 
-    fn best<'e>(&self, estimates: impl Iterator<Item = (usize, &'e Estimate)>, ledger: &Ledger<'s>) -> Option<usize> {
-        let (fleets, seed) = (&ledger.survey.fleets, ledger.survey.setting.options.seed);
+    fn best<'e>(
+        &self,
+        estimates: impl Iterator<Item = (usize, &'e Estimate)>,
+        ledger: &ResourceLimiter<'s>,
+    ) -> Option<usize> {
+        let (fleets, seed) = (&ledger.survey.fleets, ledger.survey.input.options.seed);
         let candidate = |(id, estimate): (usize, &Estimate)| {
             let (fleet, template) = (&fleets[id], fleets[id].templates.first()?);
             Some(Candidate {
@@ -94,7 +104,12 @@ impl<'s> Chooser<'_, 's> {
     }
 
     /// The best of some groups for some pods.
-    pub(crate) fn among(&self, groups: &[usize], wants: impl Fn(usize) -> Wants, ledger: &Ledger<'s>) -> Option<usize> {
+    pub(crate) fn among(
+        &self,
+        groups: &[usize],
+        wants: impl Fn(usize) -> Wants,
+        ledger: &ResourceLimiter<'s>,
+    ) -> Option<usize> {
         if let [only] = groups {
             return Some(*only);
         }
@@ -105,15 +120,15 @@ impl<'s> Chooser<'_, 's> {
     }
 
     /// One trial node for one pod.
-    pub(crate) fn for_trial(&self, groups: &[usize], batch: usize, ledger: &Ledger<'s>) -> Option<usize> {
-        let requests = &self.batches[batch].class.needs.requests;
+    pub(crate) fn for_trial(&self, groups: &[usize], batch: usize, ledger: &ResourceLimiter<'s>) -> Option<usize> {
+        let requests = &self.batches[batch].class.spec.requests;
         let extended = (!requests.extended().is_empty()).into();
         let estimate = Estimate { nodes: 1, pods: 1, requested: requests.size(), extended, taken: Vec::new() };
         self.best(groups.iter().map(|group| (*group, &estimate)), ledger)
     }
 
     /// The best group of all takes every batch that it can, then the best of the rest, and so on.
-    pub(crate) fn assign(&self, wants: &[(usize, u32)], ledger: &Ledger<'s>) -> Vec<Option<usize>> {
+    pub(crate) fn assign(&self, wants: &[(usize, u32)], ledger: &ResourceLimiter<'s>) -> Vec<Option<usize>> {
         let mut by_group = vec![Wants::new(); self.rooms.len()];
         let has_room: Vec<bool> = (0..by_group.len()).map(|group| ledger.headroom(group) > 0).collect();
         for &(position, count) in wants {

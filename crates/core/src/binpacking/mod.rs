@@ -8,13 +8,13 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use self::estimate::{Chooser, Wants};
-use crate::balancing::Kin;
+use self::estimate::{Estimator, Wants};
+use crate::balancing::SimilarGroups;
 use crate::cluster::pods::PodId;
-use crate::scheduler::{Outlook, Search, SlotId, Target};
-use crate::simulator::Stage;
-use crate::simulator::limiter::Ledger;
-use crate::simulator::pending::Batch;
+use crate::scheduler::{Assume, NodeId, Search, Target};
+use crate::simulator::Simulator;
+use crate::simulator::limiter::ResourceLimiter;
+use crate::simulator::pending::EquivalentPods;
 
 /// Pods that wait for one another through affinity or spread are retried at most this often.
 const MOST_ROUNDS: usize = 32;
@@ -33,25 +33,25 @@ pub(crate) struct Launch {
 }
 
 pub(crate) struct Packing<'s> {
-    pub(crate) ledger: Ledger<'s>,
+    pub(crate) ledger: ResourceLimiter<'s>,
     /// For the slots after the registered ones.
     pub(crate) launches: Vec<Launch>,
-    pub(crate) placements: Vec<(PodId, SlotId)>,
+    pub(crate) placements: Vec<(PodId, NodeId)>,
     /// For each batch, how many of its pods are placed.
     pub(crate) placed: Vec<usize>,
     /// For each group, the node on which pods in doubt wait; and whether its zone was the only one it could land in.
-    pub(crate) trials: Vec<Option<(SlotId, bool)>>,
+    pub(crate) trials: Vec<Option<(NodeId, bool)>>,
     /// How many nodes this pass ordered beyond those that it started with.
     pub(crate) opened: u32,
 }
 
 pub(crate) struct Packer<'a, 's> {
-    stage: &'a mut Stage<'s>,
-    chooser: &'a Chooser<'a, 's>,
-    kin: &'a Kin,
+    stage: &'a mut Simulator<'s>,
+    chooser: &'a Estimator<'a, 's>,
+    kin: &'a SimilarGroups,
     packing: Packing<'s>,
     /// For each group, its slots that are on their way.
-    in_flight: Vec<Vec<SlotId>>,
+    in_flight: Vec<Vec<NodeId>>,
     /// For each group, how many of its launches that have no slot yet were ordered before this plan.
     unslotted: Vec<u32>,
     assigned: Vec<Option<usize>>,
@@ -60,9 +60,9 @@ pub(crate) struct Packer<'a, 's> {
 
 /// Packs with `ordered` new nodes of each group already on their way.
 pub(crate) fn pack<'s>(
-    stage: &mut Stage<'s>,
-    (chooser, kin): (&Chooser<'_, 's>, &Kin),
-    ledger: &Ledger<'s>,
+    stage: &mut Simulator<'s>,
+    (chooser, kin): (&Estimator<'_, 's>, &SimilarGroups),
+    ledger: &ResourceLimiter<'s>,
     ordered: &[u32],
     by_tier: bool,
 ) -> Packing<'s> {
@@ -138,7 +138,7 @@ impl<'s> Packer<'_, 's> {
         }
     }
 
-    fn add_slot(&mut self, group: usize, zone: usize) -> SlotId {
+    fn add_slot(&mut self, group: usize, zone: usize) -> NodeId {
         let slot = self.stage.trial.add_slot(self.stage.sites[group].start + zone);
         self.packing.launches.push(Launch { group, zone, is_new: self.unslotted[group] == 0 });
         self.unslotted[group] = self.unslotted[group].saturating_sub(1);
@@ -147,7 +147,7 @@ impl<'s> Packer<'_, 's> {
     }
 
     /// Uses a launch that had no zone yet, or else orders one.
-    fn open(&mut self, group: usize, zone: usize) -> SlotId {
+    fn open(&mut self, group: usize, zone: usize) -> NodeId {
         let ledger = &mut self.packing.ledger;
         ledger.accounts[group].zones[zone] += 1;
         if ledger.accounts[group].unzoned > 0 {
@@ -191,7 +191,7 @@ impl<'s> Packer<'_, 's> {
     }
 
     /// A zone in which the group's next node may land, and would take the pod.
-    fn landing(&mut self, group: usize, batch: &Batch<'s>, pod: PodId, outlook: Outlook) -> Option<usize> {
+    fn landing(&mut self, group: usize, batch: &EquivalentPods<'s>, pod: PodId, outlook: Assume) -> Option<usize> {
         let (first, trial) = (self.stage.sites[group].start, &mut self.stage.trial);
         self.packing
             .ledger
@@ -200,19 +200,19 @@ impl<'s> Packer<'_, 's> {
             .find(|zone| trial.check(&batch.class, pod, Target::template(first + zone), outlook).is_ok())
     }
 
-    fn unzoned_launch(&mut self, batch: &Batch<'s>, pod: PodId) -> Option<SlotId> {
+    fn unzoned_launch(&mut self, batch: &EquivalentPods<'s>, pod: PodId) -> Option<NodeId> {
         batch.sure.iter().find_map(|&group| {
             let zone = (self.packing.ledger.accounts[group].unzoned > 0)
-                .then(|| self.landing(group, batch, pod, Outlook::Sure))??;
+                .then(|| self.landing(group, batch, pod, Assume::Worst))??;
             Some(self.open(group, zone))
         })
     }
 
-    fn can_order(&mut self, group: usize, batch: &Batch<'s>, pod: PodId, outlook: Outlook) -> Option<usize> {
+    fn can_order(&mut self, group: usize, batch: &EquivalentPods<'s>, pod: PodId, outlook: Assume) -> Option<usize> {
         (self.packing.ledger.headroom(group) > 0).then(|| self.landing(group, batch, pod, outlook))?
     }
 
-    fn new_node(&mut self, position: usize, pod: PodId) -> Option<SlotId> {
+    fn new_node(&mut self, position: usize, pod: PodId) -> Option<NodeId> {
         let batch = &self.chooser.batches[position];
         self.assigned[position].and_then(|chosen| self.open_among_kin(chosen, batch, pod)).or_else(|| {
             let chosen = self.stand_in(position, pod)?;
@@ -221,14 +221,14 @@ impl<'s> Packer<'_, 's> {
     }
 
     /// Opens a node in the smallest group that is similar to the chosen one, and fits the pod.
-    fn open_among_kin(&mut self, chosen: usize, batch: &Batch<'s>, pod: PodId) -> Option<SlotId> {
+    fn open_among_kin(&mut self, chosen: usize, batch: &EquivalentPods<'s>, pod: PodId) -> Option<NodeId> {
         let has_failed = |group: usize| batch.failed.contains(&group);
         let is_peer =
             |group: &usize| has_failed(*group) <= has_failed(chosen) && batch.sure.binary_search(group).is_ok();
         let mut family: Vec<usize> = self.kin.similar[chosen].iter().copied().filter(is_peer).collect();
         family.sort_by_key(|group| self.packing.ledger.size(*group));
         let (group, zone) =
-            family.into_iter().find_map(|group| Some((group, self.can_order(group, batch, pod, Outlook::Sure)?)))?;
+            family.into_iter().find_map(|group| Some((group, self.can_order(group, batch, pod, Assume::Worst)?)))?;
         Some(self.open(group, zone))
     }
 
@@ -239,7 +239,7 @@ impl<'s> Packer<'_, 's> {
             .sure
             .iter()
             .copied()
-            .filter(|group| self.can_order(*group, batch, pod, Outlook::Sure).is_some())
+            .filter(|group| self.can_order(*group, batch, pod, Assume::Worst).is_some())
             .collect();
         batch.prefer_unfailed(&mut able);
         if let Some(chosen) = self.stand_ins.get(&able) {
@@ -261,16 +261,16 @@ impl<'s> Packer<'_, 's> {
     }
 
     /// A doubt is settled by one node of its group, so pods in doubt wait on one that is on its way already.
-    fn trial_in_flight(&mut self, batch: &Batch<'s>, pod: PodId) -> Option<SlotId> {
+    fn trial_in_flight(&mut self, batch: &EquivalentPods<'s>, pod: PodId) -> Option<NodeId> {
         batch.doubtful.iter().find_map(|&group| {
             let (trial, known) = (&mut self.stage.trial, self.packing.trials[group]);
             let mut slots =
                 self.in_flight[group].iter().copied().filter(|slot| known.is_none_or(|(only, _)| only == *slot));
             let slot = slots
-                .find(|slot| trial.check(&batch.class, pod, trial.target(*slot), Outlook::Hopeful).is_ok())
+                .find(|slot| trial.check(&batch.class, pod, trial.target(*slot), Assume::Best).is_ok())
                 .or_else(|| {
                     let is_free = known.is_none() && self.packing.ledger.accounts[group].unzoned > 0;
-                    let zone = is_free.then(|| self.landing(group, batch, pod, Outlook::Hopeful))??;
+                    let zone = is_free.then(|| self.landing(group, batch, pod, Assume::Best))??;
                     Some(self.open(group, zone))
                 })?;
             self.packing.trials[group] = known.or(Some((slot, self.is_bound_for_one_zone(slot))));
@@ -279,7 +279,7 @@ impl<'s> Packer<'_, 's> {
     }
 
     /// Whether a launch's zone was its group's only emptiest one.
-    fn is_bound_for_one_zone(&self, slot: SlotId) -> bool {
+    fn is_bound_for_one_zone(&self, slot: NodeId) -> bool {
         let Some(launch) = slot.checked_sub(self.stage.members.len()).map(|at| self.packing.launches[at]) else {
             return false;
         };
@@ -287,16 +287,16 @@ impl<'s> Packer<'_, 's> {
         zones.len() > 1 && zones.iter().all(|count| *count >= zones[launch.zone])
     }
 
-    fn new_trial(&mut self, position: usize, pod: PodId) -> Option<SlotId> {
+    fn new_trial(&mut self, position: usize, pod: PodId) -> Option<NodeId> {
         let batch = &self.chooser.batches[position];
         let mut able = batch.doubtful.clone();
         able.retain(|group| {
             !self.packing.ledger.has_node_in_flight(*group)
-                && self.can_order(*group, batch, pod, Outlook::Hopeful).is_some()
+                && self.can_order(*group, batch, pod, Assume::Best).is_some()
         });
         batch.prefer_unfailed(&mut able);
         let group = self.chooser.for_trial(&able, position, &self.packing.ledger)?;
-        let zone = self.landing(group, batch, pod, Outlook::Hopeful)?;
+        let zone = self.landing(group, batch, pod, Assume::Best)?;
         let slot = self.open(group, zone);
         self.packing.trials[group] = Some((slot, self.is_bound_for_one_zone(slot)));
         Some(slot)

@@ -10,9 +10,9 @@ use crate::cluster::pods::PodId;
 use crate::finding::{Finding, Fix};
 use crate::node_spec::Field;
 use crate::reason::{Reason, Refusal};
-use crate::scheduler::{Class, Outlook, SiteId, Target, Trial};
-use crate::simulator::limiter::Ledger;
-use crate::state::{Fleet, Survey};
+use crate::scheduler::{Assume, Class, Scheduler, ShapeId, Target};
+use crate::simulator::limiter::ResourceLimiter;
+use crate::state::{ClusterState, GroupState};
 
 pub(crate) enum Verdict {
     Fits,
@@ -38,21 +38,20 @@ fn distance(reason: &Reason) -> u32 {
 
 /// Whether a group's node fits, whatever its limits.
 pub(crate) fn fit<'s>(
-    trial: &mut Trial<'s>,
-    sites: Range<SiteId>,
+    trial: &mut Scheduler<'s>,
+    sites: Range<ShapeId>,
     class: &Class<'s>,
     pod: PodId,
 ) -> Result<Vec<usize>, Option<Reason>> {
-    let refusals: Vec<_> =
-        sites.map(|site| trial.refusal(class, pod, Target::template(site), Outlook::Hopeful)).collect();
+    let refusals: Vec<_> = sites.map(|site| trial.refusal(class, pod, Target::template(site), Assume::Best)).collect();
     let zones: Vec<usize> = (0..refusals.len()).filter(|zone| refusals[*zone].is_none()).collect();
     if zones.is_empty() { Err(refusals.into_iter().flatten().min_by_key(distance)) } else { Ok(zones) }
 }
 
 pub(crate) fn verdict<'s>(
-    trial: &mut Trial<'s>,
-    ledger: &Ledger<'s>,
-    (group, sites): (usize, Range<SiteId>),
+    trial: &mut Scheduler<'s>,
+    ledger: &ResourceLimiter<'s>,
+    (group, sites): (usize, Range<ShapeId>),
     class: &Class<'s>,
     pod: PodId,
 ) -> Verdict {
@@ -63,14 +62,14 @@ pub(crate) fn verdict<'s>(
     let Some(zone) = ledger.emptiest(group).into_iter().find(|zone| zones.contains(zone)) else {
         return Verdict::Refused(Reason::ZoneNotNext);
     };
-    if sites.clone().all(|site| trial.check_alone(class, pod, Target::template(site), Outlook::Sure).is_ok()) {
+    if sites.clone().all(|site| trial.check_alone(class, pod, Target::template(site), Assume::Worst).is_ok()) {
         return Verdict::Fits;
     }
     if ledger.has_node_in_flight(group) {
         return Verdict::Refused(Reason::TrialInFlight);
     }
     let field = trial
-        .refusal(class, pod, Target::template(sites.start + zone), Outlook::Sure)
+        .refusal(class, pod, Target::template(sites.start + zone), Assume::Worst)
         .and_then(|reason| reason.field());
     let place =
         ledger.survey.fleets[group].templates[zone].zone().filter(|_| zones.len() < sites.len() || field.is_none());
@@ -78,13 +77,13 @@ pub(crate) fn verdict<'s>(
 }
 
 /// Gives reasons their findings and fixes.
-pub(crate) struct Adviser<'s> {
-    survey: &'s Survey<'s>,
+pub(crate) struct RefusalBuilder<'s> {
+    survey: &'s ClusterState<'s>,
     withheld: HashMap<(&'s str, &'s Field), &'s Finding>,
 }
 
-impl<'s> Adviser<'s> {
-    pub(crate) fn new(survey: &'s Survey<'s>) -> Self {
+impl<'s> RefusalBuilder<'s> {
+    pub(crate) fn new(survey: &'s ClusterState<'s>) -> Self {
         let cited = survey
             .findings
             .iter()
@@ -109,7 +108,7 @@ impl<'s> Adviser<'s> {
         all.into()
     }
 
-    fn refusal(&self, fleet: &Fleet<'_>, reason: Reason) -> Refusal {
+    fn refusal(&self, fleet: &GroupState<'_>, reason: Reason) -> Refusal {
         let field = reason.field().filter(|_| !self.withheld.is_empty());
         let cites = field.and_then(|field| {
             self.withheld.get(&(fleet.group.name.as_str(), &field)).map(|finding| (*finding).clone())
@@ -133,7 +132,7 @@ impl<'s> Adviser<'s> {
             _ => None,
         };
         let fix = (cites.as_ref().and_then(|finding| finding.fix.clone()))
-            .or_else(|| change.map(|change| change.worded(fleet.group, self.survey.setting.wording)))
+            .or_else(|| change.map(|change| change.worded(fleet.group, self.survey.input.wording)))
             .unwrap_or_else(|| Fix::advice(advice(&reason)));
         Refusal { group: Some(fleet.group.name.clone()), reason, cites, fix: Some(fix) }
     }

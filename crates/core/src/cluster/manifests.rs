@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::convert::Converter;
 use super::error::{Named, ObjectError};
 use super::intern::Sym;
-use super::model::{Conduct, Mount, Needs, Pod, RuntimeClass};
+use super::model::{Mount, Pod, PodPolicy, RuntimeClass, SchedulingSpec};
 use super::store::Store;
 use super::{Cluster, Kind, Stamp};
 
@@ -23,7 +23,7 @@ impl Cluster {
         for pod in stand_ins {
             self.pods.insert(Stamp::default(), pod);
         }
-        let unadmitted = |pod: &Pod| pod.conduct.priority_class.is_some() || pod.conduct.runtime_class.is_some();
+        let unadmitted = |pod: &Pod| pod.policy.priority_class.is_some() || pod.policy.runtime_class.is_some();
         let ids: Vec<_> = self.pods.iter().filter(|(_, pod)| unadmitted(pod)).map(|(id, _)| id).collect();
         for id in ids {
             if let Some((stamp, mut pod)) = self.pods.take(id) {
@@ -42,7 +42,7 @@ impl Cluster {
         let owners: HashSet<_> = self
             .pods
             .iter()
-            .filter_map(|(_, pod)| pod.conduct.owner.as_ref().map(|owner| (pod.namespace(), owner.known, &owner.name)))
+            .filter_map(|(_, pod)| pod.policy.owner.as_ref().map(|owner| (pod.namespace(), owner.known, &owner.name)))
             .collect();
         let (mut made, mut taken) = (Vec::new(), HashSet::default());
         for kind in [Kind::StatefulSet, Kind::Deployment, Kind::Job] {
@@ -79,17 +79,17 @@ pub(super) fn replica(template: &Pod, pod: &str) -> Pod {
 
 impl Converter {
     pub(super) fn admit(&mut self, pod: &mut Pod, priorities: &Store<i32>, runtimes: &Store<RuntimeClass>) {
-        let priority = pod.conduct.priority_class.as_ref().and_then(|class| priorities.named(class).copied());
-        if let Some(runtime) = pod.conduct.runtime_class.as_ref().and_then(|class| runtimes.named(class)) {
-            let (mut needs, mut rules) = (Needs::clone(&pod.needs), (*pod.needs.rules).clone());
+        let priority = pod.policy.priority_class.as_ref().and_then(|class| priorities.named(class).copied());
+        if let Some(runtime) = pod.policy.runtime_class.as_ref().and_then(|class| runtimes.named(class)) {
+            let (mut needs, mut rules) = (SchedulingSpec::clone(&pod.spec), (*pod.spec.rules).clone());
             needs.requests.add(&runtime.overhead, 1);
             rules.selector.0.extend_from_slice(&runtime.rules.selector.0);
             rules.tolerations.extend_from_slice(&runtime.rules.tolerations);
             needs.rules = self.rules.intern(rules);
-            pod.needs = self.needs.intern(needs);
+            pod.spec = self.specs.intern(needs);
         }
-        let priority = pod.conduct.priority.or(priority);
-        let admitted = Conduct { priority, priority_class: None, runtime_class: None, ..(*pod.conduct).clone() };
-        pod.conduct = self.conducts.intern(admitted);
+        let priority = pod.policy.priority.or(priority);
+        let admitted = PodPolicy { priority, priority_class: None, runtime_class: None, ..(*pod.policy).clone() };
+        pod.policy = self.policies.intern(admitted);
     }
 }

@@ -28,13 +28,13 @@ impl NodeTaint {
 
 /// What selectors and tolerations can see of a node.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Face {
+pub(crate) struct NodeAttributes {
     pub(crate) labels: Labels,
     pub(crate) taints: Vec<NodeTaint>,
     pub(crate) cordoned: bool,
 }
 
-impl Face {
+impl NodeAttributes {
     pub(crate) fn taint(&self, key: &str) -> Option<&NodeTaint> {
         self.taints.iter().find(|taint| taint.key.as_str() == key)
     }
@@ -45,7 +45,7 @@ pub(crate) struct Node {
     pub(crate) uid: Option<Box<str>>,
     pub(crate) provider_id: Box<str>,
     pub(crate) created: Option<Time>,
-    pub(crate) face: Face,
+    pub(crate) attributes: NodeAttributes,
     pub(crate) capacity: Resources,
     pub(crate) allocatable: Resources,
     /// Ready, with a network and no disk pressure.
@@ -84,8 +84,8 @@ pub(crate) struct Pod {
     pub(crate) name: Box<str>,
     pub(crate) uid: Option<Box<str>>,
     pub(crate) identity: Interned<Identity>,
-    pub(crate) needs: Interned<Needs>,
-    pub(crate) conduct: Interned<Conduct>,
+    pub(crate) spec: Interned<SchedulingSpec>,
+    pub(crate) policy: Interned<PodPolicy>,
     pub(crate) mounts: Box<[Mount]>,
     pub(crate) node: Option<Sym>,
     pub(crate) created: Option<Time>,
@@ -127,7 +127,7 @@ impl Pod {
     }
 
     pub(crate) fn priority(&self) -> i32 {
-        self.conduct.priority.unwrap_or(0)
+        self.policy.priority.unwrap_or(0)
     }
 
     /// Whether it is stuck in its deletion, as on a dead node. `deletionTimestamp` is the end of its grace period.
@@ -139,13 +139,13 @@ impl Pod {
 
     /// Whether it would have to run elsewhere if its node went.
     pub(crate) fn is_workload(&self) -> bool {
-        !self.conduct.daemon && !self.conduct.mirror
+        !self.policy.daemon && !self.policy.mirror
     }
 }
 
 /// What a pod asks of a node, volumes aside.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Needs {
+pub(crate) struct SchedulingSpec {
     pub(crate) requests: Resources,
     pub(crate) rules: Interned<NodeRules>,
     pub(crate) ports: Vec<Port>,
@@ -200,7 +200,7 @@ pub(crate) struct Spread {
 
 /// What decides whether a pod causes growth, and how it may be evicted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Conduct {
+pub(crate) struct PodPolicy {
     pub(crate) owner: Option<Owner>,
     pub(crate) daemon: bool,
     pub(crate) mirror: bool,
@@ -275,7 +275,7 @@ pub(crate) struct Claim {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Volume {
-    pub(crate) reach: Interned<Reach>,
+    pub(crate) topology: Interned<VolumeTopology>,
     pub(crate) attachment: Option<Attachment>,
     pub(crate) in_tree: bool,
     pub(crate) class: Sym,
@@ -295,7 +295,7 @@ pub(crate) struct ClaimRef {
 
 /// The nodes from which a volume can be used.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Reach {
+pub(crate) struct VolumeTopology {
     pub(crate) driver: Option<Sym>,
     pub(crate) affinity: Option<NodeAffinity>,
     /// The affinity that holds instead on a node that has migrated this in-tree plugin.

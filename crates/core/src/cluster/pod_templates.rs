@@ -45,7 +45,7 @@ impl PodTemplate {
 impl PodView<'_> {
     /// Whether both ask the same of a node: requests, selectors, tolerations, affinity and volumes.
     pub fn asks_the_same_as(&self, other: &PodView<'_>) -> bool {
-        self.pod.needs == other.pod.needs && self.pod.mounts == other.pod.mounts
+        self.pod.spec == other.pod.spec && self.pod.mounts == other.pod.mounts
     }
 }
 
@@ -122,8 +122,7 @@ impl Cluster {
         } else {
             // A manifest without a selector finds only the pods that stand for its replicas.
             let stand_ins = self.pods.unbound.iter().map(|id| &self.pods[*id]);
-            let own =
-                stand_ins.filter(|pod| pod.namespace() == namespace && pod.conduct.owner == template.conduct.owner);
+            let own = stand_ins.filter(|pod| pod.namespace() == namespace && pod.policy.owner == template.policy.owner);
             pods.extend(own.map(Pod::full_name));
         }
         Some(PodTemplate {

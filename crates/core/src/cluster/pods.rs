@@ -19,7 +19,7 @@ pub(crate) struct PodId(u32);
 
 /// The unfinished pods that are bound to one node name.
 #[derive(Clone, Default)]
-pub(crate) struct Load {
+pub(crate) struct NodeUsage {
     pub(crate) pods: Vec<PodId>,
     pub(crate) requested: Resources,
     pub(crate) by_daemons: Resources,
@@ -29,13 +29,13 @@ pub(crate) struct Load {
     pub(crate) terminating: i64,
 }
 
-impl Load {
+impl NodeUsage {
     fn count(&mut self, pod: &Pod, sign: i64) {
-        self.requested.add(&pod.needs.requests, sign);
+        self.requested.add(&pod.spec.requests, sign);
         self.terminating += sign * i64::from(pod.state().deleted.is_some());
-        match (pod.conduct.daemon, pod.conduct.mirror) {
-            (true, _) => self.by_daemons.add(&pod.needs.requests, sign),
-            (_, true) => self.by_mirrors.add(&pod.needs.requests, sign),
+        match (pod.policy.daemon, pod.policy.mirror) {
+            (true, _) => self.by_daemons.add(&pod.spec.requests, sign),
+            (_, true) => self.by_mirrors.add(&pod.spec.requests, sign),
             _ => self.workloads += sign,
         }
     }
@@ -81,7 +81,7 @@ pub(crate) struct Pods {
     slots: Vec<Option<(Stamp, Pod)>>,
     vacant: Vec<PodId>,
     by_name: HashTable<PodId>,
-    loads: HashMap<Sym, Load>,
+    loads: HashMap<Sym, NodeUsage>,
     pub(crate) unbound: HashSet<PodId>,
     pub(crate) unreadable: HashSet<PodId>,
     pub(crate) with_resource_claims: HashSet<PodId>,
@@ -131,7 +131,7 @@ impl Pods {
         named.into_iter().map(|(_, id)| id).collect()
     }
 
-    pub(crate) fn load(&self, node: &Sym) -> Option<&Load> {
+    pub(crate) fn load(&self, node: &Sym) -> Option<&NodeUsage> {
         self.loads.get(node)
     }
 
@@ -224,10 +224,10 @@ impl Pods {
         if pod.state().unreadable.is_some() {
             toggle(&mut self.unreadable);
         }
-        if pod.needs.resource_claims {
+        if pod.spec.resource_claims {
             toggle(&mut self.with_resource_claims);
         }
-        if let Some(kind) = pod.conduct.owner.as_ref().and_then(|owner| owner.known) {
+        if let Some(kind) = pod.policy.owner.as_ref().and_then(|owner| owner.known) {
             *self.owners.entry(kind).or_default() += sign;
         }
         let (identity, namespace) = (&pod.identity, pod.namespace());
@@ -237,7 +237,7 @@ impl Pods {
                 self.by_label.toggle((namespace.clone(), key.clone(), value.clone()), identity.clone(), present);
             }
         }
-        for term in &pod.needs.anti_affinity {
+        for term in &pod.spec.anti_affinity {
             self.by_anti_affinity.toggle(term.clone(), id, present);
         }
         for mount in &pod.mounts {
@@ -249,8 +249,8 @@ impl Pods {
             *count += sign;
             *count == 0
         };
-        if pod.is_workload() && emptied(self.rules.entry(pod.needs.rules.clone()).or_default()) {
-            self.rules.remove(&pod.needs.rules);
+        if pod.is_workload() && emptied(self.rules.entry(pod.spec.rules.clone()).or_default()) {
+            self.rules.remove(&pod.spec.rules);
         }
         let priority = pod.priority();
         if emptied(self.priorities.entry(priority).or_default()) {

@@ -45,7 +45,7 @@ impl Cluster {
     /// Does the rest of [`merge_json`](Self::merge_json) for a prepared object.
     pub fn merge_prepared(&mut self, Prepared(stamp, mut pod): Prepared) -> Applied {
         let pools = &mut self.converter;
-        (pod.identity, pod.needs) = (pools.identities.adopt(pod.identity), pools.needs.adopt(pod.needs));
+        (pod.identity, pod.spec) = (pools.identities.adopt(pod.identity), pools.specs.adopt(pod.spec));
         self.pods.put(Stamp { listing: self.listing(Kind::Pod), source: self.source, ..stamp }, pod)
     }
 }

@@ -30,17 +30,17 @@ impl<'c> NodeView<'c> {
 
     /// The value of one of its labels.
     pub fn label(&self, key: &str) -> Option<&'c str> {
-        self.node.face.labels.value(key)
+        self.node.attributes.labels.value(key)
     }
 
     /// Whether it has a taint with this key.
     pub fn has_taint(&self, key: &str) -> bool {
-        self.node.face.taint(key).is_some()
+        self.node.attributes.taint(key).is_some()
     }
 
     /// Whether it is marked unschedulable.
     pub fn is_cordoned(&self) -> bool {
-        self.node.face.cordoned
+        self.node.attributes.cordoned
     }
 
     /// Whether a `delay-deletion` annotation asks for its termination to wait.
@@ -78,7 +78,7 @@ impl<'c> PodView<'c> {
 
     /// Whether it is annotated `safe-to-evict: "false"`, or cannot be read.
     pub fn forbids_eviction(&self) -> bool {
-        self.pod.conduct.safe_to_evict == Some(SafeToEvict::No) || self.pod.state().unreadable.is_some()
+        self.pod.policy.safe_to_evict == Some(SafeToEvict::No) || self.pod.state().unreadable.is_some()
     }
 
     /// Whether it has finished, or is 30 seconds past its grace period.

@@ -4,19 +4,19 @@ mod rules;
 
 use foldhash::HashMap;
 
-use self::rules::Rules;
+use self::rules::DrainRules;
 use crate::cluster::model::Pod;
 use crate::cluster::pods::PodId;
-use crate::nodes::{Going, Member, Phase};
+use crate::nodes::{Deletion, NodeState, Phase};
 use crate::reason::KeepReason;
-use crate::scheduler::{Search, SlotId};
-use crate::simulator::Stage;
+use crate::scheduler::{NodeId, Search};
+use crate::simulator::Simulator;
 use crate::simulator::limiter::Totals;
 use crate::step::Eviction;
 
 /// How much is asked about a node.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Inquiry {
+pub(crate) enum CheckMode {
     /// Only whether it can go.
     First,
     /// Every blocker.
@@ -26,23 +26,23 @@ pub(crate) enum Inquiry {
 }
 
 /// A pod, where it was, and where it would go.
-pub(crate) type Move = (PodId, Option<SlotId>, Option<SlotId>);
+pub(crate) type Move = (PodId, Option<NodeId>, Option<NodeId>);
 
-pub(crate) struct Judge<'a, 's> {
-    pub(crate) stage: &'a mut Stage<'s>,
-    pub(crate) rules: Rules<'s>,
+pub(crate) struct RemovalSimulator<'a, 's> {
+    pub(crate) stage: &'a mut Simulator<'s>,
+    pub(crate) rules: DrainRules<'s>,
     /// For each group, the nodes that would be left. A launch without an instance may never come, and does not count.
     sizes: Vec<u32>,
     totals: Totals<'s>,
     /// Nodes that others' pods move to, each with the first such other.
-    destinations: HashMap<SlotId, SlotId>,
+    destinations: HashMap<NodeId, NodeId>,
     /// Nodes that pending pods are expected on, each with the first such pod.
-    awaited: HashMap<SlotId, PodId>,
+    awaited: HashMap<NodeId, PodId>,
 }
 
-impl<'a, 's> Judge<'a, 's> {
+impl<'a, 's> RemovalSimulator<'a, 's> {
     /// Starts from the placements of growth. `in_hand` is a node that is going, and is judged as if it were not.
-    pub(crate) fn new(stage: &'a mut Stage<'s>, in_hand: Option<SlotId>) -> Self {
+    pub(crate) fn new(stage: &'a mut Simulator<'s>, in_hand: Option<NodeId>) -> Self {
         let survey = stage.survey;
         let mut totals = Totals::default();
         survey.members.iter().filter(|member| member.is_counted()).for_each(|member| totals.add_node(member, 1));
@@ -58,21 +58,28 @@ impl<'a, 's> Judge<'a, 's> {
             .enumerate()
             .filter_map(|(slot, each)| Some((slot, *each.added.first()?)))
             .collect();
-        let mut judge =
-            Self { rules: Rules::new(survey.setting), stage, sizes, totals, destinations: HashMap::default(), awaited };
-        let (trial, pods) = (&mut judge.stage.trial, &survey.setting.cluster.pods);
+        let mut judge = Self {
+            rules: DrainRules::new(survey.input),
+            stage,
+            sizes,
+            totals,
+            destinations: HashMap::default(),
+            awaited,
+        };
+        let (trial, pods) = (&mut judge.stage.trial, &survey.input.cluster.pods);
         let unsettled = (0..trial.slots.len())
             .filter(|slot| judge.stage.members.get(*slot).is_none_or(|member| member.phase != Phase::Settled));
         // Nobody knows how much room an unreadable pod leaves.
         let unknown: Vec<_> = pods.unreadable.iter().filter_map(|pod| trial.slot_of(*pod)).collect();
         unsettled.chain(unknown).for_each(|slot| trial.set_open(slot, false));
         let going: Vec<_> = (0..judge.stage.members.len())
-            .filter(|slot| judge.stage.members[*slot].going.is_some() && Some(*slot) != in_hand)
+            .filter(|slot| judge.stage.members[*slot].deletion.is_some() && Some(*slot) != in_hand)
             .collect();
         for slot in going {
             judge.relocate(slot, true);
             judge.pods_on(slot).for_each(|(_, pod)| drop(judge.rules.charge(pod, 1)));
-            if judge.stage.members[slot].going == Some(Going::Draining) && judge.stage.members[slot].is_counted() {
+            if judge.stage.members[slot].deletion == Some(Deletion::Draining) && judge.stage.members[slot].is_counted()
+            {
                 judge.count_out(slot);
             }
         }
@@ -80,23 +87,22 @@ impl<'a, 's> Judge<'a, 's> {
     }
 
     /// By name.
-    fn pods_on(&self, slot: SlotId) -> impl Iterator<Item = (PodId, &'s Pod)> + use<'s> {
+    fn pods_on(&self, slot: NodeId) -> impl Iterator<Item = (PodId, &'s Pod)> + use<'s> {
         let pods = &self.stage.trial.cluster.pods;
         let ids = pods.by_name(self.stage.members[slot].load.iter().flat_map(|load| &load.pods).copied());
         ids.into_iter().map(move |id| (id, &pods[id]))
     }
 
     /// Whether it runs nothing that would have to be evicted or waited for.
-    pub(crate) fn is_empty(&self, member: &Member<'_>) -> bool {
+    pub(crate) fn is_empty(&self, member: &NodeState<'_>) -> bool {
         let pods = member.load.iter().flat_map(|load| &load.pods).map(|id| &self.stage.trial.cluster.pods[*id]);
         !member.has_workloads() || pods.filter(|pod| pod.is_workload()).all(|pod| self.rules.is_gone(pod))
     }
 
     /// The share that is requested, and the share at or under which the node may go.
-    pub(crate) fn utilization(&self, member: &Member<'s>) -> (f64, f64) {
+    pub(crate) fn utilization(&self, member: &NodeState<'s>) -> (f64, f64) {
         let (survey, pods) = (self.stage.survey, &self.stage.trial.cluster.pods);
-        let (options, own) =
-            (survey.setting.options, member.group().map(|group| &survey.fleets[group].group.overrides));
+        let (options, own) = (survey.input.options, member.group().map(|group| &survey.fleets[group].group.overrides));
         let gpu = member.gpus().map(|(name, _)| name.as_str());
         let threshold = match gpu {
             Some(_) => own.and_then(|own| own.gpu_utilization_threshold).unwrap_or(options.gpu_utilization_threshold),
@@ -118,7 +124,7 @@ impl<'a, 's> Judge<'a, 's> {
                 .iter()
                 .map(|id| &pods[*id])
                 .filter(|pod| pod.is_workload() && (self.rules.is_gone(pod) || self.rules.is_expendable(pod)));
-            absent.for_each(|pod| requested.add(&pod.needs.requests, -1));
+            absent.for_each(|pod| requested.add(&pod.spec.requests, -1));
         }
         let share = |used: i64, all: i64| if all > 0 { used as f64 / all as f64 } else { 0.0 };
         let utilization = match gpu {
@@ -129,9 +135,9 @@ impl<'a, 's> Judge<'a, 's> {
     }
 
     /// What keeps a node whatever becomes of the others.
-    pub(crate) fn own_reasons(&mut self, slot: SlotId, inquiry: Inquiry) -> Vec<KeepReason> {
+    pub(crate) fn own_reasons(&mut self, slot: NodeId, inquiry: CheckMode) -> Vec<KeepReason> {
         let (member, survey) = (self.stage.members[slot], self.stage.survey);
-        let (options, fresh) = (survey.setting.options, inquiry != Inquiry::SecondLook);
+        let (options, fresh) = (survey.input.options, inquiry != CheckMode::SecondLook);
         let Some(fleet) = member.group().map(|group| &survey.fleets[group]) else { return vec![KeepReason::Unmanaged] };
         let (utilization, threshold) = self.utilization(member);
         let is_share = (0.0..=1.0).contains(&threshold);
@@ -147,7 +153,8 @@ impl<'a, 's> Judge<'a, 's> {
             (!options.scale_down_enabled).then_some(KeepReason::Disabled),
             (options.scale_down_paused && !fresh).then_some(KeepReason::Paused),
             held.map(KeepReason::Held),
-            (member.going == Some(Going::Ending) || (fresh && member.going.is_some())).then_some(KeepReason::Going),
+            (member.deletion == Some(Deletion::Ending) || (fresh && member.deletion.is_some()))
+                .then_some(KeepReason::Going),
             member.node.scale_down_disabled.then_some(KeepReason::Annotated),
             (member.phase == Phase::Parked).then_some(KeepReason::Parked),
             (member.phase == Phase::Upcoming && fresh).then_some(KeepReason::Upcoming),
@@ -155,7 +162,7 @@ impl<'a, 's> Judge<'a, 's> {
             (fleet.group.rolling_update && !member.is_outdated() && fresh).then_some(KeepReason::RollingUpdate),
             (utilization > threshold && fresh).then_some(KeepReason::Busy { utilization, threshold }),
             retry
-                .filter(|until| survey.setting.now < *until && fresh)
+                .filter(|until| survey.input.now < *until && fresh)
                 .map(|until| KeepReason::RecentlyFailed(until.into())),
             self.awaited
                 .get(&slot)
@@ -163,7 +170,7 @@ impl<'a, 's> Judge<'a, 's> {
                 .map(|pod| KeepReason::Awaited(self.stage.trial.cluster.pods[*pod].full_name())),
         ];
         let mut found: Vec<_> = reasons.into_iter().flatten().collect();
-        if found.is_empty() || inquiry != Inquiry::First {
+        if found.is_empty() || inquiry != CheckMode::First {
             for (_, pod) in self.pods_on(slot) {
                 found.extend(
                     self.rules.hindrances(pod).into_iter().map(|hindrance| KeepReason::Pod(pod.full_name(), hindrance)),
@@ -174,25 +181,28 @@ impl<'a, 's> Judge<'a, 's> {
     }
 
     /// Counts the node out, and moves its pods, unless those that go before it leave no way to.
-    pub(crate) fn remove(&mut self, slot: SlotId, inquiry: Inquiry) -> Result<Vec<Move>, Vec<KeepReason>> {
+    pub(crate) fn remove(&mut self, slot: NodeId, inquiry: CheckMode) -> Result<Vec<Move>, Vec<KeepReason>> {
         let mut found = self.limits(slot, inquiry);
-        if !found.is_empty() && inquiry == Inquiry::First {
+        if !found.is_empty() && inquiry == CheckMode::First {
             return Err(found);
         }
         for (_, pod) in self.pods_on(slot) {
             found.extend(self.rules.charge(pod, 1).map(|hindrance| KeepReason::Pod(pod.full_name(), hindrance)));
         }
         let was_open = self.stage.trial.is_open(slot);
-        let moves = if found.is_empty() || inquiry != Inquiry::First {
-            self.relocate(slot, inquiry != Inquiry::First)
+        let moves = if found.is_empty() || inquiry != CheckMode::First {
+            self.relocate(slot, inquiry != CheckMode::First)
         } else {
             Vec::new()
         };
         let pods = &self.stage.trial.cluster.pods;
-        let stranded =
-            moves.iter().filter(|(_, _, to)| to.is_none()).take(if inquiry == Inquiry::First { 1 } else { usize::MAX });
+        let stranded = moves.iter().filter(|(_, _, to)| to.is_none()).take(if inquiry == CheckMode::First {
+            1
+        } else {
+            usize::MAX
+        });
         found.extend(stranded.map(|(pod, ..)| KeepReason::NoRoomFor(pods[*pod].full_name())));
-        if found.is_empty() && inquiry != Inquiry::All {
+        if found.is_empty() && inquiry != CheckMode::All {
             self.count_out(slot);
             return Ok(moves);
         }
@@ -200,15 +210,15 @@ impl<'a, 's> Judge<'a, 's> {
             self.stage.trial.shift(pod, from);
             to.filter(|to| self.destinations.get(to) == Some(&slot)).map(|to| self.destinations.remove(&to));
         }
-        self.stage.trial.set_draining(slot, self.stage.members[slot].going.is_some());
+        self.stage.trial.set_draining(slot, self.stage.members[slot].deletion.is_some());
         self.stage.trial.set_open(slot, was_open);
         self.pods_on(slot).for_each(|(_, pod)| drop(self.rules.charge(pod, -1)));
         Err(found)
     }
 
-    fn limits(&self, slot: SlotId, inquiry: Inquiry) -> Vec<KeepReason> {
+    fn limits(&self, slot: NodeId, inquiry: CheckMode) -> Vec<KeepReason> {
         let (member, survey) = (self.stage.members[slot], self.stage.survey);
-        let (options, totals, capacity) = (survey.setting.options, &self.totals, &member.node.capacity);
+        let (options, totals, capacity) = (survey.input.options, &self.totals, &member.node.capacity);
         let under = |total: i128, own: i64, floor: i128| floor > 0 && total - i128::from(own) < floor;
         let gpu_floor = member
             .gpu_type
@@ -217,7 +227,7 @@ impl<'a, 's> Judge<'a, 's> {
         let reasons = [
             self.destinations
                 .get(&slot)
-                .filter(|_| inquiry != Inquiry::SecondLook)
+                .filter(|_| inquiry != CheckMode::SecondLook)
                 .map(|from| KeepReason::Destination(self.stage.members[*from].name.to_string())),
             minimum.filter(|(size, min)| size <= min).map(|(_, min)| KeepReason::AtMinimum(min)),
             under(totals.cpu_millis, capacity.cpu(), i128::from(options.cores_total.0) * 1000)
@@ -231,7 +241,7 @@ impl<'a, 's> Judge<'a, 's> {
         reasons.into_iter().flatten().collect()
     }
 
-    fn count_out(&mut self, slot: SlotId) {
+    fn count_out(&mut self, slot: NodeId) {
         let member = self.stage.members[slot];
         self.totals.add_node(member, -1);
         member.group().into_iter().for_each(|group| self.sizes[group] = self.sizes[group].saturating_sub(1));
@@ -239,9 +249,9 @@ impl<'a, 's> Judge<'a, 's> {
 
     /// Empties and taints a node, then places its pods elsewhere, largest first. Unless `thorough`, it stops at the
     /// first pod that finds no room, which is then the first without a place.
-    fn relocate(&mut self, slot: SlotId, thorough: bool) -> Vec<Move> {
+    fn relocate(&mut self, slot: NodeId, thorough: bool) -> Vec<Move> {
         let mut leaving: Vec<_> = self.pods_on(slot).filter(|(_, pod)| self.rules.must_move(pod)).collect();
-        leaving.sort_by_key(|(_, pod)| std::cmp::Reverse(pod.needs.requests.size()));
+        leaving.sort_by_key(|(_, pod)| std::cmp::Reverse(pod.spec.requests.size()));
         let trial = &mut self.stage.trial;
         let mut moves: Vec<Move> = leaving.iter().map(|(id, _)| (*id, trial.slot_of(*id), None)).collect();
         moves.iter().for_each(|(id, ..)| trial.shift(*id, None));
@@ -264,7 +274,7 @@ impl<'a, 's> Judge<'a, 's> {
         moves
     }
 
-    pub(crate) fn evictions(&self, slot: SlotId, moves: &[Move]) -> Vec<Eviction> {
+    pub(crate) fn evictions(&self, slot: NodeId, moves: &[Move]) -> Vec<Eviction> {
         let is_empty = self.is_empty(self.stage.members[slot]);
         let destination =
             |id: PodId| Some(self.stage.members.get(moves.iter().find(|(pod, ..)| *pod == id)?.2?)?.name.to_string());

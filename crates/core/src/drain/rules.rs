@@ -7,28 +7,28 @@ use crate::cluster::intern::{Interned, Sym};
 use crate::cluster::model::{Pod, SafeToEvict};
 use crate::cluster::selector::{Identity, SelectorIndex};
 use crate::cluster::store::Key;
-use crate::nodes::Setting;
+use crate::nodes::PlanInput;
 use crate::reason::Hindrance;
 use crate::reason::Reason;
 use crate::step::Eviction;
 
-pub(crate) struct Rules<'s> {
-    setting: Setting<'s>,
+pub(crate) struct DrainRules<'s> {
+    input: PlanInput<'s>,
     /// Each budget, and how many more evictions it allows.
     budgets: Vec<(&'s Key, i64)>,
     by_namespace: HashMap<&'s Sym, SelectorIndex<'s, usize>>,
     covering: HashMap<&'s Interned<Identity>, Vec<usize>>,
 }
 
-impl<'s> Rules<'s> {
-    pub(crate) fn new(setting: Setting<'s>) -> Self {
-        let all = setting.cluster.budgets.sorted();
+impl<'s> DrainRules<'s> {
+    pub(crate) fn new(input: PlanInput<'s>) -> Self {
+        let all = input.cluster.budgets.sorted();
         let mut selectors = HashMap::<_, Vec<_>>::default();
         for (id, ((namespace, _), budget)) in all.iter().copied().enumerate() {
             selectors.entry(namespace).or_default().extend(budget.selector.as_ref().map(|selector| (selector, id)));
         }
         Self {
-            setting,
+            input,
             budgets: all.iter().map(|(key, budget)| (*key, budget.allowed.into())).collect(),
             by_namespace: selectors
                 .into_iter()
@@ -39,16 +39,16 @@ impl<'s> Rules<'s> {
     }
 
     pub(crate) fn is_gone(&self, pod: &Pod) -> bool {
-        pod.is_gone(self.setting.now)
+        pod.is_gone(self.input.now)
     }
 
     pub(crate) fn is_expendable(&self, pod: &Pod) -> bool {
-        pod.priority() < self.setting.options.expendable_priority_cutoff
+        pod.priority() < self.input.options.expendable_priority_cutoff
     }
 
     /// Whether room must be found for it. A terminating pod's successor is already about, unless it needs the same name.
     pub(crate) fn must_move(&self, pod: &Pod) -> bool {
-        let is_stateful = || pod.conduct.owner.as_ref().is_some_and(|owner| owner.kind.as_str() == "StatefulSet");
+        let is_stateful = || pod.policy.owner.as_ref().is_some_and(|owner| owner.kind.as_str() == "StatefulSet");
         pod.is_workload()
             && !self.is_expendable(pod)
             && !self.is_gone(pod)
@@ -60,7 +60,7 @@ impl<'s> Rules<'s> {
         self.covering.entry(&pod.identity).or_insert_with(|| {
             let selects = |id: &usize| {
                 let (namespace, name) = self.budgets[*id].0;
-                let budget = self.setting.cluster.budgets.get(namespace, name);
+                let budget = self.input.cluster.budgets.get(namespace, name);
                 budget
                     .and_then(|budget| budget.selector.as_ref())
                     .is_some_and(|selector| selector.matches(&pod.identity.labels))
@@ -87,9 +87,9 @@ impl<'s> Rules<'s> {
         if !pod.is_workload() || self.is_gone(pod) {
             return found;
         }
-        let (Setting { options, now, cluster, .. }, conduct) = (self.setting, &pod.conduct);
+        let (PlanInput { options, now, cluster, .. }, policy) = (self.input, &pod.policy);
         let budgets = self.budgets_of(pod).len();
-        found.extend((conduct.safe_to_evict == Some(SafeToEvict::No)).then_some(Hindrance::NotSafeToEvict));
+        found.extend((policy.safe_to_evict == Some(SafeToEvict::No)).then_some(Hindrance::NotSafeToEvict));
         found.extend((budgets > 1 && pod.state().deleted.is_none()).then_some(Hindrance::SeveralBudgets));
         let unreadable =
             cluster.unreadable.get(&Kind::PodDisruptionBudget).into_iter().flat_map(|errors| errors.iter());
@@ -97,7 +97,7 @@ impl<'s> Rules<'s> {
             unreadable.filter(|((namespace, _), _)| namespace == pod.namespace()).map(|(_, cause)| cause).min();
         found.extend(unreadable.map(|cause| Hindrance::Unjudged(Reason::Unsupported(cause.clone()))));
         found.extend(
-            pod.needs
+            pod.spec
                 .resource_claims
                 .then(|| Hindrance::Unjudged(Reason::Unsupported("it has a resource claim (DRA)".to_owned()))),
         );
@@ -105,31 +105,31 @@ impl<'s> Rules<'s> {
             return found;
         }
         found.extend(self.owner_trouble(pod));
-        match conduct.safe_to_evict {
+        match policy.safe_to_evict {
             Some(SafeToEvict::Yes) => return found,
             Some(SafeToEvict::OnCompletion) => found.push(Hindrance::UntilCompletion),
             _ => {}
         }
-        match &conduct.owner {
+        match &policy.owner {
             None => found.push(Hindrance::NoController),
             Some(owner) if options.skip_nodes_with_custom_controllers && owner.known.is_none() => {
                 found.push(Hindrance::CustomController(owner.kind.to_string()))
             }
             Some(_) => {}
         }
-        found.extend((self.must_move(pod) && pod.needs.rules.tolerates_drain()).then_some(Hindrance::ToleratesDrain));
+        found.extend((self.must_move(pod) && pod.spec.rules.tolerates_drain()).then_some(Hindrance::ToleratesDrain));
         let is_young = pod.created.is_none_or(|created| now < created + options.system_pod_timeout);
         let is_system =
             options.skip_nodes_with_system_pods && pod.namespace().as_str() == "kube-system" && budgets == 0;
         found.extend((is_system && is_young).then_some(Hindrance::System));
-        let volume = conduct.local_volume.as_ref().filter(|_| options.skip_nodes_with_local_storage);
+        let volume = policy.local_volume.as_ref().filter(|_| options.skip_nodes_with_local_storage);
         found.extend(volume.map(|volume| Hindrance::LocalStorage(volume.to_string())));
         found
     }
 
     fn owner_trouble(&self, pod: &Pod) -> Option<Hindrance> {
-        let Setting { options, cluster, .. } = self.setting;
-        let owner = pod.conduct.owner.as_ref().filter(|_| options.skip_nodes_with_custom_controllers)?;
+        let PlanInput { options, cluster, .. } = self.input;
+        let owner = pod.policy.owner.as_ref().filter(|_| options.skip_nodes_with_custom_controllers)?;
         let kind = owner.known.filter(|kind| cluster.knows(*kind))?;
         match cluster.workloads.get(&kind).and_then(|store| store.get(pod.namespace(), &owner.name)) {
             None => Some(Hindrance::MissingOwner(format!("{kind} {}", owner.name))),
@@ -143,21 +143,21 @@ impl<'s> Rules<'s> {
 
     /// `None` for a pod that is left to end with its node.
     pub(crate) fn eviction(&self, pod: &Pod, node_is_empty: bool, moves_to: Option<String>) -> Option<Eviction> {
-        let (options, conduct) = (self.setting.options, &pod.conduct);
+        let (options, policy) = (self.input.options, &pod.policy);
         let by_default = if node_is_empty {
             options.evict_daemon_sets_from_empty_nodes
         } else {
             options.evict_daemon_sets_from_occupied_nodes
         };
-        let spared = conduct.daemon
-            && (!conduct.daemon_eviction.unwrap_or(by_default) || conduct.safe_to_evict == Some(SafeToEvict::No));
-        (!conduct.mirror && !spared && !self.is_gone(pod)).then(|| Eviction {
+        let spared = policy.daemon
+            && (!policy.daemon_eviction.unwrap_or(by_default) || policy.safe_to_evict == Some(SafeToEvict::No));
+        (!policy.mirror && !spared && !self.is_gone(pod)).then(|| Eviction {
             namespace: pod.namespace().to_string(),
             name: pod.name.to_string(),
             uid: pod.uid.as_deref().map(str::to_owned),
             priority: pod.priority(),
-            grace_seconds: conduct.grace_seconds,
-            daemon: conduct.daemon,
+            grace_seconds: policy.grace_seconds,
+            daemon: policy.daemon,
             terminating: pod.state().deleted.is_some(),
             moves_to,
         })

@@ -113,7 +113,7 @@ impl Memory {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::records::Seen;
+    use crate::memory::records::ObservedNode;
     use crate::time::Time;
 
     #[test]
@@ -121,7 +121,7 @@ mod tests {
         let (earlier, now) = (Time::from_unix_seconds(1), Time::from_unix_seconds(2));
         let mut memory = Memory { planned_at: now, ..Memory::default() };
         for number in 0..1000 {
-            let seen = Seen { labels: [("key".to_owned(), "v".repeat(800))].into(), ..Seen::default() };
+            let seen = ObservedNode { labels: [("key".to_owned(), "v".repeat(800))].into(), ..ObservedNode::default() };
             let listed_at = if number % 2 == 0 { now } else { earlier };
             *memory.group(&format!("group-{number}")) =
                 GroupMemory { listed_at, seen: vec![seen], ..GroupMemory::default() };

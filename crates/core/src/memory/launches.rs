@@ -437,12 +437,12 @@ mod tests {
     #[test]
     fn a_group_with_other_zones_gets_time_to_try_them() {
         let failure = LaunchFailure::new(at(3).into(), "capacity", "none is left");
-        let heed = |launches: &mut Launches, has_other_zones, seconds| {
+        let apply_disproofs = |launches: &mut Launches, has_other_zones, seconds| {
             launches.heed_failure(Some(&failure), has_other_zones, &Options::default(), at(seconds))
         };
-        assert_eq!(heed(&mut ordered(0, 2), false, 5), 2);
+        assert_eq!(apply_disproofs(&mut ordered(0, 2), false, 5), 2);
         let mut launches = ordered(0, 2);
-        assert_eq!([5, 94, 95].map(|seconds| heed(&mut launches, true, seconds)), [0, 0, 2]);
+        assert_eq!([5, 94, 95].map(|seconds| apply_disproofs(&mut launches, true, seconds)), [0, 0, 2]);
         assert_eq!(launches.backoff(at(95)).unwrap().message, "none is left");
     }
 

@@ -31,7 +31,7 @@ sparse! {
         listed_at: Option<Time>,
         /// Whether a node of this cluster has ever been one of its instances.
         had_node: bool,
-        seen: Vec<Seen>,
+        seen: Vec<ObservedNode>,
         newest: Option<Newest>,
         /// Young nodes that have settled, and stay so when the forecast changes.
         settled: BTreeSet<String>,
@@ -59,7 +59,7 @@ sparse! {
 
 sparse! {
     /// What the settled nodes of one zone and type have in common.
-    Seen {
+    ObservedNode {
         zone: String,
         instance_type: String,
         /// The group's, when these nodes were current.
@@ -73,7 +73,8 @@ sparse! {
         varying: BTreeMap<String, bool>,
         taints: BTreeSet<Taint>,
         /// Labels and taints that only one node has shown.
-        lone: BTreeSet<Field>,
+        #[serde(rename = "lone")]
+        on_one_node: BTreeSet<Field>,
         capacity: Amounts,
         allocatable: Amounts,
         drivers: BTreeMap<String, Option<u32>>,

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use super::Memory;
-use super::records::{Disproof, GroupMemory, Seen};
+use super::records::{Disproof, GroupMemory, ObservedNode};
 use crate::node_spec::{Field, NodeSpec};
 use crate::reason::Backoff;
 use crate::time;
@@ -59,7 +59,7 @@ pub struct Disproved {
 impl Memory {
     /// The groups of which something is remembered, by name.
     pub fn summary(&self, now: SystemTime) -> Vec<GroupSummary> {
-        let remembered = |seen: &Seen| RememberedNode {
+        let remembered = |seen: &ObservedNode| RememberedNode {
             zone: seen.zone.clone(),
             instance_type: seen.instance_type.clone(),
             last_seen: seen.last_live.map_or(now, Into::into),

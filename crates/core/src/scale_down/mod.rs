@@ -7,30 +7,35 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 
 use self::timers::Timers;
-use crate::balancing::Kin;
-use crate::drain::{Inquiry, Judge, Move};
+use crate::balancing::SimilarGroups;
+use crate::drain::{CheckMode, Move, RemovalSimulator};
 use crate::nodes::Phase;
 use crate::plan::Ignored;
 use crate::reason::{Blocker, KeepReason};
-use crate::scheduler::{Search, SlotId};
-use crate::simulator::Stage;
-use crate::simulator::pending::Demand;
+use crate::scheduler::{NodeId, Search};
+use crate::simulator::Simulator;
+use crate::simulator::pending::PendingPods;
 use crate::step::{RemovalCause, ScaleDown, ScaleUp, Termination};
 
-pub(crate) struct Shrinkage {
+pub(crate) struct ScaleDownResult {
     pub(crate) steps: Vec<ScaleDown>,
     pub(crate) kept: Vec<(String, KeepReason)>,
     pub(crate) paused: bool,
 }
 
-pub(crate) struct Shrinker<'a, 's> {
-    judge: Judge<'a, 's>,
+pub(crate) struct ScaleDownPlanner<'a, 's> {
+    judge: RemovalSimulator<'a, 's>,
     timers: Timers<'s>,
 }
 
-impl<'a, 's> Shrinker<'a, 's> {
+impl<'a, 's> ScaleDownPlanner<'a, 's> {
     /// Starts from the placements of growth. `in_hand` is a node that is going, and is to be judged again.
-    pub(crate) fn new(stage: &'a mut Stage<'s>, demand: &Demand, growth: &[ScaleUp], in_hand: Option<SlotId>) -> Self {
+    pub(crate) fn new(
+        stage: &'a mut Simulator<'s>,
+        demand: &PendingPods,
+        growth: &[ScaleUp],
+        in_hand: Option<NodeId>,
+    ) -> Self {
         // These cause no growth yet, but they will be scheduled.
         let mut searches = HashMap::default();
         for &(id, _) in demand
@@ -46,14 +51,14 @@ impl<'a, 's> Shrinker<'a, 's> {
                 trial.place(&class, id, slot);
             }
         }
-        Self { timers: Timers::new(stage.survey, growth), judge: Judge::new(stage, in_hand) }
+        Self { timers: Timers::new(stage.survey, growth), judge: RemovalSimulator::new(stage, in_hand) }
     }
 
-    pub(crate) fn run(&mut self, kin: &Kin) -> Shrinkage {
+    pub(crate) fn run(&mut self, kin: &SimilarGroups) -> ScaleDownResult {
         let (mut kept, mut candidates) = (Vec::new(), Vec::new());
         let members = self.judge.stage.members.clone();
         for slot in (0..members.len()).filter(|slot| members[*slot].managed.is_some()) {
-            match self.judge.own_reasons(slot, Inquiry::First).into_iter().next() {
+            match self.judge.own_reasons(slot, CheckMode::First).into_iter().next() {
                 Some(reason) => kept.push((members[slot].name.to_string(), reason)),
                 None => candidates.push(slot),
             }
@@ -68,7 +73,7 @@ impl<'a, 's> Shrinker<'a, 's> {
         }
         let mut steps = Vec::new();
         for slot in candidates {
-            match self.judge.remove(slot, Inquiry::First) {
+            match self.judge.remove(slot, CheckMode::First) {
                 Ok(moves) => steps.extend(self.step(slot, &moves)),
                 Err(reasons) => {
                     kept.extend(reasons.into_iter().next().map(|reason| (members[slot].name.to_string(), reason)))
@@ -77,19 +82,19 @@ impl<'a, 's> Shrinker<'a, 's> {
         }
         self.timers.start(&mut steps);
         kept.sort_by(|a, b| a.0.cmp(&b.0));
-        Shrinkage { steps, kept, paused: self.timers.any_pause_holds() }
+        ScaleDownResult { steps, kept, paused: self.timers.any_pause_holds() }
     }
 
     /// Empty nodes go first, then those that have waited longest, and last those whose removal has failed before.
     /// Among twins, the fullest zone gives up the next node.
-    fn rank(&self, candidates: &mut Vec<SlotId>, kin: &Kin) {
+    fn rank(&self, candidates: &mut Vec<NodeId>, kin: &SimilarGroups) {
         let members = &self.judge.stage.members;
-        let place = |slot: SlotId| (members[slot].group().map(|group| kin.profile[group]), members[slot].zone);
+        let place = |slot: NodeId| (members[slot].group().map(|group| kin.profile[group]), members[slot].zone);
         let mut sizes = HashMap::<_, u32>::default();
-        for slot in (0..members.len()).filter(|slot| members[*slot].going.is_none() && !candidates.is_empty()) {
+        for slot in (0..members.len()).filter(|slot| members[*slot].deletion.is_none() && !candidates.is_empty()) {
             *sizes.entry(place(slot)).or_default() += 1;
         }
-        let standing = |&slot: &SlotId| {
+        let standing = |&slot: &NodeId| {
             let member = members[slot];
             (
                 (self.timers.has_failed_before(member), !self.judge.is_empty(member), self.timers.since(member)),
@@ -108,7 +113,7 @@ impl<'a, 's> Shrinker<'a, 's> {
         *candidates = ranked.into_iter().map(|(.., slot)| slot).collect();
     }
 
-    fn step(&self, slot: SlotId, moves: &[Move]) -> Option<ScaleDown> {
+    fn step(&self, slot: NodeId, moves: &[Move]) -> Option<ScaleDown> {
         let (member, survey) = (self.judge.stage.members[slot], self.judge.stage.survey);
         let (group, instance) = member.managed?;
         let due_at = self.timers.due_at(member, group);
@@ -121,7 +126,7 @@ impl<'a, 's> Shrinker<'a, 's> {
                 _ => RemovalCause::Underutilized,
             },
             utilization: self.utilization(slot),
-            due: due_at.is_some_and(|at| at <= survey.setting.now),
+            due: due_at.is_some_and(|at| at <= survey.input.now),
             start: false,
             since: self.timers.since(member).into(),
             due_at: due_at.map(Into::into),
@@ -129,31 +134,31 @@ impl<'a, 's> Shrinker<'a, 's> {
         })
     }
 
-    pub(crate) fn utilization(&self, slot: SlotId) -> f64 {
+    pub(crate) fn utilization(&self, slot: NodeId) -> f64 {
         (self.judge.utilization(self.judge.stage.members[slot]).0 * 1e4).round() / 1e4
     }
 
-    pub(crate) fn blockers(&self, slot: SlotId, reasons: impl IntoIterator<Item = KeepReason>) -> Vec<Blocker> {
+    pub(crate) fn blockers(&self, slot: NodeId, reasons: impl IntoIterator<Item = KeepReason>) -> Vec<Blocker> {
         let (member, survey) = (self.judge.stage.members[slot], self.judge.stage.survey);
         let group = member.group().map(|group| survey.fleets[group].group);
         reasons
             .into_iter()
-            .map(|reason| Blocker { fix: Some(reason.fix(member.name, group, survey.setting.wording)), reason })
+            .map(|reason| Blocker { fix: Some(reason.fix(member.name, group, survey.input.wording)), reason })
             .collect()
     }
 
     /// All that would keep a node even if no other went. It changes nothing.
-    pub(crate) fn every_reason(&mut self, slot: SlotId) -> Vec<KeepReason> {
-        let mut reasons = self.judge.own_reasons(slot, Inquiry::All);
+    pub(crate) fn every_reason(&mut self, slot: NodeId) -> Vec<KeepReason> {
+        let mut reasons = self.judge.own_reasons(slot, CheckMode::All);
         if !reasons.iter().any(|reason| matches!(reason, KeepReason::Unmanaged | KeepReason::Going)) {
-            reasons.extend(self.judge.remove(slot, Inquiry::All).err().unwrap_or_default());
+            reasons.extend(self.judge.remove(slot, CheckMode::All).err().unwrap_or_default());
         }
         reasons
     }
 
-    pub(crate) fn second_look(&mut self, slot: SlotId) -> Result<ScaleDown, Vec<Blocker>> {
-        let mut reasons = self.judge.own_reasons(slot, Inquiry::SecondLook);
-        match self.judge.remove(slot, Inquiry::SecondLook) {
+    pub(crate) fn second_look(&mut self, slot: NodeId) -> Result<ScaleDown, Vec<Blocker>> {
+        let mut reasons = self.judge.own_reasons(slot, CheckMode::SecondLook);
+        match self.judge.remove(slot, CheckMode::SecondLook) {
             Ok(moves) if reasons.is_empty() => {
                 return self.step(slot, &moves).map(|step| ScaleDown { due: true, ..step }).ok_or_else(Vec::new);
             }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::memory::records::GroupMemory;
-use crate::nodes::{Going, Member, Phase};
-use crate::state::Survey;
+use crate::nodes::{Deletion, NodeState, Phase};
+use crate::state::ClusterState;
 use crate::step::{GrowthCause, ScaleDown, ScaleUp};
 use crate::time::Time;
 use crate::well_known::DELETION_CANDIDATE;
@@ -19,7 +19,7 @@ fn gap(interval: Duration, last_interval: Duration, scan_interval: Duration) -> 
 }
 
 pub(super) struct Timers<'s> {
-    survey: &'s Survey<'s>,
+    survey: &'s ClusterState<'s>,
     /// For each group, when its pause ends.
     pauses: Vec<Option<Time>>,
     /// The time since the last plan that does not count as unneeded time. `None` if there was no plan.
@@ -27,8 +27,8 @@ pub(super) struct Timers<'s> {
 }
 
 impl<'s> Timers<'s> {
-    pub(super) fn new(survey: &'s Survey<'s>, growth: &[ScaleUp]) -> Self {
-        let (options, now) = (survey.setting.options, survey.setting.now);
+    pub(super) fn new(survey: &'s ClusterState<'s>, growth: &[ScaleUp]) -> Self {
+        let (options, now) = (survey.input.options, survey.input.now);
         let pause = |memory: &GroupMemory, grows: bool| {
             let ordered = memory.launches.order().filter(|order| order.to > order.from).map(|order| order.at);
             let grown = memory.grown_at.max(ordered).max(grows.then_some(now));
@@ -53,20 +53,19 @@ impl<'s> Timers<'s> {
     }
 
     pub(super) fn any_pause_holds(&self) -> bool {
-        self.survey.setting.options.scale_down_paused
-            || self.pauses.iter().any(|end| *end > Some(self.survey.setting.now))
+        self.survey.input.options.scale_down_paused || self.pauses.iter().any(|end| *end > Some(self.survey.input.now))
     }
 
     /// Since when a node that is unneeded now has been so.
-    pub(super) fn since(&self, member: &Member<'_>) -> Time {
-        let (options, now) = (self.survey.setting.options, self.survey.setting.now);
+    pub(super) fn since(&self, member: &NodeState<'_>) -> Time {
+        let (options, now) = (self.survey.input.options, self.survey.input.now);
         let stored = self.memory_of(member).and_then(|memory| memory.unneeded.get(member.name.as_str()));
         let since = match (stored, self.gap) {
             (Some(since), Some(gap)) => Some(*since + gap),
             // The last plan found the node needed, whatever its taint says.
             (None, Some(Duration::ZERO)) => None,
             _ => {
-                let taint = member.node.face.taint(DELETION_CANDIDATE);
+                let taint = member.node.attributes.taint(DELETION_CANDIDATE);
                 let tainted = taint.and_then(|taint| Time::from_unix_seconds(taint.value.parse().ok()?));
                 tainted.filter(|at| now.since(*at) < options.deletion_candidate_ttl)
             }
@@ -74,16 +73,16 @@ impl<'s> Timers<'s> {
         since.map_or(now, |since| since.min(now))
     }
 
-    fn memory_of(&self, member: &Member<'_>) -> Option<&GroupMemory> {
+    fn memory_of(&self, member: &NodeState<'_>) -> Option<&GroupMemory> {
         member.group().map(|group| &self.survey.fleets[group].memory)
     }
 
-    pub(super) fn has_failed_before(&self, member: &Member<'_>) -> bool {
+    pub(super) fn has_failed_before(&self, member: &NodeState<'_>) -> bool {
         self.memory_of(member).is_some_and(|memory| memory.failed_removals.contains_key(member.name.as_str()))
     }
 
-    pub(super) fn due_at(&self, member: &Member<'_>, group: usize) -> Option<Time> {
-        let (options, own) = (self.survey.setting.options, &self.survey.fleets[group].group.overrides);
+    pub(super) fn due_at(&self, member: &NodeState<'_>, group: usize) -> Option<Time> {
+        let (options, own) = (self.survey.input.options, &self.survey.fleets[group].group.overrides);
         let wait = match member.phase {
             Phase::Unready => own.unready_time.unwrap_or(options.unready_time),
             _ => own.unneeded_time.unwrap_or(options.unneeded_time),
@@ -93,19 +92,19 @@ impl<'s> Timers<'s> {
 
     /// Starts those that are due, in order, as far as the limits on removals at once allow.
     pub(super) fn start(&self, steps: &mut [ScaleDown]) {
-        let options = self.survey.setting.options;
+        let options = self.survey.input.options;
         let remembered = self.survey.fleets.iter().flat_map(|fleet| fleet.memory.removals.values().copied());
         let is_remembered =
             |member| self.memory_of(member).is_none_or(|memory| memory.removals.contains_key(member.name.as_str()));
         // A failed removal whose taint cannot be lifted is not going on, and must not take another's turn.
         let tainted = self.survey.members.iter().filter(|member| {
-            member.going == Some(Going::Draining)
+            member.deletion == Some(Deletion::Draining)
                 && !member.node.deleting
                 && !is_remembered(member)
                 && !self.has_failed_before(member)
         });
         let (mut removals, mut drains) = (0, 0);
-        for is_drain in remembered.chain(tainted.map(Member::has_workloads)) {
+        for is_drain in remembered.chain(tainted.map(NodeState::has_workloads)) {
             (removals, drains) = (removals + 1, drains + u32::from(is_drain));
         }
         for step in steps.iter_mut().filter(|step| step.due) {

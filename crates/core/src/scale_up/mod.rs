@@ -4,22 +4,22 @@ mod steps;
 
 use std::collections::BTreeSet;
 
-use crate::balancing::Kin;
-use crate::binpacking::estimate::Chooser;
+use crate::balancing::SimilarGroups;
+use crate::binpacking::estimate::Estimator;
 use crate::binpacking::expander::Expander;
 use crate::binpacking::{Packing, pack};
 use crate::cluster::pods::PodId;
 use crate::plan::PodPlan;
 use crate::reason::Cap;
-use crate::simulator::Stage;
-use crate::simulator::limiter::Ledger;
-use crate::simulator::pending::Demand;
+use crate::simulator::Simulator;
+use crate::simulator::limiter::ResourceLimiter;
+use crate::simulator::pending::PendingPods;
 use crate::step::ScaleUp;
 
 /// Packing is repeated at most this often in search of an order that the next plan will find sufficient.
 const MOST_PASSES: usize = 8;
 
-pub(crate) struct Growth {
+pub(crate) struct ScaleUpResult {
     pub(crate) steps: Vec<ScaleUp>,
     pub(crate) pods: Vec<PodPlan>,
     /// Pods that fit a settled node.
@@ -35,7 +35,7 @@ pub(crate) struct Growth {
 
 impl Packing<'_> {
     /// For each group, the launches that got a pod: those of this plan, or those ordered before it.
-    fn taken(&self, stage: &Stage<'_>, is_new: bool) -> Vec<u32> {
+    fn taken(&self, stage: &Simulator<'_>, is_new: bool) -> Vec<u32> {
         let mut taken = vec![0; self.trials.len()];
         for (launch, slot) in self.launches.iter().zip(&stage.trial.slots[stage.members.len()..]) {
             taken[launch.group] += u32::from(launch.is_new == is_new && !slot.added.is_empty());
@@ -44,24 +44,29 @@ impl Packing<'_> {
     }
 
     /// For each group, the new nodes that got a pod, but no fewer than `floor`.
-    fn used(&self, stage: &Stage<'_>, floor: &[u32]) -> Vec<u32> {
+    fn used(&self, stage: &Simulator<'_>, floor: &[u32]) -> Vec<u32> {
         self.taken(stage, true).iter().zip(floor).map(|(used, floor)| *used.max(floor)).collect()
     }
 }
 
 /// The next plan will see these nodes as upcoming, all at once and in its own order, and must find them enough.
 /// So the pods are packed again in just that way, until no node is added and none is left empty.
-pub(crate) fn grow(stage: &mut Stage<'_>, demand: &Demand, kin: &Kin, chain: &[&dyn Expander]) -> Growth {
+pub(crate) fn grow(
+    stage: &mut Simulator<'_>,
+    demand: &PendingPods,
+    kin: &SimilarGroups,
+    chain: &[&dyn Expander],
+) -> ScaleUpResult {
     let by_tier = chain.iter().any(|expander| expander.uses_priorities());
     let batches = crate::simulator::pending::batches(stage, &demand.pending);
     let rooms = stage
         .sites
         .iter()
         .map(|sites| sites.clone().next().map(|site| stage.trial.sites[site].room.clone()).unwrap_or_default());
-    let chooser = Chooser { batches: &batches, chain, rooms: rooms.collect() };
-    let ledger = Ledger::new(stage.survey);
+    let chooser = Estimator { batches: &batches, chain, rooms: rooms.collect() };
+    let ledger = ResourceLimiter::new(stage.survey);
     let floor = minimums(ledger.clone());
-    let spreads = batches.iter().any(|batch| !batch.class.needs.spread.is_empty());
+    let spreads = batches.iter().any(|batch| !batch.class.spec.spread.is_empty());
 
     let mut ordered = floor.clone();
     let mut packing = pack(stage, (&chooser, kin), &ledger, &ordered, by_tier);
@@ -83,8 +88,8 @@ pub(crate) fn grow(stage: &mut Stage<'_>, demand: &Demand, kin: &Kin, chain: &[&
 }
 
 /// What it takes to bring each group up to its minimum.
-fn minimums(mut ledger: Ledger<'_>) -> Vec<u32> {
-    let (fleets, enforced) = (&ledger.survey.fleets, ledger.survey.setting.options.enforce_min_size);
+fn minimums(mut ledger: ResourceLimiter<'_>) -> Vec<u32> {
+    let (fleets, enforced) = (&ledger.survey.fleets, ledger.survey.input.options.enforce_min_size);
     let mut nodes = vec![0; fleets.len()];
     for (group, fleet) in fleets.iter().enumerate().filter(|_| enforced) {
         nodes[group] = fleet.group.min.saturating_sub(fleet.size()).min(ledger.headroom(group));

@@ -3,28 +3,28 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Growth;
+use super::ScaleUpResult;
 use crate::binpacking::Packing;
 use crate::binpacking::expander::waste;
-use crate::binpacking::refusals::{Adviser, Verdict, verdict};
+use crate::binpacking::refusals::{RefusalBuilder, Verdict, verdict};
 use crate::cluster::pods::PodId;
 use crate::cluster::resources::Resources;
 use crate::options::Options;
 use crate::plan::{Outcome, PodPlan};
 use crate::reason::Reason;
-use crate::simulator::Stage;
-use crate::simulator::limiter::Ledger;
-use crate::simulator::pending::{Batch, Demand};
-use crate::state::Fleet;
+use crate::simulator::Simulator;
+use crate::simulator::limiter::ResourceLimiter;
+use crate::simulator::pending::{EquivalentPods, PendingPods};
+use crate::state::GroupState;
 use crate::step::{GrowthCause, ScaleUp};
 use crate::time::Time;
 
 pub(super) fn conclude<'s>(
-    stage: &mut Stage<'s>,
-    (batches, demand): (&[Batch<'s>], &Demand),
+    stage: &mut Simulator<'s>,
+    (batches, demand): (&[EquivalentPods<'s>], &PendingPods),
     packing: &Packing<'s>,
-    (before, used): (&Ledger<'s>, &[u32]),
-) -> Growth {
+    (before, used): (&ResourceLimiter<'s>, &[u32]),
+) -> ScaleUpResult {
     let mut after = before.clone();
     used.iter().enumerate().for_each(|(group, nodes)| after.order(group, *nodes));
     let mut zones: Vec<Vec<(u32, u32)>> = Vec::new();
@@ -45,7 +45,7 @@ pub(super) fn conclude<'s>(
             *(if launch < fleet.awaited { expected } else { added }) += 1;
         }
     }
-    let mut growth = Growth {
+    let mut growth = ScaleUpResult {
         steps: steps(stage, packing, used),
         pods: placed(stage, packing),
         fitting: Vec::new(),
@@ -58,7 +58,7 @@ pub(super) fn conclude<'s>(
         packing.placements.iter().zip(&growth.pods).filter(|(_, plan)| plan.outcome == Outcome::FitsExisting);
     growth.fitting = on_settled.map(|((pod, _), _)| *pod).collect();
 
-    let (adviser, mut rest) = (Adviser::new(stage.survey), Vec::new());
+    let (adviser, mut rest) = (RefusalBuilder::new(stage.survey), Vec::new());
     for (batch, placed) in batches.iter().zip(&packing.placed) {
         let Some(&first) = batch.pods.get(*placed) else { continue };
         let refusals = adviser.blanket(&batch.class).unwrap_or_else(|| {
@@ -90,7 +90,7 @@ pub(super) fn conclude<'s>(
     growth
 }
 
-fn passed_over(stage: &Stage<'_>) -> Vec<Option<Time>> {
+fn passed_over(stage: &Simulator<'_>) -> Vec<Option<Time>> {
     let mut newest = vec![None; stage.survey.fleets.len()];
     for (member, slot) in stage.members.iter().zip(&stage.trial.slots) {
         if let Some(group) =
@@ -103,7 +103,7 @@ fn passed_over(stage: &Stage<'_>) -> Vec<Option<Time>> {
 }
 
 /// One pod stands for its batch: the one that did so last time, or else the oldest, which the scheduler serves first.
-fn ordered_for(stage: &Stage<'_>, batches: &[Batch<'_>], packing: &Packing<'_>) -> Vec<(usize, PodId)> {
+fn ordered_for(stage: &Simulator<'_>, batches: &[EquivalentPods<'_>], packing: &Packing<'_>) -> Vec<(usize, PodId)> {
     let pods = &stage.trial.cluster.pods;
     let mut chosen = Vec::new();
     for batch in batches {
@@ -121,7 +121,7 @@ fn ordered_for(stage: &Stage<'_>, batches: &[Batch<'_>], packing: &Packing<'_>) 
     chosen
 }
 
-fn pod_plan(stage: &mut Stage<'_>, id: PodId, outcome: Outcome) -> PodPlan {
+fn pod_plan(stage: &mut Simulator<'_>, id: PodId, outcome: Outcome) -> PodPlan {
     let pod = &stage.trial.cluster.pods[id];
     let (uid, class) = (pod.uid.as_deref().map(str::to_owned), stage.trial.classes.of(pod).id as u32);
     PodPlan {
@@ -136,7 +136,7 @@ fn pod_plan(stage: &mut Stage<'_>, id: PodId, outcome: Outcome) -> PodPlan {
     }
 }
 
-fn placed<'s>(stage: &mut Stage<'s>, packing: &Packing<'s>) -> Vec<PodPlan> {
+fn placed<'s>(stage: &mut Simulator<'s>, packing: &Packing<'s>) -> Vec<PodPlan> {
     let (fleets, registered) = (&stage.survey.fleets, stage.members.len());
     let mut numbers = vec![[0; 2]; fleets.len()];
     let mut names = Vec::new();
@@ -174,13 +174,13 @@ fn placed<'s>(stage: &mut Stage<'s>, packing: &Packing<'s>) -> Vec<PodPlan> {
     packing.placements.iter().map(plan).collect()
 }
 
-fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp> {
+fn steps(stage: &Simulator<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp> {
     let launch_of = |slot: usize| {
         slot.checked_sub(stage.members.len()).map(|at| packing.launches[at]).filter(|launch| launch.is_new)
     };
     let mut requested = vec![Resources::default(); used.len()];
     for (pod, launch) in packing.placements.iter().filter_map(|(pod, slot)| Some((pod, launch_of(*slot)?))) {
-        requested[launch.group].add(&stage.trial.cluster.pods[*pod].needs.requests, 1);
+        requested[launch.group].add(&stage.trial.cluster.pods[*pod].spec.requests, 1);
     }
     let (mut steps, taken) = (Vec::new(), packing.taken(stage, false));
     for (group, fleet) in stage.survey.fleets.iter().enumerate() {
@@ -195,7 +195,7 @@ fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp>
         };
         let (from, to) = if cause == GrowthCause::Retry {
             let Some(read) = fleet.retry_from else { continue };
-            (read, still_wanted(fleet, taken[group], stage.survey.setting.options))
+            (read, still_wanted(fleet, taken[group], stage.survey.input.options))
         } else {
             (fleet.desired, fleet.size() + used[group])
         };
@@ -204,7 +204,7 @@ fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp>
         };
         let step = ScaleUp {
             max: fleet.group.max,
-            read_at: Some(stage.survey.setting.read.began),
+            read_at: Some(stage.survey.input.read.began),
             cause,
             waste: fleet.templates.first().filter(|_| requested[group].pods() > 0).map(score),
             expected_zone: trial
@@ -218,7 +218,7 @@ fn steps(stage: &Stage<'_>, packing: &Packing<'_>, used: &[u32]) -> Vec<ScaleUp>
 }
 
 /// The size to ask for again. Pods may have gone since the order, and its launches that none has taken are left out.
-fn still_wanted(fleet: &Fleet<'_>, taken: u32, options: &Options) -> u32 {
+fn still_wanted(fleet: &GroupState<'_>, taken: u32, options: &Options) -> u32 {
     let idle = fleet.yet_to_register().saturating_sub(taken);
     let floor = if options.enforce_min_size { fleet.group.min.min(fleet.desired) } else { 0 };
     fleet.desired.saturating_sub(idle).max(floor)

@@ -6,14 +6,14 @@ use foldhash::HashMap;
 
 use crate::cluster::Cluster;
 use crate::cluster::intern::{Interned, Sym};
-use crate::cluster::model::{Attachment, Claim, Mount, Pod, Reach, StorageClass, StorageTerms, Volume};
+use crate::cluster::model::{Attachment, Claim, Mount, Pod, StorageClass, StorageTerms, Volume, VolumeTopology};
 use crate::cluster::selector::Selector;
 use crate::reason::Reason;
 
 /// A pod's volumes, less the names of those that only it uses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Storage<'c> {
-    pub(crate) reaches: Vec<Interned<Reach>>,
+    pub(crate) topologies: Vec<Interned<VolumeTopology>>,
     /// The CSI driver of each volume.
     pub(crate) drivers: Vec<Sym>,
     /// Smallest first, as the scheduler binds them.
@@ -137,8 +137,9 @@ impl<'c> Claims<'c> {
                 .named(volume)
                 .ok_or(Problem::Unusable("is bound to a volume that does not exist, or is not in the input"))?;
             // The scheduler does not read the zone labels of an ephemeral claim's volume.
-            let unlabelled = || Interned::new(Reach { zones: Vec::new(), ..Reach::clone(&volume.reach) });
-            storage.reaches.push(if ephemeral { unlabelled() } else { volume.reach.clone() });
+            let unlabelled =
+                || Interned::new(VolumeTopology { zones: Vec::new(), ..VolumeTopology::clone(&volume.topology) });
+            storage.topologies.push(if ephemeral { unlabelled() } else { volume.topology.clone() });
             return Ok(());
         }
         let Some((class_name, class)) =

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::claims::{Claims, Storage};
-use super::rules::Filter;
+use super::rules::NodeFilter;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Interned;
-use crate::cluster::model::{Needs, Pod};
+use crate::cluster::model::{Pod, SchedulingSpec};
 use crate::cluster::selector::{Identity, SelectorIndex, Term};
 use crate::reason::Reason;
 
@@ -27,8 +27,8 @@ pub(super) struct Standing<'c> {
 
 pub(crate) struct Class<'c> {
     pub(crate) id: ClassId,
-    pub(crate) needs: &'c Needs,
-    pub(crate) filter: Filter,
+    pub(crate) spec: &'c SchedulingSpec,
+    pub(crate) filter: NodeFilter,
     pub(super) filter_id: usize,
     pub(super) standing: Rc<Standing<'c>>,
     pub(crate) storage: Storage<'c>,
@@ -39,19 +39,16 @@ pub(crate) struct Class<'c> {
 impl Class<'_> {
     /// Whether placing other pods can make room for it.
     pub(crate) fn depends_on_others(&self) -> bool {
-        !self.needs.spread.is_empty() || !self.needs.affinity.is_empty()
+        !self.spec.spread.is_empty() || !self.spec.affinity.is_empty()
     }
 
     /// Whether its own anti-affinity keeps two of it out of one domain of this key.
     pub(crate) fn avoids_itself(&self, key: &str) -> bool {
-        self.needs
-            .anti_affinity
-            .iter()
-            .any(|term| term.key.as_str() == key && self.standing.repelled_by.contains(&term))
+        self.spec.anti_affinity.iter().any(|term| term.key.as_str() == key && self.standing.repelled_by.contains(&term))
     }
 }
 
-type ClassKey<'c> = (&'c Interned<Needs>, Rc<Standing<'c>>, Storage<'c>);
+type ClassKey<'c> = (&'c Interned<SchedulingSpec>, Rc<Standing<'c>>, Storage<'c>);
 
 /// The classes of one planning run, made as their pods are met.
 pub(crate) struct Classes<'c> {
@@ -60,8 +57,8 @@ pub(crate) struct Classes<'c> {
     repellers: SelectorIndex<'c, &'c Term>,
     all: Vec<Rc<Class<'c>>>,
     known: HashMap<ClassKey<'c>, ClassId>,
-    without_volumes: HashMap<(&'c Interned<Needs>, &'c Interned<Identity>), ClassId>,
-    filters: HashMap<Filter, usize>,
+    without_volumes: HashMap<(&'c Interned<SchedulingSpec>, &'c Interned<Identity>), ClassId>,
+    filters: HashMap<NodeFilter, usize>,
 }
 
 impl<'c> Classes<'c> {
@@ -80,35 +77,38 @@ impl<'c> Classes<'c> {
 
     pub(crate) fn of(&mut self, pod: &'c Pod) -> Rc<Class<'c>> {
         let is_plain = pod.mounts.is_empty() && pod.state().unreadable.is_none();
-        if let Some(id) = self.without_volumes.get(&(&pod.needs, &pod.identity)).filter(|_| is_plain) {
+        if let Some(id) = self.without_volumes.get(&(&pod.spec, &pod.identity)).filter(|_| is_plain) {
             return Rc::clone(&self.all[*id]);
         }
         let (standing, storage) = (Rc::new(self.standing(pod)), self.claims.storage_of(pod));
-        let key = (&pod.needs, standing, storage);
+        let key = (&pod.spec, standing, storage);
         let id = match (self.known.get(&key), &pod.state().unreadable) {
             (_, Some(cause)) => self.add(key, Some(Reason::Unreadable(cause.clone()))),
             (Some(id), None) => *id,
             (None, None) => {
                 let claims = "the pod has a resource claim (DRA), which is not modelled";
-                let unsupported = pod.needs.resource_claims.then(|| Reason::Unsupported(claims.to_owned()));
+                let unsupported = pod.spec.resource_claims.then(|| Reason::Unsupported(claims.to_owned()));
                 let id = self.add(key.clone(), unsupported.or_else(|| key.2.blocked()));
                 self.known.insert(key, id);
                 id
             }
         };
         if is_plain {
-            self.without_volumes.insert((&pod.needs, &pod.identity), id);
+            self.without_volumes.insert((&pod.spec, &pod.identity), id);
         }
         Rc::clone(&self.all[id])
     }
 
-    fn add(&mut self, (needs, standing, storage): ClassKey<'c>, blocked: Option<Reason>) -> ClassId {
-        let filter =
-            Filter { rules: needs.rules.clone(), reaches: storage.reaches.clone(), drivers: storage.drivers.clone() };
+    fn add(&mut self, (spec, standing, storage): ClassKey<'c>, blocked: Option<Reason>) -> ClassId {
+        let filter = NodeFilter {
+            rules: spec.rules.clone(),
+            topologies: storage.topologies.clone(),
+            drivers: storage.drivers.clone(),
+        };
         let unused = self.filters.len();
         let filter_id = *self.filters.entry(filter.clone()).or_insert(unused);
         let id = self.all.len();
-        self.all.push(Rc::new(Class { id, needs, filter, filter_id, standing, storage, blocked }));
+        self.all.push(Rc::new(Class { id, spec, filter, filter_id, standing, storage, blocked }));
         id
     }
 
@@ -119,8 +119,8 @@ impl<'c> Classes<'c> {
         repelled_by.sort();
         Standing {
             repelled_by,
-            attracts_itself: pod.needs.affinity.iter().all(matches),
-            counts_itself: pod.needs.spread.iter().map(|spread| matches(&spread.term)).collect(),
+            attracts_itself: pod.spec.affinity.iter().all(matches),
+            counts_itself: pod.spec.spread.iter().map(|spread| matches(&spread.term)).collect(),
         }
     }
 }

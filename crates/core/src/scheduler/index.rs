@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::room::RoomTree;
-use super::site::Site;
-use super::trial::{SiteId, SlotId, Trial};
+use super::room::CapacityTree;
+use super::site::NodeShape;
+use super::trial::{NodeId, Scheduler, ShapeId};
 use crate::cluster::intern::Sym;
 use crate::cluster::selector::{Requirement, UNKNOWN_VALUE};
 
@@ -28,9 +28,9 @@ struct Column {
 
 /// Value 0 is the unknown one, and the one value of the keyless column.
 impl Column {
-    fn push(&mut self, site: &Site<'_>) {
+    fn push(&mut self, site: &NodeShape<'_>) {
         let unused = self.values.len() as u32;
-        let value = self.key.as_ref().map_or(Some(&*UNKNOWN_VALUE), |key| site.face.labels.get(key));
+        let value = self.key.as_ref().map_or(Some(&*UNKNOWN_VALUE), |key| site.attributes.labels.get(key));
         self.of_site.push(value.map(|value| match self.values.get(value) {
             Some(known) => *known,
             None => *self.values.entry(value.clone()).or_insert(unused),
@@ -45,7 +45,7 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub(super) fn of(&mut self, key: Option<&Sym>, sites: &[Site<'_>]) -> ColumnId {
+    pub(super) fn of(&mut self, key: Option<&Sym>, sites: &[NodeShape<'_>]) -> ColumnId {
         *self.by_key.entry(key.cloned()).or_insert_with(|| {
             let values = [(UNKNOWN_VALUE.clone(), 0)].into_iter().collect();
             let mut column = Column { key: key.cloned(), values, of_site: Vec::with_capacity(sites.len()) };
@@ -55,16 +55,16 @@ impl Columns {
         })
     }
 
-    pub(super) fn add_site(&mut self, site: &Site<'_>) {
+    pub(super) fn add_site(&mut self, site: &NodeShape<'_>) {
         self.all.iter_mut().for_each(|column| column.push(site));
     }
 
-    pub(super) fn domain(&self, column: ColumnId, site: SiteId, slot: SlotId) -> Option<Domain> {
+    pub(super) fn domain(&self, column: ColumnId, site: ShapeId, slot: NodeId) -> Option<Domain> {
         self.all[column].of_site[site]
             .map(|value| if value == 0 { Domain::Own(slot as u32) } else { Domain::Shared(value) })
     }
 
-    fn value(&self, column: ColumnId, site: SiteId) -> Option<usize> {
+    fn value(&self, column: ColumnId, site: ShapeId) -> Option<usize> {
         self.all[column].of_site[site].map(|value| value as usize)
     }
 }
@@ -72,8 +72,8 @@ impl Columns {
 /// The nodes that have one label, in the order in which pods try them.
 #[derive(Default)]
 struct Lane {
-    slots: Vec<SlotId>,
-    rooms: Option<RoomTree>,
+    slots: Vec<NodeId>,
+    rooms: Option<CapacityTree>,
 }
 
 /// A column and a value.
@@ -88,7 +88,7 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    fn push(&mut self, slot: SlotId, value: usize) -> &mut Lane {
+    fn push(&mut self, slot: NodeId, value: usize) -> &mut Lane {
         self.by_value.resize_with(self.by_value.len().max(value + 1), Lane::default);
         self.position.resize(self.position.len().max(slot + 1), 0);
         let lane = &mut self.by_value[value];
@@ -98,7 +98,7 @@ impl Lanes {
     }
 }
 
-impl Trial<'_> {
+impl Scheduler<'_> {
     fn lane_of(&mut self, label: Option<(&Sym, &Sym)>) -> LaneId {
         let column = self.columns.of(label.map(|(key, _)| key), &self.sites);
         if !self.lanes.iter().any(|(known, _)| *known == column) {
@@ -119,21 +119,23 @@ impl Trial<'_> {
     }
 
     /// Whether a site has the label of a lane.
-    pub(super) fn is_in_lane(&self, LaneId(column, value): LaneId, site: SiteId) -> bool {
+    pub(super) fn is_in_lane(&self, LaneId(column, value): LaneId, site: ShapeId) -> bool {
         self.columns.value(column, site) == Some(value)
     }
 
-    pub(super) fn members(&self, LaneId(column, value): LaneId) -> &[SlotId] {
+    pub(super) fn members(&self, LaneId(column, value): LaneId) -> &[NodeId] {
         let lanes = self.lanes.iter().find(|(known, _)| *known == column);
         lanes.and_then(|(_, lanes)| lanes.by_value.get(value)).map_or(&[], |lane| &lane.slots)
     }
 
-    pub(super) fn rooms(&mut self, LaneId(column, value): LaneId) -> Option<&RoomTree> {
+    pub(super) fn rooms(&mut self, LaneId(column, value): LaneId) -> Option<&CapacityTree> {
         let lane = self.lanes.iter_mut().find(|(known, _)| *known == column)?.1.by_value.get_mut(value)?;
-        Some(lane.rooms.get_or_insert_with(|| RoomTree::new(lane.slots.iter().map(|slot| self.slots[*slot].room()))))
+        Some(
+            lane.rooms.get_or_insert_with(|| CapacityTree::new(lane.slots.iter().map(|slot| self.slots[*slot].room()))),
+        )
     }
 
-    pub(super) fn index_new_slot(&mut self, slot: SlotId) {
+    pub(super) fn index_new_slot(&mut self, slot: NodeId) {
         for (column, lanes) in &mut self.lanes {
             if let Some(value) = self.columns.value(*column, self.slots[slot].site)
                 && let Some(rooms) = &mut lanes.push(slot, value).rooms
@@ -143,7 +145,7 @@ impl Trial<'_> {
         }
     }
 
-    pub(super) fn reindex_room(&mut self, slot: SlotId) {
+    pub(super) fn reindex_room(&mut self, slot: NodeId) {
         for (column, lanes) in &mut self.lanes {
             if let Some(value) = self.columns.value(*column, self.slots[slot].site)
                 && let Some(rooms) = &mut lanes.by_value[value].rooms

@@ -18,7 +18,7 @@ mod wording;
 
 pub(crate) use self::check::Target;
 pub(crate) use self::class::{Class, ClassId};
-pub(crate) use self::room::{Room, RoomTree};
+pub(crate) use self::room::{CapacityTree, FreeCapacity};
 pub(crate) use self::search::Search;
-pub(crate) use self::site::{EmptyNode, Forecast, Outlook, Site, Stopped};
-pub(crate) use self::trial::{SiteId, SlotId, Trial};
+pub(crate) use self::site::{Assume, EmptyNode, Forecast, NodeShape, Stopped};
+pub(crate) use self::trial::{NodeId, Scheduler, ShapeId};

@@ -4,9 +4,9 @@ use crate::cluster::resources::Resources;
 
 /// Free CPU and memory. Negative on a node that takes no pod at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Room(i64, i64);
+pub(crate) struct FreeCapacity(i64, i64);
 
-impl Room {
+impl FreeCapacity {
     pub(crate) const NONE: Self = Self(-1, -1);
 
     pub(crate) fn of(free: &Resources) -> Self {
@@ -20,18 +20,18 @@ impl Room {
 
 /// A binary tree over a list of nodes. Each branch has the most CPU and the most memory of any node under it.
 #[derive(Default)]
-pub(crate) struct RoomTree {
+pub(crate) struct CapacityTree {
     /// The root is at 1, and the leaves fill the second half.
-    tree: Vec<Room>,
+    tree: Vec<FreeCapacity>,
     len: usize,
 }
 
-impl RoomTree {
-    pub(crate) fn new(rooms: impl ExactSizeIterator<Item = Room>) -> Self {
+impl CapacityTree {
+    pub(crate) fn new(rooms: impl ExactSizeIterator<Item = FreeCapacity>) -> Self {
         let (len, width) = (rooms.len(), (rooms.len() + 1).next_power_of_two());
-        let mut tree = vec![Room::NONE; width];
+        let mut tree = vec![FreeCapacity::NONE; width];
         tree.extend(rooms);
-        tree.resize(2 * width, Room::NONE);
+        tree.resize(2 * width, FreeCapacity::NONE);
         let mut built = Self { tree, len };
         (1..width).rev().for_each(|branch| built.tree[branch] = built.of_children(branch));
         built
@@ -41,12 +41,12 @@ impl RoomTree {
         self.tree.len() / 2
     }
 
-    fn of_children(&self, branch: usize) -> Room {
+    fn of_children(&self, branch: usize) -> FreeCapacity {
         let (left, right) = (self.tree[2 * branch], self.tree[2 * branch + 1]);
-        Room(left.0.max(right.0), left.1.max(right.1))
+        FreeCapacity(left.0.max(right.0), left.1.max(right.1))
     }
 
-    pub(crate) fn push(&mut self, room: Room) {
+    pub(crate) fn push(&mut self, room: FreeCapacity) {
         if self.len == self.width() {
             *self = Self::new(self.tree[self.width()..].iter().copied());
         }
@@ -54,7 +54,7 @@ impl RoomTree {
         self.set(self.len - 1, room);
     }
 
-    pub(crate) fn set(&mut self, position: usize, mut room: Room) {
+    pub(crate) fn set(&mut self, position: usize, mut room: FreeCapacity) {
         let mut at = self.width() + position;
         while self.tree[at] != room {
             self.tree[at] = room;

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use super::site::{Outlook, Site};
+use super::site::{Assume, NodeShape};
 use crate::cluster::intern::{Interned, Sym};
-use crate::cluster::model::{CsiNode, NodeRules, NodeTaint, Reach, Toleration};
+use crate::cluster::model::{CsiNode, NodeRules, NodeTaint, Toleration, VolumeTopology};
 use crate::cluster::selector::{Labels, NodeAffinity, Requirement};
 use crate::node_spec::Effect;
 use crate::well_known::{BETA_REGION, BETA_ZONE, REGION, UNSCHEDULABLE, ZONE};
@@ -13,12 +13,12 @@ static CORDON: LazyLock<NodeTaint> =
     LazyLock::new(|| NodeTaint { key: Sym::of(UNSCHEDULABLE), value: Sym::of(""), effect: Effect::NoSchedule });
 
 /// Why a node is out of the question for a pod, whatever runs on it.
-pub(crate) enum Bar<'a> {
+pub(crate) enum NodeFilterError<'a> {
     Cordoned,
     Taint(&'a NodeTaint),
     Selector(&'a Requirement),
     Affinity(Option<&'a Requirement>),
-    Reach(Option<&'a Requirement>),
+    VolumeTopology(Option<&'a Requirement>),
     Driver(&'a Sym),
 }
 
@@ -44,15 +44,17 @@ impl NodeRules {
         taints.iter().find(|taint| !self.tolerates(taint))
     }
 
-    pub(crate) fn select(&self, name: &Sym, labels: &Labels) -> Result<(), Bar<'_>> {
+    pub(crate) fn select(&self, name: &Sym, labels: &Labels) -> Result<(), NodeFilterError<'_>> {
         if let Some(unmet) = self.selector.unmet(labels) {
-            return Err(Bar::Selector(unmet));
+            return Err(NodeFilterError::Selector(unmet));
         }
-        self.affinity.as_ref().map_or(Ok(()), |affinity| affinity.check(Some(name), labels).map_err(Bar::Affinity))
+        self.affinity
+            .as_ref()
+            .map_or(Ok(()), |affinity| affinity.check(Some(name), labels).map_err(NodeFilterError::Affinity))
     }
 }
 
-impl Reach {
+impl VolumeTopology {
     pub(super) fn affinity_on(&self, csi: Option<&CsiNode>) -> Option<&NodeAffinity> {
         let migrated =
             self.migrated.as_ref().filter(|(plugin, _)| csi.is_some_and(|csi| csi.migrated.contains(plugin)));
@@ -82,55 +84,55 @@ fn stable_key(beta: &str) -> Option<&'static str> {
 
 /// All that a pod asks of a node itself. Many classes share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Filter {
+pub(crate) struct NodeFilter {
     pub(crate) rules: Interned<NodeRules>,
-    pub(crate) reaches: Vec<Interned<Reach>>,
+    pub(crate) topologies: Vec<Interned<VolumeTopology>>,
     pub(crate) drivers: Vec<Sym>,
 }
 
-impl Filter {
-    pub(crate) fn check<'a>(&'a self, site: &'a Site<'_>, outlook: Outlook) -> Result<(), Bar<'a>> {
+impl NodeFilter {
+    pub(crate) fn check<'a>(&'a self, site: &'a NodeShape<'_>, outlook: Assume) -> Result<(), NodeFilterError<'a>> {
         let forecast = site.forecast.as_deref();
-        if site.face.cordoned && !self.rules.tolerates(&CORDON) {
-            return Err(Bar::Cordoned);
+        if site.attributes.cordoned && !self.rules.tolerates(&CORDON) {
+            return Err(NodeFilterError::Cordoned);
         }
-        let selected = self.check_labels(site, &site.face.labels);
+        let selected = self.check_labels(site, &site.attributes.labels);
         match (forecast.and_then(|forecast| forecast.fewest_labels.as_ref()), outlook) {
             (None, _) => selected?,
-            (Some(fewest), Outlook::Sure) => selected.and_then(|()| self.check_labels(site, fewest))?,
-            (Some(fewest), Outlook::Hopeful) => selected.or_else(|bar| self.check_labels(site, fewest).or(Err(bar)))?,
+            (Some(fewest), Assume::Worst) => selected.and_then(|()| self.check_labels(site, fewest))?,
+            (Some(fewest), Assume::Best) => selected.or_else(|bar| self.check_labels(site, fewest).or(Err(bar)))?,
         }
-        let fewest =
-            forecast.and_then(|forecast| forecast.fewest_taints.as_ref()).filter(|_| outlook == Outlook::Hopeful);
-        if let Some(taint) = self.rules.untolerated(fewest.unwrap_or(&site.face.taints)) {
-            return Err(Bar::Taint(taint));
+        let fewest = forecast.and_then(|forecast| forecast.fewest_taints.as_ref()).filter(|_| outlook == Assume::Best);
+        if let Some(taint) = self.rules.untolerated(fewest.unwrap_or(&site.attributes.taints)) {
+            return Err(NodeFilterError::Taint(taint));
         }
         let doubted =
-            forecast.filter(|_| outlook == Outlook::Sure).map_or(&[][..], |forecast| &forecast.doubted_drivers);
-        let unsure = || self.drivers.iter().find(|driver| doubted.contains(driver)).map(Bar::Driver);
+            forecast.filter(|_| outlook == Assume::Worst).map_or(&[][..], |forecast| &forecast.doubted_drivers);
+        let unsure = || self.drivers.iter().find(|driver| doubted.contains(driver)).map(NodeFilterError::Driver);
         self.lacking_driver(site).or_else(unsure).map_or(Ok(()), Err)
     }
 
-    fn check_labels<'a>(&'a self, site: &Site<'_>, labels: &Labels) -> Result<(), Bar<'a>> {
+    fn check_labels<'a>(&'a self, site: &NodeShape<'_>, labels: &Labels) -> Result<(), NodeFilterError<'a>> {
         self.rules.select(&site.name, labels)?;
-        let unreached = self.reaches.iter().find_map(|reach| reach.check(labels, site.csi.as_deref()).err());
+        let unreached = self.topologies.iter().find_map(|topology| topology.check(labels, site.csi.as_deref()).err());
         // A driver that is missing explains the missing label.
-        unreached.map_or(Ok(()), |unmet| Err(self.lacking_driver(site).unwrap_or(Bar::Reach(unmet))))
+        unreached
+            .map_or(Ok(()), |unmet| Err(self.lacking_driver(site).unwrap_or(NodeFilterError::VolumeTopology(unmet))))
     }
 
-    pub(crate) fn reaches(&self, site: &Site<'_>) -> bool {
-        self.reaches.iter().all(|reach| reach.check(&site.face.labels, site.csi.as_deref()).is_ok())
+    pub(crate) fn topologies(&self, site: &NodeShape<'_>) -> bool {
+        self.topologies.iter().all(|topology| topology.check(&site.attributes.labels, site.csi.as_deref()).is_ok())
     }
 
     /// The scheduler would bind such a pod, but it would never start. No node is ordered for that.
-    fn lacking_driver(&self, site: &Site<'_>) -> Option<Bar<'_>> {
+    fn lacking_driver(&self, site: &NodeShape<'_>) -> Option<NodeFilterError<'_>> {
         let lacks = &site.forecast.as_ref()?.lacks_drivers;
-        self.drivers.iter().find(|driver| lacks.contains(driver)).map(Bar::Driver)
+        self.drivers.iter().find(|driver| lacks.contains(driver)).map(NodeFilterError::Driver)
     }
 
     /// What every node that passes has to meet.
     pub(super) fn musts(&self) -> impl Iterator<Item = &Requirement> {
-        let unmigrated = self.reaches.iter().filter(|reach| reach.migrated.is_none());
-        self.rules.musts().chain(unmigrated.flat_map(|reach| &reach.affinity).flat_map(NodeAffinity::musts))
+        let unmigrated = self.topologies.iter().filter(|topology| topology.migrated.is_none());
+        self.rules.musts().chain(unmigrated.flat_map(|topology| &topology.affinity).flat_map(NodeAffinity::musts))
     }
 }

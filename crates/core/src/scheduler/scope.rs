@@ -6,9 +6,9 @@ use foldhash::HashMap;
 
 use super::index::{ColumnId, Domain, LaneId};
 use super::tally::adjust;
-use super::trial::{SiteId, SlotId, Trial};
+use super::trial::{NodeId, Scheduler, ShapeId};
 use crate::cluster::intern::{Interned, Sym};
-use crate::cluster::model::{Needs, NodeRules, NodeTaint, Spread};
+use crate::cluster::model::{NodeRules, NodeTaint, SchedulingSpec, Spread};
 use crate::node_spec::Effect;
 use crate::well_known::TO_BE_DELETED;
 
@@ -35,14 +35,14 @@ pub(super) struct Scope<'c> {
     nodes: HashMap<Domain, u32>,
 }
 
-impl<'c> Trial<'c> {
-    pub(super) fn scope(&mut self, needs: &'c Needs, spread: &Spread) -> ScopeId {
+impl<'c> Scheduler<'c> {
+    pub(super) fn scope(&mut self, spec: &'c SchedulingSpec, spread: &Spread) -> ScopeId {
         let key = ScopeKey {
             column: self.columns.of(Some(&spread.term.key), &self.sites),
-            required: needs.spread.iter().map(|each| self.columns.of(Some(&each.term.key), &self.sites)).collect(),
-            selected_by: Some(&needs.rules)
+            required: spec.spread.iter().map(|each| self.columns.of(Some(&each.term.key), &self.sites)).collect(),
+            selected_by: Some(&spec.rules)
                 .filter(|rules| spread.honors_affinity && (rules.affinity.is_some() || !rules.selector.0.is_empty())),
-            tolerated_by: Some(&needs.rules).filter(|_| spread.honors_taints),
+            tolerated_by: Some(&spec.rules).filter(|_| spread.honors_taints),
         };
         if let Some(known) = self.tallies.known_scopes.get(&key) {
             return *known;
@@ -53,14 +53,14 @@ impl<'c> Trial<'c> {
         self.tallies.scopes.len() - 1
     }
 
-    pub(super) fn site_in_scope(&self, scope: ScopeId, id: SiteId) -> bool {
+    pub(super) fn site_in_scope(&self, scope: ScopeId, id: ShapeId) -> bool {
         let (key, site) = (&self.tallies.scopes[scope].key, &self.sites[id]);
         key.required.iter().all(|column| self.columns.domain(*column, id, 0).is_some())
-            && key.selected_by.is_none_or(|rules| rules.select(&site.name, &site.face.labels).is_ok())
-            && key.tolerated_by.is_none_or(|rules| rules.untolerated(&site.face.taints).is_none())
+            && key.selected_by.is_none_or(|rules| rules.select(&site.name, &site.attributes.labels).is_ok())
+            && key.tolerated_by.is_none_or(|rules| rules.untolerated(&site.attributes.taints).is_none())
     }
 
-    pub(super) fn slot_in_scope(&self, scope: ScopeId, slot: SlotId) -> bool {
+    pub(super) fn slot_in_scope(&self, scope: ScopeId, slot: NodeId) -> bool {
         let shuns_drains =
             || self.tallies.scopes[scope].key.tolerated_by.is_some_and(|rules| !rules.tolerates(&DRAINING));
         !(self.slots[slot].draining && shuns_drains()) && self.site_in_scope(scope, self.slots[slot].site)
@@ -77,7 +77,7 @@ impl<'c> Trial<'c> {
         &self.tallies.scopes[scope].nodes
     }
 
-    fn count_node(&mut self, scope: ScopeId, slot: SlotId, by: i32) {
+    fn count_node(&mut self, scope: ScopeId, slot: NodeId, by: i32) {
         let domain = self.columns.domain(self.tallies.scopes[scope].key.column, self.slots[slot].site, slot);
         if let Some(domain) = domain.filter(|_| self.slot_in_scope(scope, slot)) {
             adjust(&mut self.tallies.scopes[scope].nodes, domain, by);
@@ -86,7 +86,7 @@ impl<'c> Trial<'c> {
 
     /// Gives a node the taint of one that is being removed, or takes it back. It stays a domain for most spreads,
     /// which is how the scheduler sees it during a drain.
-    pub(crate) fn set_draining(&mut self, slot: SlotId, draining: bool) {
+    pub(crate) fn set_draining(&mut self, slot: NodeId, draining: bool) {
         let affected =
             (0..self.tallies.scopes.len()).filter(|scope| self.tallies.scopes[*scope].key.tolerated_by.is_some());
         let scopes: Vec<ScopeId> = affected.collect();

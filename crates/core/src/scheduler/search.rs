@@ -8,11 +8,11 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use super::check::{Miss, Skew};
+use super::check::{FilterError, Skew};
 use super::class::Class;
 use super::index::{Domain, LaneId};
-use super::site::Outlook;
-use super::trial::{SlotId, Trial};
+use super::site::Assume;
+use super::trial::{NodeId, Scheduler};
 use crate::cluster::pods::PodId;
 
 type MinHeap<T> = BinaryHeap<Reverse<T>>;
@@ -36,32 +36,32 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub(crate) fn new<'c>(trial: &mut Trial<'c>, class: &Class<'c>) -> Self {
+    pub(crate) fn new<'c>(trial: &mut Scheduler<'c>, class: &Class<'c>) -> Self {
         Self {
             lane: trial.narrowest(class.filter.musts()),
             cursor: 0,
             queues: Vec::new(),
             by_cause: HashMap::default(),
-            asleep: vec![MinHeap::new(); class.needs.spread.len()],
+            asleep: vec![MinHeap::new(); class.spec.spread.len()],
             awake: MinHeap::new(),
         }
     }
 
     /// Whether a template has the label that every node of this search has. A quick first test.
-    pub(crate) fn may_use(&self, trial: &Trial<'_>, site: usize) -> bool {
+    pub(crate) fn may_use(&self, trial: &Scheduler<'_>, site: usize) -> bool {
         trial.is_in_lane(self.lane, site)
     }
 
     /// An open node that surely takes the pod, slots added since the last call included.
-    pub(crate) fn next<'c>(&mut self, trial: &mut Trial<'c>, class: &Class<'c>, pod: PodId) -> Option<SlotId> {
+    pub(crate) fn next<'c>(&mut self, trial: &mut Scheduler<'c>, class: &Class<'c>, pod: PodId) -> Option<NodeId> {
         if class.blocked.is_some() {
             return None;
         }
         self.wake(trial, class);
         let lane = self.lane;
-        let ask = |trial: &mut Trial<'c>, position: usize| {
+        let ask = |trial: &mut Scheduler<'c>, position: usize| {
             let slot = trial.members(lane)[position];
-            trial.check(class, pod, trial.target(slot), Outlook::Sure).map(|()| slot)
+            trial.check(class, pod, trial.target(slot), Assume::Worst).map(|()| slot)
         };
         while let Some(&Reverse((_, id))) = self.awake.peek() {
             let &Reverse(position) = self.queues[id].positions.peek()?;
@@ -71,7 +71,9 @@ impl Search {
             };
             self.awake.pop();
             match miss {
-                Miss::Skew(skew) if (skew.constraint, skew.domain) == self.queues[id].cause => self.sleep(id, skew),
+                FilterError::Skew(skew) if (skew.constraint, skew.domain) == self.queues[id].cause => {
+                    self.sleep(id, skew)
+                }
                 miss => {
                     self.queues[id].positions.pop();
                     self.rouse(id);
@@ -79,7 +81,7 @@ impl Search {
                 }
             }
         }
-        while let Some(position) = trial.rooms(lane)?.first(self.cursor, &class.needs.requests) {
+        while let Some(position) = trial.rooms(lane)?.first(self.cursor, &class.spec.requests) {
             self.cursor = position;
             match ask(trial, position) {
                 Ok(slot) => return Some(slot),
@@ -91,7 +93,7 @@ impl Search {
         None
     }
 
-    fn wake<'c>(&mut self, trial: &mut Trial<'c>, class: &Class<'c>) {
+    fn wake<'c>(&mut self, trial: &mut Scheduler<'c>, class: &Class<'c>) {
         for constraint in 0..self.asleep.len() {
             while let Some(&Reverse((needed, id))) = self.asleep[constraint].peek()
                 && needed <= trial.floor(class, constraint)
@@ -110,8 +112,8 @@ impl Search {
         self.asleep[skew.constraint].push(Reverse((skew.needed, id)));
     }
 
-    fn park(&mut self, position: usize, miss: &Miss<'_>) {
-        let Miss::Skew(skew) = *miss else { return };
+    fn park(&mut self, position: usize, miss: &FilterError<'_>) {
+        let FilterError::Skew(skew) = *miss else { return };
         let cause = (skew.constraint, skew.domain);
         let id = *self.by_cause.entry(cause).or_insert_with(|| {
             self.queues.push(Queue { cause, positions: MinHeap::new() });

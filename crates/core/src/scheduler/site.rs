@@ -7,15 +7,15 @@ use foldhash::HashMap;
 use super::class::ClassId;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
-use crate::cluster::model::{CsiNode, Face, Node, NodeTaint, Pod};
+use crate::cluster::model::{CsiNode, Node, NodeAttributes, NodeTaint, Pod};
 use crate::cluster::resources::Resources;
 use crate::cluster::selector::Labels;
 use crate::time::Time;
 
 /// All new nodes of one template share a site.
-pub(crate) struct Site<'c> {
+pub(crate) struct NodeShape<'c> {
     pub(crate) name: Sym,
-    pub(crate) face: Cow<'c, Face>,
+    pub(crate) attributes: Cow<'c, NodeAttributes>,
     pub(crate) csi: Option<Cow<'c, CsiNode>>,
     /// Allocatable, less the DaemonSets in the forecast.
     pub(crate) room: Resources,
@@ -60,18 +60,18 @@ pub(crate) struct Stopped {
 
 /// How to take what is in doubt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outlook {
+pub(crate) enum Assume {
     /// The pod must fit however the doubts turn out.
-    Sure,
+    Worst,
     /// It is enough that it may fit.
-    Hopeful,
+    Best,
 }
 
-impl<'c> Site<'c> {
+impl<'c> NodeShape<'c> {
     pub(crate) fn real(cluster: &'c Cluster, name: &Sym, node: &'c Node) -> Self {
         Self {
             name: name.clone(),
-            face: Cow::Borrowed(&node.face),
+            attributes: Cow::Borrowed(&node.attributes),
             csi: cluster.csi_nodes.named(name).map(Cow::Borrowed),
             room: node.allocatable.clone(),
             forecast: None,

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::index::{ColumnId, Domain};
 use super::neighbours::Watch;
 use super::scope::{Scope, ScopeId, ScopeKey};
-use super::trial::{SiteId, SlotId, Trial};
+use super::trial::{NodeId, Scheduler, ShapeId};
 use crate::cluster::intern::{Interned, Sym};
 use crate::cluster::model::Pod;
 use crate::cluster::selector::{Identity, Term};
@@ -25,7 +25,7 @@ pub(super) enum Who<'c> {
     Holding(&'c Term),
 }
 
-pub(super) struct Tally<'c> {
+pub(super) struct TopologyCounts<'c> {
     who: Who<'c>,
     pub(super) column: ColumnId,
     /// A spread counts only on the nodes of its scope, and leaves out terminating pods.
@@ -35,7 +35,7 @@ pub(super) struct Tally<'c> {
     histogram: BTreeMap<u32, u32>,
 }
 
-impl Tally<'_> {
+impl TopologyCounts<'_> {
     pub(super) fn count(&self, domain: Domain) -> u32 {
         self.counts.get(&domain).copied().unwrap_or(0)
     }
@@ -74,7 +74,7 @@ pub(super) fn adjust(counts: &mut HashMap<Domain, u32>, domain: Domain, by: i32)
 
 #[derive(Default)]
 pub(super) struct Tallies<'c> {
-    pub(super) all: Vec<Tally<'c>>,
+    pub(super) all: Vec<TopologyCounts<'c>>,
     known: HashMap<(Who<'c>, ColumnId, Option<ScopeId>), TallyId>,
     by_identity: HashMap<&'c Interned<Identity>, Vec<TallyId>>,
     by_term: HashMap<&'c Term, Vec<TallyId>>,
@@ -86,13 +86,19 @@ pub(super) struct Tallies<'c> {
     pub(super) watches: Vec<Option<Rc<Watch<'c>>>>,
 }
 
-impl<'c> Trial<'c> {
+impl<'c> Scheduler<'c> {
     pub(super) fn tally(&mut self, who: Who<'c>, key: &Sym, scope: Option<ScopeId>) -> TallyId {
         let column = self.columns.of(Some(key), &self.sites);
         let id = self.tallies.all.len();
         let known = *self.tallies.known.entry((who, column, scope)).or_insert(id);
         if known == id {
-            self.tallies.all.push(Tally { who, column, scope, counts: HashMap::default(), histogram: BTreeMap::new() });
+            self.tallies.all.push(TopologyCounts {
+                who,
+                column,
+                scope,
+                counts: HashMap::default(),
+                histogram: BTreeMap::new(),
+            });
             self.fill(id);
         }
         known
@@ -136,7 +142,7 @@ impl<'c> Trial<'c> {
     fn forecast_daemons(&mut self) -> Vec<&'c Pod> {
         let collect = || {
             let all = self.sites.iter().flat_map(|site| site.daemons());
-            all.map(|daemon| ((&daemon.identity, &daemon.needs), *daemon))
+            all.map(|daemon| ((&daemon.identity, &daemon.spec), *daemon))
                 .collect::<HashMap<_, _>>()
                 .into_values()
                 .collect()
@@ -149,26 +155,26 @@ impl<'c> Trial<'c> {
             Who::Matching(terms) => {
                 !terms.is_empty() && terms.iter().all(|term| self.cluster.term_matches(term, &pod.identity))
             }
-            Who::Holding(term) => pod.needs.anti_affinity.contains(term),
+            Who::Holding(term) => pod.spec.anti_affinity.contains(term),
         }
     }
 
     /// How many DaemonSet pods a template would bring to a tally.
-    pub(super) fn daemons_in(&self, id: TallyId, site: SiteId) -> u32 {
+    pub(super) fn daemons_in(&self, id: TallyId, site: ShapeId) -> u32 {
         self.sites[site].daemons().iter().filter(|daemon| self.concerns(self.tallies.all[id].who, daemon)).count()
             as u32
     }
 
-    fn count_in(&mut self, id: TallyId, pod: &Pod, slot: SlotId, by: i32) {
-        let (site, Tally { column, scope, .. }) = (self.slots[slot].site, &self.tallies.all[id]);
+    fn count_in(&mut self, id: TallyId, pod: &Pod, slot: NodeId, by: i32) {
+        let (site, TopologyCounts { column, scope, .. }) = (self.slots[slot].site, &self.tallies.all[id]);
         let in_scope = scope.is_none_or(|scope| pod.state().deleted.is_none() && self.slot_in_scope(scope, slot));
         if let Some(domain) = self.columns.domain(*column, site, slot).filter(|_| in_scope) {
             self.tallies.all[id].add(domain, by);
         }
     }
 
-    pub(super) fn count_pod(&mut self, pod: &'c Pod, slot: SlotId, by: i32) {
-        let terms = &pod.needs.anti_affinity;
+    pub(super) fn count_pod(&mut self, pod: &'c Pod, slot: NodeId, by: i32) {
+        let terms = &pod.spec.anti_affinity;
         let distinct = terms.iter().enumerate().filter(|(at, term)| !terms[..*at].contains(term));
         let holding = distinct.filter_map(|(_, term)| self.tallies.by_term.get(term));
         let ids: SmallVec<[TallyId; 8]> =
@@ -176,7 +182,7 @@ impl<'c> Trial<'c> {
         ids.into_iter().for_each(|id| self.count_in(id, pod, slot, by));
     }
 
-    pub(super) fn count_new_slot(&mut self, slot: SlotId) {
+    pub(super) fn count_new_slot(&mut self, slot: NodeId) {
         for daemon in self.sites[self.slots[slot].site].daemons().to_vec() {
             self.count_pod(daemon, slot, 1);
         }

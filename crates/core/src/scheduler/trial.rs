@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use super::check::{Target, Verdicts};
 use super::class::{Class, Classes};
 use super::index::{ColumnId, Columns, Lanes};
-use super::room::Room;
-use super::site::Site;
+use super::room::FreeCapacity;
+use super::site::NodeShape;
 use super::tally::Tallies;
 use super::volumes::Bindings;
 use crate::cluster::Cluster;
@@ -17,12 +17,12 @@ use crate::cluster::model::{Attachment, Pod};
 use crate::cluster::pods::PodId;
 use crate::cluster::resources::Resources;
 
-pub(crate) type SiteId = usize;
-pub(crate) type SlotId = usize;
+pub(crate) type ShapeId = usize;
+pub(crate) type NodeId = usize;
 
 /// One node, real or to come, with what is on it.
-pub(crate) struct Slot<'c> {
-    pub(crate) site: SiteId,
+pub(crate) struct NodeInfo<'c> {
+    pub(crate) site: ShapeId,
     pub(crate) free: Resources,
     bound: &'c [PodId],
     /// The pods that this trial has put here.
@@ -33,21 +33,21 @@ pub(crate) struct Slot<'c> {
     pub(super) draining: bool,
 }
 
-impl Slot<'_> {
-    pub(super) fn room(&self) -> Room {
-        if self.open { Room::of(&self.free) } else { Room::NONE }
+impl NodeInfo<'_> {
+    pub(super) fn room(&self) -> FreeCapacity {
+        if self.open { FreeCapacity::of(&self.free) } else { FreeCapacity::NONE }
     }
 }
 
-pub(crate) struct Trial<'c> {
+pub(crate) struct Scheduler<'c> {
     pub(crate) cluster: &'c Cluster,
     pub(crate) classes: Classes<'c>,
-    pub(crate) sites: Vec<Site<'c>>,
-    pub(crate) slots: Vec<Slot<'c>>,
+    pub(crate) sites: Vec<NodeShape<'c>>,
+    pub(crate) slots: Vec<NodeInfo<'c>>,
     /// The order in which pods try the slots.
-    pub(super) order: Vec<SlotId>,
-    by_name: HashMap<Sym, SlotId>,
-    moved: HashMap<PodId, Option<SlotId>>,
+    pub(super) order: Vec<NodeId>,
+    by_name: HashMap<Sym, NodeId>,
+    moved: HashMap<PodId, Option<NodeId>>,
     pub(super) columns: Columns,
     pub(super) lanes: Vec<(ColumnId, Lanes)>,
     pub(super) verdicts: Vec<Verdicts>,
@@ -56,13 +56,13 @@ pub(crate) struct Trial<'c> {
     pub(super) lingering: OnceCell<HashMap<&'c Sym, Vec<Attachment>>>,
 }
 
-impl<'c> Trial<'c> {
+impl<'c> Scheduler<'c> {
     /// Starts with these registered nodes, each with its bound pods. Their site and slot numbers are their positions.
-    pub(crate) fn new(cluster: &'c Cluster, nodes: Vec<Site<'c>>) -> Self {
+    pub(crate) fn new(cluster: &'c Cluster, nodes: Vec<NodeShape<'c>>) -> Self {
         let slots = nodes.iter().enumerate().map(|(id, site)| {
             let load = cluster.pods.load(&site.name);
             let free = load.map_or_else(|| site.room.clone(), |load| site.room.less(&load.requested));
-            Slot {
+            NodeInfo {
                 site: id,
                 free,
                 bound: load.map_or(&[], |load| &load.pods),
@@ -89,16 +89,16 @@ impl<'c> Trial<'c> {
     }
 
     /// Adds a template. It is no node, and counts for nothing, until [`add_slot`](Self::add_slot) launches it.
-    pub(crate) fn add_site(&mut self, site: Site<'c>) -> SiteId {
+    pub(crate) fn add_site(&mut self, site: NodeShape<'c>) -> ShapeId {
         self.columns.add_site(&site);
         self.sites.push(site);
         self.sites.len() - 1
     }
 
-    pub(crate) fn add_slot(&mut self, site: SiteId) -> SlotId {
+    pub(crate) fn add_slot(&mut self, site: ShapeId) -> NodeId {
         let slot = self.slots.len();
         let free = self.sites[site].room.clone();
-        self.slots.push(Slot { site, free, bound: &[], added: Vec::new(), open: true, draining: false });
+        self.slots.push(NodeInfo { site, free, bound: &[], added: Vec::new(), open: true, draining: false });
         self.order.push(slot);
         self.index_new_slot(slot);
         self.count_new_slot(slot);
@@ -116,25 +116,25 @@ impl<'c> Trial<'c> {
     }
 
     /// Sets the order in which pods try the slots, all of which it must list.
-    pub(crate) fn reorder(&mut self, order: Vec<SlotId>) {
+    pub(crate) fn reorder(&mut self, order: Vec<NodeId>) {
         self.order = order;
         self.lanes.clear();
         self.tallies = Tallies::default();
     }
 
-    pub(crate) fn slot_named(&self, name: &Sym) -> Option<SlotId> {
+    pub(crate) fn slot_named(&self, name: &Sym) -> Option<NodeId> {
         self.by_name.get(name).copied()
     }
 
-    fn home_of(&self, id: PodId) -> Option<SlotId> {
+    fn home_of(&self, id: PodId) -> Option<NodeId> {
         self.slot_named(self.cluster.pods[id].node.as_ref()?)
     }
 
-    pub(crate) fn slot_of(&self, id: PodId) -> Option<SlotId> {
+    pub(crate) fn slot_of(&self, id: PodId) -> Option<NodeId> {
         self.moved.get(&id).copied().unwrap_or_else(|| self.home_of(id))
     }
 
-    pub(crate) fn target(&self, slot: SlotId) -> Target {
+    pub(crate) fn target(&self, slot: NodeId) -> Target {
         Target { site: self.slots[slot].site, slot: Some(slot) }
     }
 
@@ -147,18 +147,18 @@ impl<'c> Trial<'c> {
         ids.map(move |id| &cluster.pods[*id]).chain(self.sites[target.site].daemons().iter().copied())
     }
 
-    pub(crate) fn is_open(&self, slot: SlotId) -> bool {
+    pub(crate) fn is_open(&self, slot: NodeId) -> bool {
         self.slots[slot].open
     }
 
     /// Offers pods to a slot, or stops doing so. It counts for spread and affinity either way.
-    pub(crate) fn set_open(&mut self, slot: SlotId, open: bool) {
+    pub(crate) fn set_open(&mut self, slot: NodeId, open: bool) {
         self.slots[slot].open = open;
         self.reindex_room(slot);
     }
 
     /// Puts a pod where it has been found to fit, and binds its claims.
-    pub(crate) fn place(&mut self, class: &Class<'c>, id: PodId, slot: SlotId) {
+    pub(crate) fn place(&mut self, class: &Class<'c>, id: PodId, slot: NodeId) {
         if !class.storage.unbound.is_empty() {
             self.bind_volumes(class, id, slot);
         }
@@ -166,7 +166,7 @@ impl<'c> Trial<'c> {
     }
 
     /// Moves a pod, unchecked, to a slot or off all nodes.
-    pub(crate) fn shift(&mut self, id: PodId, to: Option<SlotId>) {
+    pub(crate) fn shift(&mut self, id: PodId, to: Option<NodeId>) {
         let (pod, home) = (&self.cluster.pods[id], self.home_of(id));
         let earlier = if to == home { self.moved.remove(&id) } else { self.moved.insert(id, to) };
         if let Some(from) = earlier.unwrap_or(home) {
@@ -182,8 +182,8 @@ impl<'c> Trial<'c> {
         }
     }
 
-    fn account(&mut self, pod: &'c Pod, slot: SlotId, sign: i32) {
-        self.slots[slot].free.add(&pod.needs.requests, (-sign).into());
+    fn account(&mut self, pod: &'c Pod, slot: NodeId, sign: i32) {
+        self.slots[slot].free.add(&pod.spec.requests, (-sign).into());
         self.reindex_room(slot);
         self.count_pod(pod, slot, sign);
         if !pod.mounts.is_empty() {

@@ -1,12 +1,12 @@
 //! The scheduler's verdict on one pod, in a cluster where it may be making room for others.
 
-use super::{Class, Outlook, SlotId, Target, Trial};
+use super::{Assume, Class, NodeId, Scheduler, Target};
 use crate::cluster::pods::PodId;
 use crate::reason::Reason;
 
-impl<'c> Trial<'c> {
+impl<'c> Scheduler<'c> {
     /// The pods for which the scheduler is making room, and where.
-    pub(crate) fn nominees(&self) -> Vec<(PodId, SlotId)> {
+    pub(crate) fn nominees(&self) -> Vec<(PodId, NodeId)> {
         let pods = &self.cluster.pods;
         let nominated = pods.by_name(pods.unbound.iter().copied().filter(|id| pods[*id].state().nominated.is_some()));
         nominated
@@ -31,20 +31,20 @@ impl<'c> Trial<'c> {
         class: &Class<'c>,
         id: PodId,
         target: Target,
-        nominees: &[(PodId, SlotId)],
+        nominees: &[(PodId, NodeId)],
     ) -> Option<Reason> {
         let pods = &self.cluster.pods;
-        let is_ahead = |(other, slot): &&(PodId, SlotId)| {
+        let is_ahead = |(other, slot): &&(PodId, NodeId)| {
             Some(*slot) == target.slot && *other != id && pods[*other].priority() >= pods[id].priority()
         };
-        let without = self.refusal(class, id, target, Outlook::Sure);
+        let without = self.refusal(class, id, target, Assume::Worst);
         if without.is_some() || !nominees.iter().any(|nominee| is_ahead(&nominee)) {
             return without;
         }
         // The scheduler decides whether to run its affinity filter before it adds the nominees.
         let skips_affinity = self.is_free_of_affinity(class);
         nominees.iter().filter(is_ahead).for_each(|(other, _)| self.shift(*other, target.slot));
-        let with = self.refusal(class, id, target, Outlook::Sure);
+        let with = self.refusal(class, id, target, Assume::Worst);
         nominees.iter().filter(is_ahead).for_each(|(other, _)| self.shift(*other, None));
         let neighbours =
             nominees.iter().filter(is_ahead).filter(|(other, _)| pods[*other].namespace() == pods[id].namespace());

@@ -2,10 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::check::{Miss, Target};
+use super::check::{FilterError, Target};
 use super::claims::Unbound;
 use super::class::Class;
-use super::trial::{SlotId, Trial};
+use super::trial::{NodeId, Scheduler};
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{Attachment, Mount, Pod, Volume};
 use crate::cluster::pods::PodId;
@@ -14,10 +14,10 @@ use crate::cluster::pods::PodId;
 #[derive(Default)]
 pub(super) struct Bindings<'c> {
     /// By claim: the pod that bound it, where, and to which pre-made volume.
-    claims: HashMap<(&'c Sym, &'c Sym), (PodId, SlotId, Option<&'c Sym>)>,
+    claims: HashMap<(&'c Sym, &'c Sym), (PodId, NodeId, Option<&'c Sym>)>,
     taken: HashSet<&'c Sym>,
     /// Worked out for a node when a pod with volumes first asks, and dropped when its pods change.
-    pub(super) attached: HashMap<SlotId, Vec<Attachment>>,
+    pub(super) attached: HashMap<NodeId, Vec<Attachment>>,
 }
 
 fn claim_of<'c>(pod: &'c Pod, unbound: &Unbound<'c>) -> Option<(&'c Sym, &'c Sym)> {
@@ -27,8 +27,13 @@ fn claim_of<'c>(pod: &'c Pod, unbound: &Unbound<'c>) -> Option<(&'c Sym, &'c Sym
     }
 }
 
-impl<'c> Trial<'c> {
-    pub(super) fn check_volumes(&mut self, class: &Class<'c>, id: PodId, target: Target) -> Result<(), Miss<'c>> {
+impl<'c> Scheduler<'c> {
+    pub(super) fn check_volumes(
+        &mut self,
+        class: &Class<'c>,
+        id: PodId,
+        target: Target,
+    ) -> Result<(), FilterError<'c>> {
         let pod = &self.cluster.pods[id];
         if pod.mounts.is_empty() {
             return Ok(());
@@ -36,17 +41,17 @@ impl<'c> Trial<'c> {
         for &(namespace, claim) in &class.storage.contested {
             let mut users = self.cluster.pods.by_claim.get(&(namespace.clone(), claim.clone()));
             if users.any(|user| *user != id && self.slot_of(*user).is_some()) {
-                return Err(Miss::ClaimInUse(claim));
+                return Err(FilterError::ClaimInUse(claim));
             }
         }
         if !class.storage.disks.is_empty() && self.residents(target).any(|other| share_a_disk(pod, other)) {
-            return Err(Miss::DiskConflict);
+            return Err(FilterError::DiskConflict);
         }
         self.check_attach_limits(pod, target)?;
-        self.choose_volumes(class, pod, target).map(drop).ok_or(Miss::Binding)
+        self.choose_volumes(class, pod, target).map(drop).ok_or(FilterError::Binding)
     }
 
-    fn check_attach_limits(&mut self, pod: &'c Pod, target: Target) -> Result<(), Miss<'c>> {
+    fn check_attach_limits(&mut self, pod: &'c Pod, target: Target) -> Result<(), FilterError<'c>> {
         if self.sites[target.site].csi.is_none() {
             return Ok(());
         }
@@ -64,7 +69,7 @@ impl<'c> Trial<'c> {
                 .limit
                 .filter(|limit| count(&new) > 0 && count(&new) + count(attached) + count(&lingering) > *limit as usize)
             {
-                return Err(Miss::AttachLimit(driver.name.clone(), limit));
+                return Err(FilterError::AttachLimit(driver.name.clone(), limit));
             }
         }
         Ok(())
@@ -104,7 +109,11 @@ impl<'c> Trial<'c> {
     fn choose_volumes(&self, class: &Class<'c>, pod: &'c Pod, target: Target) -> Option<Vec<Option<&'c Sym>>> {
         let site = &self.sites[target.site];
         let reachable = |volume: &Volume| {
-            volume.reach.affinity.as_ref().is_none_or(|affinity| affinity.check(None, &site.face.labels).is_ok())
+            volume
+                .topology
+                .affinity
+                .as_ref()
+                .is_none_or(|affinity| affinity.check(None, &site.attributes.labels).is_ok())
         };
         let mut chosen = Vec::new();
         for unbound in &class.storage.unbound {
@@ -126,14 +135,16 @@ impl<'c> Trial<'c> {
                 (None, None) => self.classes.claims.spare(unbound.class).iter().find(suits).map(|(name, _)| *name),
             };
             let storage_class = self.cluster.storage_classes.named(unbound.class)?;
-            let allowed =
-                storage_class.topologies.as_ref().is_none_or(|allowed| allowed.check(None, &site.face.labels).is_ok());
+            let allowed = storage_class
+                .topologies
+                .as_ref()
+                .is_none_or(|allowed| allowed.check(None, &site.attributes.labels).is_ok());
             (volume.is_some() || (storage_class.driver.is_some() && allowed)).then(|| chosen.push(volume))?;
         }
         Some(chosen)
     }
 
-    pub(super) fn bind_volumes(&mut self, class: &Class<'c>, id: PodId, slot: SlotId) {
+    pub(super) fn bind_volumes(&mut self, class: &Class<'c>, id: PodId, slot: NodeId) {
         let pod = &self.cluster.pods[id];
         let chosen = self.choose_volumes(class, pod, self.target(slot)).unwrap_or_default();
         for (unbound, volume) in class.storage.unbound.iter().zip(chosen) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::reason::{Cap, Reason};
-use crate::state::Survey;
+use crate::state::ClusterState;
 use crate::template::Template;
 use crate::well_known::ACCELERATOR;
 
@@ -17,7 +17,7 @@ pub(crate) struct Totals<'s> {
 }
 
 impl<'s> Totals<'s> {
-    pub(crate) fn add_node(&mut self, member: &crate::nodes::Member<'s>, count: i128) {
+    pub(crate) fn add_node(&mut self, member: &crate::nodes::NodeState<'s>, count: i128) {
         self.nodes += count;
         self.cpu_millis += count * i128::from(member.node.capacity.cpu());
         self.memory += count * i128::from(member.node.capacity.memory());
@@ -41,7 +41,7 @@ impl<'s> Totals<'s> {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Account {
+pub(crate) struct GroupCounts {
     /// Nodes in each of its zones: registered, booting, and those of the launches that have been given a zone.
     pub(crate) zones: Vec<u32>,
     /// Nodes on their way before this plan.
@@ -53,22 +53,22 @@ pub(crate) struct Account {
 }
 
 #[derive(Clone)]
-pub(crate) struct Ledger<'s> {
-    pub(crate) survey: &'s Survey<'s>,
-    pub(crate) accounts: Vec<Account>,
+pub(crate) struct ResourceLimiter<'s> {
+    pub(crate) survey: &'s ClusterState<'s>,
+    pub(crate) accounts: Vec<GroupCounts>,
     totals: Totals<'s>,
 }
 
-impl<'s> Ledger<'s> {
-    pub(crate) fn new(survey: &'s Survey<'s>) -> Self {
+impl<'s> ResourceLimiter<'s> {
+    pub(crate) fn new(survey: &'s ClusterState<'s>) -> Self {
         let mut totals = Totals::default();
         survey.members.iter().filter(|member| member.is_counted()).for_each(|member| totals.add_node(member, 1));
         let mut accounts = Vec::new();
         for fleet in &survey.fleets {
-            let mut account = Account {
+            let mut account = GroupCounts {
                 zones: vec![0; fleet.templates.len()],
                 upcoming: fleet.upcoming(&survey.members),
-                ..Account::default()
+                ..GroupCounts::default()
             };
             let registered =
                 fleet.members(&survey.members).filter(|member| member.is_counted()).map(|member| member.zone);
@@ -94,7 +94,7 @@ impl<'s> Ledger<'s> {
 
     /// How many more nodes a group may get, and the cap that says so if its own maximum does not.
     fn allowance(&self, group: usize) -> (u32, Option<Cap>) {
-        let (fleet, options) = (&self.survey.fleets[group], self.survey.setting.options);
+        let (fleet, options) = (&self.survey.fleets[group], self.survey.input.options);
         let Some(template) = fleet.templates.first() else { return (0, None) };
         let mut least = (fleet.group.max.saturating_sub(self.size(group)), None);
         let mut within = |limit: i128, used: i128, each: i64, cap: &dyn Fn() -> Cap| {

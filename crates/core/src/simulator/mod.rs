@@ -10,28 +10,28 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use crate::cluster::pods::PodId;
-use crate::nodes::{Member, Phase, Setting};
-use crate::scheduler::{ClassId, Site, SiteId, SlotId, Stopped, Trial};
-use crate::state::{Fleet, Survey};
+use crate::nodes::{NodeState, Phase, PlanInput};
+use crate::scheduler::{ClassId, NodeId, NodeShape, Scheduler, ShapeId, Stopped};
+use crate::state::{ClusterState, GroupState};
 
-pub(crate) struct Stage<'s> {
-    pub(crate) survey: &'s Survey<'s>,
-    pub(crate) trial: Trial<'s>,
+pub(crate) struct Simulator<'s> {
+    pub(crate) survey: &'s ClusterState<'s>,
+    pub(crate) trial: Scheduler<'s>,
     /// The registered nodes, by slot.
-    pub(crate) members: Vec<&'s Member<'s>>,
+    pub(crate) members: Vec<&'s NodeState<'s>>,
     /// For each group, the site of each zone.
-    pub(crate) sites: Vec<Range<SiteId>>,
+    pub(crate) sites: Vec<Range<ShapeId>>,
     /// Pods that are not where the cluster has them: expendable ones take no room, and nominated ones do.
-    displaced: Vec<(PodId, Option<SlotId>)>,
+    displaced: Vec<(PodId, Option<NodeId>)>,
 }
 
-impl<'s> Stage<'s> {
+impl<'s> Simulator<'s> {
     /// Pods try busy nodes first, then vacant ones, then upcoming ones. Vacant nodes come in the order that they had
     /// while they were launches, so that a plan still holds once they have arrived.
-    pub(crate) fn new(survey: &'s Survey<'s>, by_tier: bool) -> Self {
-        let (setting, daemons) = (&survey.setting, &survey.forecaster.daemons);
+    pub(crate) fn new(survey: &'s ClusterState<'s>, by_tier: bool) -> Self {
+        let (input, daemons) = (&survey.input, &survey.forecaster.daemons);
         let is_fresh =
-            |member: &Member<'_>| member.managed.is_some() && (member.is_upcoming() || !member.has_workloads());
+            |member: &NodeState<'_>| member.managed.is_some() && (member.is_upcoming() || !member.has_workloads());
         let mut members: Vec<_> = survey.members.iter().filter(|member| !is_fresh(member)).collect();
         let mut fresh = Vec::new();
         for (id, fleet) in survey.fleets.iter().enumerate() {
@@ -45,21 +45,21 @@ impl<'s> Stage<'s> {
         fresh.sort_by_key(|(place, _)| *place);
         members.extend(fresh.into_iter().map(|(_, member)| member));
 
-        let site = |member: &&'s Member<'s>| {
+        let site = |member: &&'s NodeState<'s>| {
             let fleet = member.group().filter(|_| member.is_upcoming()).map(|group| &survey.fleets[group]);
             match fleet.and_then(|fleet| fleet.templates.get(fleet.zone_of(member.zone).unwrap_or(0))) {
-                Some(template) => template.site_of_upcoming(member, daemons, setting),
-                None => Site::real(setting.cluster, member.name, member.node),
+                Some(template) => template.site_of_upcoming(member, daemons, input),
+                None => NodeShape::real(input.cluster, member.name, member.node),
             }
         };
-        let mut trial = Trial::new(setting.cluster, members.iter().map(site).collect());
+        let mut trial = Scheduler::new(input.cluster, members.iter().map(site).collect());
         for (slot, member) in members.iter().enumerate() {
             let is_usable = member.phase == Phase::Settled || trial.sites[slot].forecast.is_some();
-            trial.set_open(slot, is_usable && member.going.is_none());
+            trial.set_open(slot, is_usable && member.deletion.is_none());
         }
         let sites = add_templates(survey, &mut trial);
-        let pods = &setting.cluster.pods;
-        let cutoff = setting.options.expendable_priority_cutoff;
+        let pods = &input.cluster.pods;
+        let cutoff = input.options.expendable_priority_cutoff;
         let mut displaced = Vec::new();
         if pods.lowest_priority().is_some_and(|lowest| lowest < cutoff) {
             displaced.extend(
@@ -86,11 +86,11 @@ impl<'s> Stage<'s> {
     }
 }
 
-pub(crate) fn add_templates<'s>(survey: &'s Survey<'s>, trial: &mut Trial<'s>) -> Vec<Range<SiteId>> {
+pub(crate) fn add_templates<'s>(survey: &'s ClusterState<'s>, trial: &mut Scheduler<'s>) -> Vec<Range<ShapeId>> {
     let mut sites = Vec::new();
     for fleet in &survey.fleets {
         let start = trial.sites.len();
-        let stopped = stopped_classes(fleet, &survey.setting, trial);
+        let stopped = stopped_classes(fleet, &survey.input, trial);
         for template in &fleet.templates {
             let mut site = template.site(&survey.forecaster.daemons);
             if let Some(forecast) = &mut site.forecast {
@@ -105,11 +105,15 @@ pub(crate) fn add_templates<'s>(survey: &'s Survey<'s>, trial: &mut Trial<'s>) -
 }
 
 /// The classes for which a group has launched nodes in vain too often.
-fn stopped_classes<'s>(fleet: &Fleet<'_>, setting: &Setting<'s>, trial: &mut Trial<'s>) -> HashMap<ClassId, Stopped> {
-    let pods = &setting.cluster.pods;
+fn stopped_classes<'s>(
+    fleet: &GroupState<'_>,
+    input: &PlanInput<'s>,
+    trial: &mut Scheduler<'s>,
+) -> HashMap<ClassId, Stopped> {
+    let pods = &input.cluster.pods;
     let stopped = |id: &PodId| {
         let attempt = &fleet.attempts[id];
-        let until = attempt.stopped_until(setting.options.backoff_reset).filter(|until| setting.now < *until)?;
+        let until = attempt.stopped_until(input.options.backoff_reset).filter(|until| input.now < *until)?;
         Some(Stopped { orders: attempt.fruitless(), until })
     };
     let ids = pods.by_name(fleet.attempts.keys().copied().filter(|id| stopped(id).is_some()));

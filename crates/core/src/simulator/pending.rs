@@ -8,10 +8,10 @@ use foldhash::HashMap;
 
 use crate::cluster::model::Pod;
 use crate::cluster::pods::PodId;
-use crate::nodes::Setting;
+use crate::nodes::PlanInput;
 use crate::plan::Ignored;
-use crate::scheduler::{Class, Outlook, Search, Target};
-use crate::simulator::Stage;
+use crate::scheduler::{Assume, Class, Search, Target};
+use crate::simulator::Simulator;
 use crate::time::Time;
 use crate::well_known::{HOSTNAME, is_accelerator};
 
@@ -21,7 +21,7 @@ const GATHER_FOR_ACCELERATORS: Duration = Duration::from_secs(30);
 /// Bytes that weigh as much as a millicore, as on a general-purpose machine.
 const BYTES_PER_MILLICORE: i64 = 4 << 20;
 
-pub(crate) struct Batch<'s> {
+pub(crate) struct EquivalentPods<'s> {
     pub(crate) class: Rc<Class<'s>>,
     pub(crate) pods: Vec<PodId>,
     /// The groups that surely fit it, in whichever zone they launch; spread and affinity aside.
@@ -34,7 +34,7 @@ pub(crate) struct Batch<'s> {
     pub(crate) per_node: u32,
 }
 
-impl Batch<'_> {
+impl EquivalentPods<'_> {
     /// Keeps the groups that have not failed its pods, or else the one that did so longest ago.
     ///
     /// Left to the expanders, two broken groups could take turns for ever while a third had recovered.
@@ -46,20 +46,20 @@ impl Batch<'_> {
 }
 
 /// The pods without a node.
-pub(crate) struct Demand {
+pub(crate) struct PendingPods {
     pub(crate) pending: Vec<PodId>,
     pub(crate) ignored: Vec<(PodId, Ignored)>,
     pub(crate) retry_at: Option<Time>,
 }
 
-impl Setting<'_> {
+impl PlanInput<'_> {
     pub(crate) fn ignores(&self, pod: &Pod) -> Option<Ignored> {
         let (state, options) = (pod.state(), self.options);
-        let scheduler = pod.conduct.scheduler.as_ref().map_or("default-scheduler", |name| name.as_str());
+        let scheduler = pod.policy.scheduler.as_ref().map_or("default-scheduler", |name| name.as_str());
         let is_among = |names: &[String]| names.iter().any(|name| name == scheduler);
         let causes = [
             (state.deleted.is_some(), Ignored::Terminating),
-            (pod.conduct.daemon, Ignored::DaemonSet),
+            (pod.policy.daemon, Ignored::DaemonSet),
             (state.gated, Ignored::Gated),
             (state.nominated.is_some(), Ignored::Nominated),
             (pod.priority() < options.expendable_priority_cutoff, Ignored::Expendable),
@@ -74,38 +74,38 @@ impl Setting<'_> {
     }
 
     fn old_enough_at(&self, pod: &Pod) -> Option<Time> {
-        let delay = self.options.new_pod_delay.max(pod.conduct.scale_up_delay);
+        let delay = self.options.new_pod_delay.max(pod.policy.scale_up_delay);
         pod.created.filter(|_| !delay.is_zero()).map(|created| created + delay).filter(|at| self.now < *at)
     }
 }
 
-impl Demand {
-    pub(crate) fn new(setting: &Setting<'_>) -> Self {
-        let pods = &setting.cluster.pods;
+impl PendingPods {
+    pub(crate) fn new(input: &PlanInput<'_>) -> Self {
+        let pods = &input.cluster.pods;
         let mut demand = Self { pending: Vec::new(), ignored: Vec::new(), retry_at: None };
         for id in pods.by_name(pods.unbound.iter().copied()) {
-            match setting.ignores(&pods[id]) {
+            match input.ignores(&pods[id]) {
                 Some(cause) => demand.ignored.push((id, cause)),
                 None => demand.pending.push(id),
             }
         }
         let too_new = demand.ignored.iter().filter(|(_, cause)| *cause == Ignored::TooNew);
-        demand.retry_at = too_new.filter_map(|(id, _)| setting.old_enough_at(&pods[*id])).min();
-        if setting.options.wait_for_scheduler {
-            demand.gather(setting, GATHER, |_| true);
-            demand.gather(setting, GATHER_FOR_ACCELERATORS, |pod| {
-                pod.needs.requests.extended().iter().any(|(name, _)| is_accelerator(name))
+        demand.retry_at = too_new.filter_map(|(id, _)| input.old_enough_at(&pods[*id])).min();
+        if input.options.wait_for_scheduler {
+            demand.gather(input, GATHER, |_| true);
+            demand.gather(input, GATHER_FOR_ACCELERATORS, |pod| {
+                pod.spec.requests.extended().iter().any(|(name, _)| is_accelerator(name))
             });
         }
         demand
     }
 
     /// Holds some pods back while even the oldest of them is new.
-    fn gather(&mut self, setting: &Setting<'_>, wait: Duration, concerns: impl Fn(&Pod) -> bool) {
-        let pods = &setting.cluster.pods;
+    fn gather(&mut self, input: &PlanInput<'_>, wait: Duration, concerns: impl Fn(&Pod) -> bool) {
+        let pods = &input.cluster.pods;
         let oldest =
             self.pending.iter().map(|id| &pods[*id]).filter(|pod| concerns(pod)).map(|pod| pod.created).min().flatten();
-        if let Some(until) = oldest.map(|created| created + wait).filter(|until| setting.now < *until) {
+        if let Some(until) = oldest.map(|created| created + wait).filter(|until| input.now < *until) {
             self.ignored.extend(self.pending.extract_if(.., |id| concerns(&pods[*id])).map(|id| (id, Ignored::TooNew)));
             self.retry_at = self.retry_at.into_iter().chain([until]).min();
         }
@@ -113,8 +113,8 @@ impl Demand {
 }
 
 /// Higher priority goes first, then the pods with the fewest choices, then the largest.
-pub(crate) fn batches<'s>(stage: &mut Stage<'s>, pending: &[PodId]) -> Vec<Batch<'s>> {
-    let (trial, mut batches, mut known) = (&mut stage.trial, Vec::<Batch<'s>>::new(), HashMap::default());
+pub(crate) fn batches<'s>(stage: &mut Simulator<'s>, pending: &[PodId]) -> Vec<EquivalentPods<'s>> {
+    let (trial, mut batches, mut known) = (&mut stage.trial, Vec::<EquivalentPods<'s>>::new(), HashMap::default());
     let pods = &trial.cluster.pods;
     let failures = stage.survey.fleets.iter().map(|fleet| fleet.memory.launches.failed_at());
     let mut failures: Vec<(Time, usize)> = failures.zip(0..).filter_map(|(at, group)| Some((at?, group))).collect();
@@ -124,9 +124,16 @@ pub(crate) fn batches<'s>(stage: &mut Stage<'s>, pending: &[PodId]) -> Vec<Batch
         let before_its_time = failures.partition_point(|(at, _)| Some(*at) < pods[id].created);
         let position = *known.entry((class.id, pods[id].priority(), before_its_time)).or_insert(batches.len());
         if position == batches.len() {
-            let per_node = if class.avoids_itself(HOSTNAME) || !class.needs.ports.is_empty() { 1 } else { u32::MAX };
+            let per_node = if class.avoids_itself(HOSTNAME) || !class.spec.ports.is_empty() { 1 } else { u32::MAX };
             let failed = failures[before_its_time..].iter().map(|(_, group)| *group).collect();
-            batches.push(Batch { class, pods: Vec::new(), sure: Vec::new(), doubtful: Vec::new(), failed, per_node });
+            batches.push(EquivalentPods {
+                class,
+                pods: Vec::new(),
+                sure: Vec::new(),
+                doubtful: Vec::new(),
+                failed,
+                per_node,
+            });
         }
         batches[position].pods.push(id);
     }
@@ -139,15 +146,15 @@ pub(crate) fn batches<'s>(stage: &mut Stage<'s>, pending: &[PodId]) -> Vec<Batch
                 (search.may_use(trial, site) || may_be_relabelled())
                     && trial.check_alone(&batch.class, batch.pods[0], Target::template(site), outlook).is_ok()
             };
-            if sites.clone().all(|site| fits(site, Outlook::Sure)) {
+            if sites.clone().all(|site| fits(site, Assume::Worst)) {
                 batch.sure.push(group);
-            } else if sites.clone().any(|site| fits(site, Outlook::Hopeful)) {
+            } else if sites.clone().any(|site| fits(site, Assume::Best)) {
                 batch.doubtful.push(group);
             }
         }
     }
     batches.sort_by_key(|batch| {
-        let requests = &batch.class.needs.requests;
+        let requests = &batch.class.spec.requests;
         let weight = requests.cpu().saturating_add(requests.memory() / BYTES_PER_MILLICORE);
         (
             Reverse(pods[batch.pods[0]].priority()),

@@ -12,9 +12,9 @@ use foldhash::{HashMap, HashSet};
 use crate::cluster::model::Pod;
 use crate::cluster::pods::{PodId, Pods};
 use crate::memory::records::Attempts;
-use crate::nodes::Setting;
-use crate::nodes::{Member, Phase};
-use crate::state::Fleet;
+use crate::nodes::PlanInput;
+use crate::nodes::{NodeState, Phase};
+use crate::state::GroupState;
 use crate::text::stable_hash;
 use crate::time::Time;
 
@@ -76,27 +76,27 @@ pub(super) fn unbound_by_key(pods: &Pods) -> HashMap<u32, PodId> {
     pods.by_name(pods.unbound.iter().copied()).into_iter().map(|id| (key(&pods[id]), id)).collect()
 }
 
-impl<'c> Fleet<'c> {
+impl<'c> GroupState<'c> {
     /// Judges the stored orders for the pods that are still pending.
     pub(super) fn judge_attempts(
         &mut self,
         unbound: &HashMap<u32, PodId>,
-        members: &[Member<'c>],
-        setting: &Setting<'_>,
+        members: &[NodeState<'c>],
+        input: &PlanInput<'_>,
     ) {
-        let pods = &setting.cluster.pods;
+        let pods = &input.cluster.pods;
         for stored in std::mem::take(&mut self.memory.attempts).iter().filter(|it| it.context == self.context) {
             let is_new = |created| is_since(created, stored.ordered_at);
             let mut served = HashSet::default();
             // After so many orders, a node that is still starting does not get the benefit of the doubt.
             let is_judged =
-                |member: &Member<'_>| member.phase != Phase::Upcoming || stored.fruitless >= FRUITLESS_ORDERS;
+                |member: &NodeState<'_>| member.phase != Phase::Upcoming || stored.fruitless >= FRUITLESS_ORDERS;
             let arrived = self.members(members).filter(|member| is_new(member.started) && is_judged(member));
             let mut useless_node = None;
             for member in arrived.filter(|member| member.is_counted()) {
                 let running = member.load.iter().flat_map(|load| &load.pods).map(|id| &pods[*id]);
                 let mut workloads = running.filter(|pod| pod.is_workload());
-                served.extend(workloads.clone().map(|pod| &pod.needs));
+                served.extend(workloads.clone().map(|pod| &pod.spec));
                 if !workloads.any(|pod| pod.created.is_some() && pod.created < member.started) {
                     useless_node = Some(member.name.to_string());
                 }
@@ -115,7 +115,7 @@ impl<'c> Fleet<'c> {
             };
             let pending = stored.pods.iter().filter_map(|key| unbound.get(key));
             self.attempts
-                .extend(pending.filter(|id| !served.contains(&pods[**id].needs)).map(|id| (*id, attempt.clone())));
+                .extend(pending.filter(|id| !served.contains(&pods[**id].spec)).map(|id| (*id, attempt.clone())));
         }
     }
 

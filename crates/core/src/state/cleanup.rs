@@ -8,10 +8,10 @@ use crate::change::Change;
 use crate::finding::{Finding, Fix};
 use crate::inventory::Instance;
 use crate::memory::outstanding::Unregistered;
-use crate::nodes::Member;
-use crate::nodes::Setting;
+use crate::nodes::NodeState;
+use crate::nodes::PlanInput;
 use crate::plan::Notice;
-use crate::state::Fleet;
+use crate::state::GroupState;
 use crate::step::{Cancel, Termination};
 use crate::text::counted;
 
@@ -64,25 +64,25 @@ struct Judged<'c> {
     is_overdue: bool,
 }
 
-impl<'c> Fleet<'c> {
+impl<'c> GroupState<'c> {
     /// Sorts the instances without a node into those that are booting, those to end and those to leave alone.
     pub(super) fn clean_up(
         &mut self,
         without_node: &[&'c Instance],
-        members: &[Member<'c>],
+        members: &[NodeState<'c>],
         evidence: &Evidence<'_, 'c>,
-        setting: &Setting<'_>,
+        input: &PlanInput<'_>,
         cleanup: &mut LaunchCleanup,
     ) {
-        let timed_out = self.memory.launches.outstanding.time_out(setting.options.max_node_provision_time, setting.now);
-        let judged = self.judge_instances(without_node, evidence, setting);
+        let timed_out = self.memory.launches.outstanding.time_out(input.options.max_node_provision_time, input.now);
+        let judged = self.judge_instances(without_node, evidence, input);
         // An instance that we did not order, and that may have joined somewhere, is no sign of a broken group.
         let has_failed = |each: &&Judged<'_>| {
             timed_out.instances.contains(&each.instance.id) && (each.missing_proof.is_none() || self.ordered(each))
         };
         let never_registered = judged.iter().filter(has_failed).count() as u32;
-        self.time_out(timed_out.without_instance, "launch", setting, cleanup);
-        self.time_out(never_registered, "register", setting, cleanup);
+        self.time_out(timed_out.without_instance, "launch", input, cleanup);
+        self.time_out(never_registered, "register", input, cleanup);
 
         self.awaited = self.memory.launches.outstanding.awaited();
         self.unfilled = self.memory.launches.outstanding.unfilled();
@@ -95,7 +95,7 @@ impl<'c> Fleet<'c> {
         self.may_join_elsewhere =
             !self.memory.has_had_a_node() && judged.iter().any(|each| each.is_overdue && !self.ordered(each));
         let is_stranded =
-            |each: &&Judged<'_>| each.is_overdue && (each.missing_proof.is_some() || !self.may_end(setting));
+            |each: &&Judged<'_>| each.is_overdue && (each.missing_proof.is_some() || !self.may_end(input));
         let stranded = judged.iter().filter(is_stranded).filter_map(|each| self.record(each));
         self.stranded_since = stranded.map(Unregistered::listed_since).max();
         if self.foreign.is_some() {
@@ -103,8 +103,8 @@ impl<'c> Fleet<'c> {
         }
 
         cleanup.findings.extend(self.unmatched_finding(&judged));
-        if !self.cancel_unfilled(&judged, members, setting, cleanup) {
-            self.end_overdue(&judged, setting, cleanup);
+        if !self.cancel_unfilled(&judged, members, input, cleanup) {
+            self.end_overdue(&judged, input, cleanup);
         }
     }
 
@@ -112,7 +112,7 @@ impl<'c> Fleet<'c> {
         &self,
         without_node: &[&'c Instance],
         evidence: &Evidence<'_, 'c>,
-        setting: &Setting<'_>,
+        input: &PlanInput<'_>,
     ) -> Vec<Judged<'c>> {
         // Each unmatched node accounts for at most one of the instances that were there before we looked.
         let mut unmatched_left = evidence.settled_unmatched;
@@ -129,7 +129,7 @@ impl<'c> Fleet<'c> {
                 _ => false,
             };
             let is_old = record.is_written_off() || has_joined_perhaps || self.foreign.is_some();
-            let is_overdue = record.is_overdue(setting.options.max_node_provision_time, setting.now);
+            let is_overdue = record.is_overdue(input.options.max_node_provision_time, input.now);
             Some(Judged { instance, missing_proof, is_old, is_overdue })
         };
         without_node.iter().filter_map(judge).collect()
@@ -169,12 +169,12 @@ impl<'c> Fleet<'c> {
         Some(finding.on_group(&self.group.name).fixed_by(Fix::advice(fix)))
     }
 
-    fn may_end(&self, setting: &Setting<'_>) -> bool {
-        self.group.cannot_shrink.is_none() && self.group.unsupported.is_none() && !setting.options.scale_down_paused
+    fn may_end(&self, input: &PlanInput<'_>) -> bool {
+        self.group.cannot_shrink.is_none() && self.group.unsupported.is_none() && !input.options.scale_down_paused
     }
 
-    fn end_overdue(&self, judged: &[Judged<'_>], setting: &Setting<'_>, cleanup: &mut LaunchCleanup) {
-        if !self.may_end(setting) {
+    fn end_overdue(&self, judged: &[Judged<'_>], input: &PlanInput<'_>, cleanup: &mut LaunchCleanup) {
+        if !self.may_end(input) {
             return;
         }
         // An order that no read has shown may have been lost.
@@ -189,8 +189,8 @@ impl<'c> Fleet<'c> {
     fn cancel_unfilled(
         &self,
         judged: &[Judged<'_>],
-        members: &[Member<'c>],
-        setting: &Setting<'_>,
+        members: &[NodeState<'c>],
+        input: &PlanInput<'_>,
         cleanup: &mut LaunchCleanup,
     ) -> bool {
         // Lowering the size would take back the launches that are still awaited just as well.
@@ -198,18 +198,18 @@ impl<'c> Fleet<'c> {
             return false;
         }
         let to = self.running.max(self.group.min);
-        if let Some((cause, change)) = self.why_unfilled_stands(to, judged, members, setting) {
+        if let Some((cause, change)) = self.why_unfilled_stands(to, judged, members, input) {
             let message = format!(
                 "it is short of {} that the cloud cannot launch, and the order stands because {cause}. The group does \
                  not grow meanwhile, and a cloud may suspend one that fails for long",
                 counted(self.unfilled, "node")
             );
-            let fix = change.worded(self.group, setting.wording);
+            let fix = change.worded(self.group, input.wording);
             cleanup.findings.push(Finding::warning("order-unfilled", message).on_group(&self.group.name).fixed_by(fix));
             return false;
         }
         let is_fresh = self.desired == self.group.desired
-            && self.memory.launches.cancelled_at().is_none_or(|at| setting.read.began > at);
+            && self.memory.launches.cancelled_at().is_none_or(|at| input.read.began > at);
         if is_fresh {
             cleanup.cancels.push(Cancel::new(&self.group.name, self.desired, to));
         }
@@ -222,8 +222,8 @@ impl<'c> Fleet<'c> {
         &self,
         to: u32,
         judged: &[Judged<'_>],
-        members: &[Member<'c>],
-        setting: &Setting<'_>,
+        members: &[NodeState<'c>],
+        input: &PlanInput<'_>,
     ) -> Option<(&str, Change)> {
         if to >= self.desired {
             return Some(("the group's minimum size asks for it", Change::SetMinimum(self.running)));
@@ -234,7 +234,7 @@ impl<'c> Fleet<'c> {
         let mut exposed = judged.iter().filter(|each| !each.instance.protected).peekable();
         let cause = if let Some(cause) = &self.group.cannot_shrink {
             cause
-        } else if setting.options.scale_down_paused && exposed.peek().is_some() {
+        } else if input.options.scale_down_paused && exposed.peek().is_some() {
             "scale-down is paused"
         } else if has_exposed_node || exposed.any(|each| each.missing_proof.is_some()) {
             "a lower size could end a running node, should a launch come through at that moment"

@@ -8,21 +8,21 @@ use super::cleanup::LaunchCleanup;
 use crate::inventory::{Instance, InstanceState};
 use crate::memory::launches::OrderState;
 use crate::memory::outstanding::Listing;
-use crate::nodes::Setting;
-use crate::nodes::{Member, Phase};
+use crate::nodes::PlanInput;
+use crate::nodes::{NodeState, Phase};
 use crate::plan::Notice;
-use crate::state::Fleet;
+use crate::state::GroupState;
 use crate::text::counted;
 
-impl<'c> Fleet<'c> {
+impl<'c> GroupState<'c> {
     /// Works out the desired size, and which launches have no node yet. Returns the instances among them.
     pub(super) fn reconcile(
         &mut self,
-        members: &[Member<'c>],
-        setting: &Setting<'_>,
+        members: &[NodeState<'c>],
+        input: &PlanInput<'_>,
         cleanup: &mut LaunchCleanup,
     ) -> Vec<&'c Instance> {
-        let Setting { options, now, read, .. } = *setting;
+        let PlanInput { options, now, read, .. } = *input;
         let active: Vec<_> = self.group.instances.iter().filter(|it| it.state == InstanceState::Active).collect();
         let terminating = active.iter().filter(|instance| self.memory.launches.is_terminating(&instance.id)).count();
         self.running = (active.len() - terminating) as u32;
@@ -57,17 +57,17 @@ impl<'c> Fleet<'c> {
         without_node.retain(|instance| !ended.contains(&instance.id));
 
         if reported == self.desired {
-            self.heed_failure(setting, cleanup);
+            self.heed_failure(input, cleanup);
         }
         without_node
     }
 
-    fn heed_failure(&mut self, setting: &Setting<'_>, cleanup: &mut LaunchCleanup) {
+    fn heed_failure(&mut self, input: &PlanInput<'_>, cleanup: &mut LaunchCleanup) {
         let failure = self.group.launch_failure.as_ref();
         let zones = &self.group.zones;
         let has_other_zones = zones.len() > 1
             && failure.is_some_and(|failure| zones.iter().any(|zone| !failure.zones.contains(&zone.name)));
-        let nodes = self.memory.launches.heed_failure(failure, has_other_zones, setting.options, setting.now);
+        let nodes = self.memory.launches.heed_failure(failure, has_other_zones, input.options, input.now);
         if let Some(failure) = failure.filter(|_| nodes > 0) {
             cleanup.notices.push(Notice::LaunchFailed {
                 group: self.group.name.clone(),
@@ -81,8 +81,8 @@ impl<'c> Fleet<'c> {
     /// Ends an order once nothing of it is on its way. Returns any zone that its trial node missed, and that node.
     pub(super) fn close_order(
         &mut self,
-        members: &[Member<'c>],
-        setting: &Setting<'_>,
+        members: &[NodeState<'c>],
+        input: &PlanInput<'_>,
         cleanup: &mut LaunchCleanup,
     ) -> Option<(String, String)> {
         if self.upcoming(members) > 0 || self.desired > self.group.desired {
@@ -91,11 +91,11 @@ impl<'c> Fleet<'c> {
         let order = self.memory.launches.close_order().filter(|order| order.to > order.from)?;
         self.memory.grown_at = Some(order.at);
         // Creation times are in whole seconds.
-        let is_new = |member: &&Member<'_>| member.started.is_some_and(|at| at + Duration::from_secs(1) > order.at);
+        let is_new = |member: &&NodeState<'_>| member.started.is_some_and(|at| at + Duration::from_secs(1) > order.at);
         let arrived: Vec<_> = self.members(members).filter(is_new).collect();
         let stuck = arrived.iter().filter(|member| member.phase == Phase::Unready).count() as u32;
         if stuck > 0 {
-            self.time_out(stuck, "turn ready", setting, cleanup);
+            self.time_out(stuck, "turn ready", input, cleanup);
         } else if !arrived.is_empty() {
             self.memory.launches.succeeded(&order);
         }
@@ -104,12 +104,12 @@ impl<'c> Fleet<'c> {
     }
 
     /// Backs the group off, if any nodes did not take this step in time.
-    pub(super) fn time_out(&mut self, nodes: u32, step: &str, setting: &Setting<'_>, cleanup: &mut LaunchCleanup) {
+    pub(super) fn time_out(&mut self, nodes: u32, step: &str, input: &PlanInput<'_>, cleanup: &mut LaunchCleanup) {
         if nodes == 0 {
             return;
         }
         let message = format!("{} did not {step} in time", counted(nodes, "node"));
-        self.memory.launches.back_off("timeout", message, setting.options, setting.now);
+        self.memory.launches.back_off("timeout", message, input.options, input.now);
         cleanup.notices.push(Notice::LaunchTimedOut { group: self.group.name.clone(), nodes });
     }
 }

@@ -26,8 +26,8 @@ use crate::inventory::{Group, Instance, InstanceState, Inventory};
 use crate::memory::Memory;
 use crate::memory::launches::Read;
 use crate::memory::records::GroupMemory;
-use crate::nodes::Setting;
-use crate::nodes::{Going, Member, Phase};
+use crate::nodes::PlanInput;
+use crate::nodes::{Deletion, NodeState, Phase};
 use crate::options::Options;
 use crate::plan::NodeCounts;
 use crate::reason::Reason;
@@ -43,7 +43,7 @@ const MAY_JOIN_ELSEWHERE: &str =
     "it has never had a node here, and its instances match none, so the next may join another cluster";
 
 /// A group, with its nodes and what is on its way.
-pub(crate) struct Fleet<'c> {
+pub(crate) struct GroupState<'c> {
     pub(crate) group: &'c Group,
     pub(crate) memory: GroupMemory,
     /// Positions among the survey's members.
@@ -83,7 +83,7 @@ pub(crate) struct Fleet<'c> {
     pub(crate) hold: Option<Reason>,
 }
 
-impl<'c> Fleet<'c> {
+impl<'c> GroupState<'c> {
     fn new(group: &'c Group, memory: GroupMemory) -> Self {
         Self {
             group,
@@ -110,7 +110,7 @@ impl<'c> Fleet<'c> {
         }
     }
 
-    pub(crate) fn members<'m>(&self, members: &'m [Member<'c>]) -> impl Iterator<Item = &'m Member<'c>> + Clone {
+    pub(crate) fn members<'m>(&self, members: &'m [NodeState<'c>]) -> impl Iterator<Item = &'m NodeState<'c>> + Clone {
         self.member_ids.iter().map(|id| &members[*id])
     }
 
@@ -125,7 +125,7 @@ impl<'c> Fleet<'c> {
     }
 
     /// Nodes on their way, registered or not.
-    pub(crate) fn upcoming(&self, members: &[Member<'c>]) -> u32 {
+    pub(crate) fn upcoming(&self, members: &[NodeState<'c>]) -> u32 {
         self.yet_to_register()
             .saturating_add(self.members(members).filter(|member| member.is_upcoming()).count() as u32)
     }
@@ -139,38 +139,39 @@ impl<'c> Fleet<'c> {
         }
     }
 
-    fn find_hold(&self, setting: &Setting<'_>) -> Option<Reason> {
+    fn find_hold(&self, input: &PlanInput<'_>) -> Option<Reason> {
         let unknown = || {
             self.templates.is_empty().then(|| "neither its settings nor a node tell the size of its nodes".to_owned())
         };
         (self.group.unsupported.clone().or_else(unknown).map(Reason::Unsupported))
             .or_else(|| self.group.cannot_grow.clone().or_else(|| self.foreign.clone()).map(Reason::Held))
-            .or_else(|| self.memory.launches.backoff(setting.now).map(Reason::Backoff))
+            .or_else(|| self.memory.launches.backoff(input.now).map(Reason::Backoff))
             .or_else(|| self.may_join_elsewhere.then(|| Reason::Held(MAY_JOIN_ELSEWHERE.to_owned())))
             .or_else(|| (self.unfilled + self.late > 0).then_some(Reason::Unfilled(self.unfilled + self.late)))
-            .or_else(|| self.may_miss_cancellation(setting).then(|| Reason::Held(JUST_CANCELLED.to_owned())))
-            .or_else(|| brake(&self.counts, setting.options))
+            .or_else(|| self.may_miss_cancellation(input).then(|| Reason::Held(JUST_CANCELLED.to_owned())))
+            .or_else(|| brake(&self.counts, input.options))
     }
 
     /// An order is an absolute size, so one made from a read that misses a cancellation would undo it.
-    fn may_miss_cancellation(&self, setting: &Setting<'_>) -> bool {
-        self.memory.launches.cancelled_at().is_some_and(|at| setting.read.may_miss(at))
+    fn may_miss_cancellation(&self, input: &PlanInput<'_>) -> bool {
+        self.memory.launches.cancelled_at().is_some_and(|at| input.read.may_miss(at))
     }
 }
 
-fn count_in(member: &Member<'_>, counts: &mut NodeCounts) {
+fn count_in(member: &NodeState<'_>, counts: &mut NodeCounts) {
     if member.node.uncounted {
         return;
     }
     counts.registered += 1;
     *match member.phase {
-        _ if member.going.is_some() => &mut counts.being_deleted,
+        _ if member.deletion.is_some() => &mut counts.being_deleted,
         Phase::Settled | Phase::Arriving => &mut counts.ready,
         Phase::Upcoming => &mut counts.not_started,
         Phase::Unready => &mut counts.unready,
         Phase::Parked => &mut counts.suspended,
     } += 1;
-    counts.resource_unready += u32::from(member.phase == Phase::Unready && member.lacks_gpu && member.going.is_none());
+    counts.resource_unready +=
+        u32::from(member.phase == Phase::Unready && member.lacks_gpu && member.deletion.is_none());
 }
 
 /// Holds when too many of these nodes are unready.
@@ -180,12 +181,12 @@ pub(crate) fn brake(&NodeCounts { unready, registered: total, .. }: &NodeCounts,
     too_many.then_some(Reason::Unhealthy { unready, total })
 }
 
-pub(crate) struct Survey<'c> {
-    pub(crate) setting: Setting<'c>,
+pub(crate) struct ClusterState<'c> {
+    pub(crate) input: PlanInput<'c>,
     /// All nodes, by name.
-    pub(crate) members: Vec<Member<'c>>,
+    pub(crate) members: Vec<NodeState<'c>>,
     /// All groups, by name.
-    pub(crate) fleets: Vec<Fleet<'c>>,
+    pub(crate) fleets: Vec<GroupState<'c>>,
     pub(crate) forecaster: Forecaster<'c>,
     pub(crate) counts: NodeCounts,
     /// Why nothing at all is scaled.
@@ -199,7 +200,7 @@ pub(crate) struct Survey<'c> {
     vanished: BTreeMap<String, GroupMemory>,
 }
 
-impl<'c> Survey<'c> {
+impl<'c> ClusterState<'c> {
     pub(crate) fn new(
         cluster: &'c Cluster,
         inventory: &'c Inventory,
@@ -208,7 +209,7 @@ impl<'c> Survey<'c> {
         now: Time,
     ) -> Self {
         let read = Read { began: inventory.read_at.map_or(now, Time::from) };
-        let setting = Setting { cluster, options, wording, now, read };
+        let input = PlanInput { cluster, options, wording, now, read };
         let nodes: Vec<_> = cluster.nodes.sorted().into_iter().map(|((_, name), node)| (name, node)).collect();
         let groups: BTreeMap<_, _> = inventory.groups.iter().map(|group| (&group.name, group)).collect();
         let groups: Vec<&Group> = groups.into_values().collect();
@@ -221,12 +222,12 @@ impl<'c> Survey<'c> {
         vanished.retain(|_, group| now < *group.listed_at.get_or_insert(now) + VANISHED_GROUP_LIFETIME);
         let mut members = Vec::with_capacity(nodes.len());
         for (node, found) in nodes.iter().zip(&matches.of_node) {
-            let mut member = Member::new(cluster, *node, options, now);
+            let mut member = NodeState::new(cluster, *node, options, now);
             member.managed = found.and_then(|(group, instance)| Some((positions[group]?, instance)));
             members.push(member);
         }
-        enrol(&mut members, &mut fleets, &setting);
-        let returns = Returns::find(&mut members, &mut fleets, &memory.away, &setting);
+        match_instances(&mut members, &mut fleets, &input);
+        let returns = Returns::find(&mut members, &mut fleets, &memory.away, &input);
         for member in &mut members {
             // No forecast says what to expect of these.
             if member.phase == Phase::Arriving && member.managed.is_none_or(|(_, instance)| instance.outdated) {
@@ -247,17 +248,17 @@ impl<'c> Survey<'c> {
         let unbound = if has_attempts { attempts::unbound_by_key(&cluster.pods) } else { HashMap::default() };
 
         let mut cleanup = LaunchCleanup::default();
-        let forecaster = Forecaster::new(setting, &members, &fleets);
+        let forecaster = Forecaster::new(input, &members, &fleets);
         for fleet in &mut fleets {
-            let without_node = fleet.reconcile(&members, &setting, &mut cleanup);
-            fleet.clean_up(&without_node, &members, &evidence, &setting, &mut cleanup);
+            let without_node = fleet.reconcile(&members, &input, &mut cleanup);
+            fleet.clean_up(&without_node, &members, &evidence, &input, &mut cleanup);
             forecaster.forecast(fleet, &mut members, &mut findings);
-            let missed_zone = fleet.close_order(&members, &setting, &mut cleanup);
+            let missed_zone = fleet.close_order(&members, &input, &mut cleanup);
             forecaster.judge_zones(fleet, missed_zone);
             fleet.context = forecaster.context(fleet.group);
-            fleet.judge_attempts(&unbound, &members, &setting);
+            fleet.judge_attempts(&unbound, &members, &input);
             fleet.member_ids.iter().for_each(|id| count_in(&members[*id], &mut fleet.counts));
-            fleet.hold = fleet.find_hold(&setting);
+            fleet.hold = fleet.find_hold(&input);
             fleet.memory.listed_at = Some(now);
             if let Some(Reason::Unsupported(cause)) = &fleet.hold {
                 let fix = Fix::advice("size the group in nodes of known types, or take it out of discovery");
@@ -281,7 +282,7 @@ impl<'c> Survey<'c> {
         let halt = brake(&managed, options)
             .or_else(|| (!options.scale_up_from_zero && counts.ready == 0).then_some(Reason::NoReadyNode));
         Self {
-            setting,
+            input,
             members,
             fleets,
             forecaster,
@@ -299,12 +300,12 @@ impl<'c> Survey<'c> {
 
     pub(crate) fn into_memory(self) -> Memory {
         let mut memory = Memory::default();
-        memory.planned_at = Some(self.setting.now);
-        memory.last_interval = self.last_planned.map(|last| self.setting.now.since(last)).unwrap_or_default();
+        memory.planned_at = Some(self.input.now);
+        memory.last_interval = self.last_planned.map(|last| self.input.now.since(last)).unwrap_or_default();
         memory.away = self.returns.away;
         memory.groups = self.vanished;
         for mut fleet in self.fleets {
-            fleet.store_attempts(&self.setting.cluster.pods);
+            fleet.store_attempts(&self.input.cluster.pods);
             memory.groups.insert(fleet.group.name.clone(), fleet.memory);
         }
         memory
@@ -317,7 +318,7 @@ fn own_groups<'c>(
     matches: &Matches<'c>,
     memories: &mut BTreeMap<String, GroupMemory>,
     findings: &mut Vec<Finding>,
-) -> (Vec<Fleet<'c>>, Vec<Option<usize>>) {
+) -> (Vec<GroupState<'c>>, Vec<Option<usize>>) {
     let had_a_node = |group: &&Group| memories.get(&group.name).is_some_and(GroupMemory::has_had_a_node);
     let mut presences: Vec<_> =
         groups.iter().map(|group| if had_a_node(group) { Presence::Formerly } else { Presence::Never }).collect();
@@ -337,7 +338,7 @@ fn own_groups<'c>(
             findings.retain(|finding| finding.group.as_ref() != Some(&group.name));
             positions.push(None);
         } else {
-            let mut fleet = Fleet::new(group, memories.remove(&group.name).unwrap_or_default());
+            let mut fleet = GroupState::new(group, memories.remove(&group.name).unwrap_or_default());
             fleet.memory.had_node = presence > Presence::Never;
             fleet.is_owned = names.owns(group, presence);
             fleet.foreign = foreign.as_ref().map(|finding| finding.message.clone());
@@ -350,9 +351,9 @@ fn own_groups<'c>(
 }
 
 /// Gives each group its nodes, and each node what its instance says of it.
-fn enrol<'c>(members: &mut [Member<'c>], fleets: &mut [Fleet<'c>], setting: &Setting<'c>) {
+fn match_instances<'c>(members: &mut [NodeState<'c>], fleets: &mut [GroupState<'c>], input: &PlanInput<'c>) {
     for fleet in fleets.iter_mut() {
-        fleet.memory.launches.reconcile_terminations(&fleet.group.instances, setting.read, setting.now);
+        fleet.memory.launches.reconcile_terminations(&fleet.group.instances, input.read, input.now);
     }
     for (position, member) in members.iter_mut().enumerate() {
         let Some((id, instance)) = member.managed else { continue };
@@ -367,9 +368,9 @@ fn enrol<'c>(members: &mut [Member<'c>], fleets: &mut [Fleet<'c>], setting: &Set
         if instance.state == InstanceState::Parked {
             member.phase = Phase::Parked;
         } else if instance.state == InstanceState::Leaving || fleet.memory.launches.is_terminating(&instance.id) {
-            member.going = Some(Going::Ending);
+            member.deletion = Some(Deletion::Ending);
         } else if fleet.memory.removals.contains_key(member.name.as_str()) {
-            member.going = Some(Going::Draining);
+            member.deletion = Some(Deletion::Draining);
         }
     }
 }

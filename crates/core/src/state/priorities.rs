@@ -9,7 +9,7 @@ use crate::cluster::intern::Sym;
 use crate::finding::{Finding, Fix};
 use crate::options::Options;
 use crate::options::Strategy;
-use crate::state::Fleet;
+use crate::state::GroupState;
 use crate::well_known::PRIORITY_CONFIG_MAP;
 
 const CODE: &str = "priority-unmatched";
@@ -20,7 +20,7 @@ const PATTERN_BYTES: usize = 1 << 20;
 pub(super) fn rank(
     cluster: &Cluster,
     options: &Options,
-    fleets: &mut [Fleet<'_>],
+    fleets: &mut [GroupState<'_>],
     findings: &mut Vec<Finding>,
 ) -> bool {
     let in_use = options.expanders.contains(&Strategy::Priority);

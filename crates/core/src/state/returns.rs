@@ -5,9 +5,9 @@
 use std::collections::BTreeMap;
 
 use crate::inventory::InstanceState;
-use crate::nodes::Setting;
-use crate::nodes::{Going, Member, Phase};
-use crate::state::Fleet;
+use crate::nodes::PlanInput;
+use crate::nodes::{Deletion, NodeState, Phase};
+use crate::state::GroupState;
 use crate::time::Time;
 use crate::well_known::TO_BE_DELETED;
 
@@ -22,48 +22,48 @@ pub(crate) struct Returns {
 impl Returns {
     /// Dates each node that has come back from its return. `was_away` is the last plan's [`away`](Self::away).
     pub(super) fn find(
-        members: &mut [Member<'_>],
-        fleets: &mut [Fleet<'_>],
+        members: &mut [NodeState<'_>],
+        fleets: &mut [GroupState<'_>],
         was_away: &BTreeMap<String, Time>,
-        setting: &Setting<'_>,
+        input: &PlanInput<'_>,
     ) -> Self {
         let mut returns = Self::default();
         let earlier: Vec<_> = fleets.iter_mut().map(|fleet| std::mem::take(&mut fleet.memory.returned)).collect();
         for member in members {
             let name = member.name.as_str();
-            let mut away_since = was_away.get(name).map(|since| setting.now.min(*since));
+            let mut away_since = was_away.get(name).map(|since| input.now.min(*since));
             let in_service = member.managed.filter(|(_, instance)| instance.state == InstanceState::Active);
             if let Some(((group, instance), ready_since)) = in_service.zip(member.node.ready_since)
                 && let launches = &mut fleets[group].memory.launches
-                && let Some(ended) = launches.take_undone_termination(&instance.id, ready_since, setting.read)
+                && let Some(ended) = launches.take_undone_termination(&instance.id, ready_since, input.read)
             {
                 away_since = Some(ended);
-                member.going = Some(Going::Draining);
+                member.deletion = Some(Deletion::Draining);
             }
-            let Some((group, instance)) = in_service.filter(|_| member.going != Some(Going::Ending)) else {
-                let is_out_of_use = !member.is_usable || member.node.face.taint(TO_BE_DELETED).is_some();
+            let Some((group, instance)) = in_service.filter(|_| member.deletion != Some(Deletion::Ending)) else {
+                let is_out_of_use = !member.is_usable || member.node.attributes.taint(TO_BE_DELETED).is_some();
                 // An instance that is listed as running is not away, even if we have asked to end it.
-                let since = away_since.or(in_service.is_none().then_some(setting.now));
+                let since = away_since.or(in_service.is_none().then_some(input.now));
                 returns.away.extend(since.filter(|_| is_out_of_use).map(|since| (name.to_owned(), since)));
                 continue;
             };
             let is_returning = instance.starting || away_since.is_some();
-            let Some(returned) = earlier[group].get(name).copied().or(is_returning.then_some(setting.now)) else {
+            let Some(returned) = earlier[group].get(name).copied().or(is_returning.then_some(input.now)) else {
                 continue;
             };
             let memory = &mut fleets[group].memory;
             memory.returned.insert(name.to_owned(), returned);
-            member.start_again(returned, setting);
+            member.start_again(returned, input);
             if member.marked_at().is_none_or(|marked| marked > returned) || memory.removals.contains_key(name) {
                 continue;
             }
-            member.going = member.node.deleting.then_some(Going::Draining);
+            member.deletion = member.node.deleting.then_some(Deletion::Draining);
             member.has_stale_marks = true;
             if member.phase == Phase::Arriving {
                 member.phase = Phase::Upcoming;
             }
             // A read from before the termination also shows the instance running, and its node must stay shut.
-            match away_since.filter(|since| setting.read.may_miss(*since)) {
+            match away_since.filter(|since| input.read.may_miss(*since)) {
                 Some(since) => drop(returns.away.insert(name.to_owned(), since)),
                 None => returns.still_marked.push(name.to_owned()),
             }

@@ -33,12 +33,12 @@ pub(super) fn is_unversioned(context: &str) -> bool {
 }
 
 fn encode_pod(pod: &Pod) -> Value {
-    let rules = &pod.needs.rules;
+    let rules = &pod.spec.rules;
     let encode_term = |term: &NodeTerm| json!([encode_requirements(&term.labels.0), encode_requirements(&term.name)]);
     let affinity = rules.affinity.as_ref().map(|affinity| Vec::from_iter(affinity.0.iter().map(encode_term)));
     let tolerations: Vec<_> = rules.tolerations.iter().map(encode_toleration).collect();
-    let drivers: Vec<_> = pod.conduct.csi_drivers.iter().map(|(name, limit)| json!([name.as_str(), limit])).collect();
-    json!([pod.needs.requests.amounts(), encode_requirements(&rules.selector.0), affinity, tolerations, drivers])
+    let drivers: Vec<_> = pod.policy.csi_drivers.iter().map(|(name, limit)| json!([name.as_str(), limit])).collect();
+    json!([pod.spec.requests.amounts(), encode_requirements(&rules.selector.0), affinity, tolerations, drivers])
 }
 
 fn encode_toleration(Toleration { key, value, effect }: &Toleration) -> Value {

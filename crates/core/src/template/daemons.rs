@@ -8,7 +8,7 @@ use crate::cluster::intern::Sym;
 use crate::cluster::model::{NodeTaint, Pod};
 use crate::cluster::selector::{Labels, UNKNOWN_VALUE};
 use crate::cluster::{Cluster, Kind};
-use crate::nodes::Member;
+use crate::nodes::NodeState;
 
 pub(super) struct Daemon<'c> {
     /// Its template, or one of its pods.
@@ -24,7 +24,7 @@ pub(crate) struct Daemons<'c> {
 
 /// The namespace and name of a pod's DaemonSet.
 fn daemon_set_of(pod: &Pod) -> Option<(&Sym, &Sym)> {
-    pod.conduct
+    pod.policy
         .owner
         .as_ref()
         .filter(|owner| owner.known == Some(Kind::DaemonSet))
@@ -33,22 +33,22 @@ fn daemon_set_of(pod: &Pod) -> Option<(&Sym, &Sym)> {
 
 impl Daemon<'_> {
     pub(super) fn runs_on(&self, labels: &Labels, taints: &[NodeTaint]) -> bool {
-        let rules = &self.pod.needs.rules;
+        let rules = &self.pod.spec.rules;
         rules.select(&UNKNOWN_VALUE, labels).is_ok() && rules.untolerated(taints).is_none()
     }
 
-    pub(super) fn is_on(&self, cluster: &Cluster, member: &Member<'_>) -> bool {
+    pub(super) fn is_on(&self, cluster: &Cluster, member: &NodeState<'_>) -> bool {
         member
             .load
             .is_some_and(|load| load.pods.iter().any(|id| daemon_set_of(&cluster.pods[*id]) == daemon_set_of(self.pod)))
     }
 
     /// Something that its template does not show, such as an admission plugin's selector, keeps it off these nodes.
-    pub(super) fn shuns(&self, cluster: &Cluster, members: &[&Member<'_>]) -> bool {
-        let was_offered = |member: &&Member<'_>| {
+    pub(super) fn shuns(&self, cluster: &Cluster, members: &[&NodeState<'_>]) -> bool {
+        let was_offered = |member: &&NodeState<'_>| {
             member.load.is_some()
                 && !member.is_outdated()
-                && self.runs_on(&member.node.face.labels, &member.node.face.taints)
+                && self.runs_on(&member.node.attributes.labels, &member.node.attributes.taints)
         };
         self.rolled_out && !members.iter().any(|member| self.is_on(cluster, member)) && members.iter().any(was_offered)
     }
@@ -87,11 +87,7 @@ impl<'c> Daemons<'c> {
 
     /// The CSI drivers that some DaemonSet registers.
     pub(super) fn drivers(&self) -> BTreeSet<&'c str> {
-        self.all
-            .values()
-            .flat_map(|daemon| &daemon.pod.conduct.csi_drivers)
-            .map(|(driver, _)| driver.as_str())
-            .collect()
+        self.all.values().flat_map(|daemon| &daemon.pod.policy.csi_drivers).map(|(driver, _)| driver.as_str()).collect()
     }
 
     /// The `namespace/name` of a pod's DaemonSet.

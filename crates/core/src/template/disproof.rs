@@ -11,7 +11,7 @@ pub(super) struct Disproofs {
     context: String,
     now: Time,
     /// The node that judges, while it lives. What it disproves does not expire.
-    pub(super) witness: Option<String>,
+    pub(super) newest_node: Option<String>,
 }
 
 impl Disproofs {
@@ -24,12 +24,12 @@ impl Disproofs {
         };
         let restamp = |disproof: &Disproof| Disproof { context: context.clone(), ..disproof.clone() };
         let all = stored.iter().filter(still_holds).map(restamp).collect();
-        Self { all, context, now, witness: None }
+        Self { all, context, now, newest_node: None }
     }
 
     pub(super) fn holds(&self, disproof: &Disproof) -> bool {
         self.now < disproof.until
-            || (self.witness.as_ref() == Some(&disproof.node) && !matches!(disproof.field, Field::Zone(_)))
+            || (self.newest_node.as_ref() == Some(&disproof.node) && !matches!(disproof.field, Field::Zone(_)))
     }
 
     pub(super) fn clear(&mut self, field: &Field) {

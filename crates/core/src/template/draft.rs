@@ -7,7 +7,7 @@ use super::disproof::Disproofs;
 use super::peers::{KeyValue, Peers};
 use super::{Doubt, DoubtCause, Template, sourced};
 use crate::inventory::{Evidence, Group, Zone};
-use crate::memory::records::Seen;
+use crate::memory::records::ObservedNode;
 use crate::node_spec::{Field, Source, Taint};
 use crate::options::Options;
 use crate::well_known::{HOSTNAME, ZONE};
@@ -15,7 +15,7 @@ use crate::well_known::{HOSTNAME, ZONE};
 /// A sighting that a template is made from.
 #[derive(Clone, Copy)]
 pub(super) struct View<'s> {
-    pub(super) seen: &'s Seen,
+    pub(super) seen: &'s ObservedNode,
     pub(super) source: Source,
     pub(super) current: bool,
 }
@@ -128,7 +128,7 @@ impl Template {
 
     /// Takes out what is disproved, and doubts what was. Once nodes have given their own values, only what they
     /// lacked altogether is taken out.
-    pub(super) fn heed(&mut self, disproofs: &Disproofs, only_absent: bool) {
+    pub(super) fn apply_disproofs(&mut self, disproofs: &Disproofs, only_absent: bool) {
         for disproof in disproofs.all.iter().filter(|disproof| disproof.absent || !only_absent) {
             let field = &disproof.field;
             let is_forecast = match field {
@@ -169,7 +169,7 @@ impl Template {
         self.provenance.seen = true;
         // Old nodes may owe a field to old user data, so it needs a trial if today's is known and lacks it.
         let cause = |field: &Field, complete: bool| {
-            let is_lone = views.iter().all(|view| view.seen.lone.contains(field));
+            let is_lone = views.iter().all(|view| view.seen.on_one_node.contains(field));
             (!current && complete).then_some(DoubtCause::Contradicted).or(is_lone.then_some(DoubtCause::OneNode))
         };
         for key in first.labels.keys().chain(first.varying.keys()).filter(|key| !by_type.contains(key.as_str())) {
@@ -219,7 +219,7 @@ impl Template {
     }
 
     /// A sighting's value for a key, moved to this zone. `Some(None)` if it has the key, and the value is unknown.
-    fn relocated(&self, seen: &Seen, key: &str, peers: &Peers<'_>) -> Option<Option<String>> {
+    fn relocated(&self, seen: &ObservedNode, key: &str, peers: &Peers<'_>) -> Option<Option<String>> {
         let Some(value) = seen.labels.get(key) else { return seen.varying.contains_key(key).then_some(None) };
         Some(match self.zone() {
             Some(zone) if zone != seen.zone && !seen.zone.is_empty() => match peers.zone_ids.get(seen.zone.as_str()) {
@@ -239,7 +239,7 @@ impl Template {
     ) {
         let registered: BTreeMap<&str, Option<u32>> = running
             .iter()
-            .flat_map(|daemon| &daemon.pod.conduct.csi_drivers)
+            .flat_map(|daemon| &daemon.pod.policy.csi_drivers)
             .map(|(driver, limit)| (driver.as_str(), *limit))
             .collect();
         for name in with_daemon_sets.iter().chain(peers.drivers.keys()).copied().collect::<BTreeSet<&str>>() {

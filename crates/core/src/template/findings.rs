@@ -119,7 +119,7 @@ impl Forecaster<'_> {
             .filter(|taint| is_undeclared(Field::Taint(taint.key.clone())))
         {
             let held = NodeTaint::of(taint);
-            let mut tolerations = self.setting.cluster.pods.rules.keys().flat_map(|rules| &rules.tolerations);
+            let mut tolerations = self.input.cluster.pods.rules.keys().flat_map(|rules| &rules.tolerations);
             if tolerations.any(|toleration| toleration.key.is_some() && toleration.tolerates(&held)) {
                 changes.push((Field::Taint(taint.key.clone()), Change::DeclareTaint(taint.clone())));
             }
@@ -129,7 +129,7 @@ impl Forecaster<'_> {
                 "pods depend on {} of its nodes, and nothing declares it for when the group is empty",
                 template.spell(&field)
             );
-            Finding::warning("label-not-tagged", message).fixed_by(change.worded(group, self.setting.wording))
+            Finding::warning("label-not-tagged", message).fixed_by(change.worded(group, self.input.wording))
         };
         changes.into_iter().map(finding).collect()
     }

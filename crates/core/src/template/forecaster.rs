@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use super::daemons::{Daemon, Daemons};
 use super::disproof::Disproofs;
 use super::draft::{View, by_strength};
+use super::observe::observe_all;
 use super::peers::Peers;
-use super::sighting::sightings;
 use super::{Template, context};
 use crate::cluster::Kind;
 use crate::cluster::intern::Sym;
@@ -16,13 +16,13 @@ use crate::cluster::resources::Resources;
 use crate::cluster::selector::Requirement;
 use crate::finding::Finding;
 use crate::inventory::{Group, Zone};
-use crate::memory::records::{GroupMemory, Newest, Seen};
+use crate::memory::records::{GroupMemory, Newest, ObservedNode};
 use crate::node_spec::{Field, Source};
-use crate::nodes::{Member, Phase, Setting};
-use crate::state::Fleet;
+use crate::nodes::{NodeState, Phase, PlanInput};
+use crate::state::GroupState;
 
 pub(crate) struct Forecaster<'c> {
-    pub(super) setting: Setting<'c>,
+    pub(super) input: PlanInput<'c>,
     pub(crate) daemons: Daemons<'c>,
     daemon_digest: String,
     pub(super) drivers_with_daemon_sets: BTreeSet<&'c str>,
@@ -37,7 +37,7 @@ pub(super) struct Outcome {
     pub(super) declared: Vec<Template>,
     pub(super) templates: Vec<Template>,
     pub(super) disproofs: Disproofs,
-    pub(super) seen: Vec<Seen>,
+    pub(super) seen: Vec<ObservedNode>,
     pub(super) newest: Option<Newest>,
 }
 
@@ -64,15 +64,15 @@ impl Newest {
 }
 
 impl<'c> Forecaster<'c> {
-    pub(crate) fn new(setting: Setting<'c>, members: &[Member<'c>], fleets: &[Fleet<'c>]) -> Self {
-        let daemons = Daemons::of(setting.cluster);
+    pub(crate) fn new(input: PlanInput<'c>, members: &[NodeState<'c>], fleets: &[GroupState<'c>]) -> Self {
+        let daemons = Daemons::of(input.cluster);
         let mut selectors = HashMap::<_, Vec<_>>::default();
-        for requirement in setting.cluster.pods.rules.keys().flat_map(|rules| rules.requirements()) {
+        for requirement in input.cluster.pods.rules.keys().flat_map(|rules| rules.requirements()) {
             selectors.entry(requirement.key.as_str()).or_default().push(requirement);
         }
-        let peers = Peers::new(setting.cluster, members, fleets);
+        let peers = Peers::new(input.cluster, members, fleets);
         Self {
-            setting,
+            input,
             drivers_with_daemon_sets: daemons.drivers(),
             daemon_digest: context::of_daemons(&daemons),
             daemons,
@@ -82,7 +82,12 @@ impl<'c> Forecaster<'c> {
     }
 
     /// Young nodes are held to the forecast that the others give. Those that meet it then become evidence themselves.
-    pub(crate) fn forecast(&self, fleet: &mut Fleet<'c>, members: &mut [Member<'c>], findings: &mut Vec<Finding>) {
+    pub(crate) fn forecast(
+        &self,
+        fleet: &mut GroupState<'c>,
+        members: &mut [NodeState<'c>],
+        findings: &mut Vec<Finding>,
+    ) {
         let young: Vec<usize> =
             fleet.member_ids.iter().copied().filter(|id| members[*id].phase == Phase::Arriving).collect();
         for &id in &young {
@@ -99,7 +104,7 @@ impl<'c> Forecaster<'c> {
                 .find(|template| template.zone() == Some(member.zone))
                 .or(outcome.templates.first());
             if member.phase == Phase::Upcoming
-                && template.is_none_or(|template| template.is_met_by(member, self.setting.cluster.knows(Kind::CsiNode)))
+                && template.is_none_or(|template| template.is_met_by(member, self.input.cluster.knows(Kind::CsiNode)))
             {
                 (member.phase, arrived) = (Phase::Settled, true);
             }
@@ -126,7 +131,7 @@ impl<'c> Forecaster<'c> {
             newest.declared.iter().map(|(field, value)| (field, value)).eq(declared)
                 && memory.seen.iter().any(|seen| seen.is_current(&group.fingerprint))
         });
-        Disproofs::new(&memory.disproofs, context, settings_are_unchanged, self.setting.now)
+        Disproofs::new(&memory.disproofs, context, settings_are_unchanged, self.input.now)
     }
 
     /// A digest that changes whenever the group's settings or a DaemonSet do.
@@ -134,8 +139,8 @@ impl<'c> Forecaster<'c> {
         context::of_group(&group.fingerprint, &self.daemon_digest, &declarations(group))
     }
 
-    fn build(&self, fleet: &Fleet<'c>, members: &[Member<'c>]) -> Outcome {
-        let Setting { options, now, .. } = self.setting;
+    fn build(&self, fleet: &GroupState<'c>, members: &[NodeState<'c>]) -> Outcome {
+        let PlanInput { options, now, .. } = self.input;
         let (group, blank) = (fleet.group, GroupMemory::default());
         let memory = if options.forecast_from_settings { &blank } else { &fleet.memory };
         let settled: Vec<_> = fleet
@@ -154,10 +159,10 @@ impl<'c> Forecaster<'c> {
             seen: memory.seen.clone(),
             newest: memory.newest.clone(),
         };
-        let mut live = sightings(&settled, &group.fingerprint, &self.setting);
-        let witness = settled.iter().copied().max_by_key(|member| member.birth());
-        let arrival = witness.filter(|witness| {
-            memory.newest.as_ref().is_none_or(|newest| witness.birth() > (newest.created, newest.node.as_str()))
+        let mut live = observe_all(&settled, &group.fingerprint, &self.input);
+        let newest_node = settled.iter().copied().max_by_key(|member| member.birth());
+        let arrival = newest_node.filter(|newest_node| {
+            memory.newest.as_ref().is_none_or(|newest| newest_node.birth() > (newest.created, newest.node.as_str()))
         });
         if let Some(arrival) = arrival {
             for field in memory.newest.iter().flat_map(|newest| newest.withdrawn(&declared_now)) {
@@ -177,11 +182,12 @@ impl<'c> Forecaster<'c> {
         let newest = outcome.newest.clone().unwrap_or_default();
         let is_newer =
             |field: &Field| declared_now.get(field).is_some_and(|value| newest.declared(field) != Some(value));
-        if let Some(witness) = witness.filter(|witness| witness.name.as_str() == newest.node && !witness.is_outdated())
+        if let Some(newest_node) =
+            newest_node.filter(|newest_node| newest_node.name.as_str() == newest.node && !newest_node.is_outdated())
         {
-            self.judge(&mut outcome, group, witness, is_newer);
+            self.judge(&mut outcome, group, newest_node, is_newer);
             if arrival.is_some() && newest.watched {
-                self.judge_undeclared(&mut outcome.disproofs, witness, &settled);
+                self.judge_undeclared(&mut outcome.disproofs, newest_node, &settled);
             }
         }
 
@@ -209,12 +215,12 @@ impl<'c> Forecaster<'c> {
     fn complete(
         &self,
         mut template: Template,
-        (group, settled): (&Group, &[&Member<'c>]),
+        (group, settled): (&Group, &[&NodeState<'c>]),
         views: &[View<'_>],
         disproofs: &Disproofs,
         is_newer: &dyn Fn(&Field) -> bool,
     ) -> Option<Template> {
-        let Setting { cluster, options, .. } = self.setting;
+        let PlanInput { cluster, options, .. } = self.input;
         // Labels come from the best evidence that there is: current before old, and in each zone live before remembered.
         let current = views.iter().any(|view| view.current);
         let is_live_in = |zone: &str| {
@@ -233,13 +239,13 @@ impl<'c> Forecaster<'c> {
         let keys: BTreeSet<_> = group.machines.iter().flat_map(|machine| machine.labels.keys()).collect();
         let by_type = keys.into_iter().filter(varies).map(String::as_str).collect();
 
-        template.heed(disproofs, false);
+        template.apply_disproofs(disproofs, false);
         template.observe(&best, &by_type, &self.peers);
-        template.heed(disproofs, true);
-        let face = template.face();
-        let fewest_taints = template.fewest_taints(&face).unwrap_or_else(|| face.taints.clone());
+        template.apply_disproofs(disproofs, true);
+        let attributes = template.attributes();
+        let fewest_taints = template.fewest_taints(&attributes).unwrap_or_else(|| attributes.taints.clone());
         let runs = |daemon: &Daemon<'_>| {
-            daemon.runs_on(&face.labels, &fewest_taints)
+            daemon.runs_on(&attributes.labels, &fewest_taints)
                 && (options.force_daemon_sets || !daemon.shuns(cluster, settled))
         };
         let (names, running): (Vec<_>, Vec<_>) = self
@@ -251,11 +257,11 @@ impl<'c> Forecaster<'c> {
             .unzip();
         template.add_drivers(&running, &self.drivers_with_daemon_sets, &self.peers);
         template.size(group, views, &self.peers, is_newer).then_some(())?;
-        template.heed(disproofs, true);
+        template.apply_disproofs(disproofs, true);
 
         let residents = best.first().into_iter().flat_map(|view| &view.seen.residents);
         let mut requests = Resources::of(residents.map(|(name, amount)| (name.as_str(), *amount)), Sym::of);
-        running.iter().for_each(|daemon| requests.add(&daemon.pod.needs.requests, 1));
+        running.iter().for_each(|daemon| requests.add(&daemon.pod.spec.requests, 1));
         (template.daemon_sets, template.daemon_requests) = (names, requests.amounts());
         Some(template)
     }

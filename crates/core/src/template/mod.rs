@@ -8,10 +8,10 @@ mod draft;
 mod findings;
 mod forecaster;
 mod json;
+mod newest_node;
+mod observe;
 mod peers;
-mod sighting;
-mod site;
-mod witness;
+mod shape;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

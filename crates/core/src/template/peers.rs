@@ -8,8 +8,8 @@ use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::Node;
 use crate::cluster::selector::Operator;
-use crate::nodes::Member;
-use crate::state::Fleet;
+use crate::nodes::NodeState;
+use crate::state::GroupState;
 use crate::well_known::{MEMORY, OS};
 
 /// How a CSI driver's topology key gets its value.
@@ -39,14 +39,14 @@ pub(super) struct Peers<'c> {
 }
 
 impl<'c> Peers<'c> {
-    pub(super) fn new(cluster: &'c Cluster, members: &[Member<'c>], fleets: &[Fleet<'c>]) -> Self {
+    pub(super) fn new(cluster: &'c Cluster, members: &[NodeState<'c>], fleets: &[GroupState<'c>]) -> Self {
         let mut peers = Self::default();
         let zones = || fleets.iter().flat_map(|fleet| &fleet.group.zones);
         peers.zone_ids.extend(zones().filter_map(|zone| Some((zone.name.as_str(), zone.id.as_deref()?))));
         let id_label = fleets.iter().find_map(|fleet| fleet.group.zone_id_label.as_deref()).map(Sym::of);
         for member in members {
             if !peers.zone_ids.contains_key(member.zone)
-                && let Some(id) = id_label.as_ref().and_then(|key| member.node.face.labels.get(key))
+                && let Some(id) = id_label.as_ref().and_then(|key| member.node.attributes.labels.get(key))
             {
                 peers.zone_ids.insert(member.zone, id.as_str());
             }
@@ -76,7 +76,7 @@ impl<'c> Peers<'c> {
         live.or_else(|| self.remembered.get(&(instance_type.to_owned(), os.to_owned())).copied())
     }
 
-    fn learn_from_node(&mut self, member: &Member<'c>) {
+    fn learn_from_node(&mut self, member: &NodeState<'c>) {
         for reported in member.csi.iter().flat_map(|csi| &csi.drivers) {
             let driver = self.drivers.entry(reported.name.as_str()).or_default();
             if let Some(limit) = reported.limit {
@@ -86,8 +86,10 @@ impl<'c> Peers<'c> {
                     .and_modify(|least| *least = limit.min(*least))
                     .or_insert(limit);
             }
-            for (key, value) in
-                reported.keys.iter().filter_map(|key| Some((key.as_str(), member.node.face.labels.get(key)?.as_str())))
+            for (key, value) in reported
+                .keys
+                .iter()
+                .filter_map(|key| Some((key.as_str(), member.node.attributes.labels.get(key)?.as_str())))
             {
                 let kind = match value {
                     _ if value == member.zone => KeyValue::ZoneName,
@@ -105,11 +107,11 @@ impl<'c> Peers<'c> {
     }
 
     fn learn_from_volumes(&mut self, cluster: &'c Cluster, zone_names: &HashSet<&str>) {
-        let reaches: HashSet<_> = cluster.volumes.iter().map(|(_, volume)| &volume.reach).collect();
-        let of_volumes = reaches.into_iter().filter_map(|reach| {
+        let topologies: HashSet<_> = cluster.volumes.iter().map(|(_, volume)| &volume.topology).collect();
+        let of_volumes = topologies.into_iter().filter_map(|topology| {
             Some((
-                reach.driver.as_ref()?,
-                reach.migrated.as_ref().map(|(_, affinity)| affinity).or(reach.affinity.as_ref())?,
+                topology.driver.as_ref()?,
+                topology.migrated.as_ref().map(|(_, affinity)| affinity).or(topology.affinity.as_ref())?,
             ))
         });
         let of_classes = cluster

@@ -11,7 +11,7 @@ mod workload;
 pub(super) use self::csi::csi_flags;
 pub(crate) use self::storage::migrated_plugins;
 use super::intern::{Pool, Sym};
-use super::model::{Conduct, Needs, NodeRules, Reach, StorageTerms};
+use super::model::{NodeRules, PodPolicy, SchedulingSpec, StorageTerms, VolumeTopology};
 use super::selector::{Identity, Labels, PodTerm};
 use super::wire::{self, Map, Text, entries, given};
 use crate::time::Time;
@@ -23,11 +23,11 @@ pub(super) type Converted<T> = Result<T, String>;
 pub(super) struct Converter {
     strings: Pool<Box<str>>,
     pub(super) identities: Pool<Identity>,
-    pub(super) needs: Pool<Needs>,
+    pub(super) specs: Pool<SchedulingSpec>,
     pub(super) rules: Pool<NodeRules>,
     terms: Pool<PodTerm>,
-    pub(super) conducts: Pool<Conduct>,
-    reaches: Pool<Reach>,
+    pub(super) policies: Pool<PodPolicy>,
+    topologies: Pool<VolumeTopology>,
     storage_terms: Pool<StorageTerms>,
 }
 

@@ -1,7 +1,7 @@
 //! Nodes, and what CSI drivers say of them.
 
 use super::{Converted, Converter, condition, is_stored, is_true, spells, time, uid};
-use crate::cluster::model::{CsiNode, CsiNodeDriver, Face, Node, NodeTaint};
+use crate::cluster::model::{CsiNode, CsiNodeDriver, Node, NodeAttributes, NodeTaint};
 use crate::cluster::wire::{self, entries, entry, given, items};
 use crate::well_known::{AUTOSCALER_ENABLED, DELAY_DELETION_PREFIX, MIGRATED_PLUGINS, SCALE_DOWN_DISABLED};
 
@@ -32,7 +32,11 @@ impl Converter {
             uid: uid(&meta.uid),
             provider_id: given(&spec.provider_id).unwrap_or_default().into(),
             created: time("metadata.creationTimestamp", &meta.creation_timestamp)?,
-            face: Face { labels: self.labels(&meta.labels), taints, cordoned: spec.unschedulable == Some(true) },
+            attributes: NodeAttributes {
+                labels: self.labels(&meta.labels),
+                taints,
+                cordoned: spec.unschedulable == Some(true),
+            },
             capacity: self.resources(capacity.0, capacity.1)?,
             allocatable: self.resources(allocatable.0, allocatable.1)?,
             ready: ready && has("DiskPressure") != Some(true) && has("NetworkUnavailable") != Some(true),

@@ -6,7 +6,7 @@ use super::requests::is_sidecar;
 use super::{Converted, Converter, condition, csi_flags, is_stored, is_true, spells, time, uid};
 use crate::cluster::Kind;
 use crate::cluster::intern::Sym;
-use crate::cluster::model::{Conduct, Mount, Needs, NodeRules, Owner, Pod, PodState, Port, SafeToEvict};
+use crate::cluster::model::{Mount, NodeRules, Owner, Pod, PodPolicy, PodState, Port, SafeToEvict, SchedulingSpec};
 use crate::cluster::selector::Identity;
 use crate::cluster::wire::{self, entry, given, items};
 use crate::time::parse_duration;
@@ -26,19 +26,19 @@ impl Converter {
         let (meta, spec) = (pod.metadata.as_ref().unwrap_or(&no_meta), pod.spec.as_ref().unwrap_or(&no_spec));
         let labels = self.labels(&meta.labels);
         let identity = self.identities.intern(Identity { namespace: namespace.clone(), labels });
-        let conduct = self.conduct(meta, spec, made_by);
+        let policy = self.policy(meta, spec, made_by);
         let node = self.optional(&spec.node_name);
         let affinity = spec.affinity.as_ref();
         // A bound DaemonSet pod's affinity only names its node. Without it, the pods of one DaemonSet are alike.
         let node_affinity = affinity.and_then(|affinity| affinity.node_affinity.as_ref()?.required.as_ref());
-        let node_affinity = node_affinity.filter(|_| !(conduct.daemon && node.is_some()));
+        let node_affinity = node_affinity.filter(|_| !(policy.daemon && node.is_some()));
         let rules = NodeRules {
             selector: self.equalities(&spec.node_selector),
             affinity: node_affinity.map(|required| self.node_affinity(required)).transpose()?,
             tolerations: self.tolerations(&spec.tolerations)?,
         };
         let stored = is_stored(meta);
-        let needs = Needs {
+        let needs = SchedulingSpec {
             requests: self.requests(spec, pod.status.as_ref())?,
             rules: self.rules.intern(rules),
             ports: self.ports(spec),
@@ -56,8 +56,8 @@ impl Converter {
             name: name.into(),
             uid: uid(&meta.uid),
             identity,
-            needs: self.needs.intern(needs),
-            conduct: self.conducts.intern(conduct),
+            spec: self.specs.intern(needs),
+            policy: self.policies.intern(policy),
             mounts: self.mounts(spec, name, stored)?,
             node,
             created: time("metadata.creationTimestamp", &meta.creation_timestamp)?,
@@ -93,7 +93,7 @@ impl Converter {
         Ok(state)
     }
 
-    fn conduct(&mut self, meta: &wire::Meta<'_>, spec: &wire::PodSpec<'_>, made_by: Option<Owner>) -> Conduct {
+    fn policy(&mut self, meta: &wire::Meta<'_>, spec: &wire::PodSpec<'_>, made_by: Option<Owner>) -> PodPolicy {
         let annotation = |key| entry(&meta.annotations, key);
         let owner = made_by.or_else(|| self.owner(meta));
         let daemon = owner.as_ref().is_some_and(|owner| owner.kind.as_str() == "DaemonSet")
@@ -108,7 +108,7 @@ impl Converter {
         };
         let grace = spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
         let admitted = is_stored(meta) || spec.overhead.is_some();
-        Conduct {
+        PodPolicy {
             owner,
             daemon,
             mirror: annotation(MIRROR).is_some(),

@@ -3,7 +3,7 @@
 use super::{Converted, Converter, is_stored, uid};
 use crate::cluster::intern::{Interned, Sym};
 use crate::cluster::model::{
-    Attachment, Claim, ClaimRef, Mount, Reach, StorageClass, StorageTerms, Volume, VolumeAttachment,
+    Attachment, Claim, ClaimRef, Mount, StorageClass, StorageTerms, Volume, VolumeAttachment, VolumeTopology,
 };
 use crate::cluster::selector::{Labels, NodeAffinity, NodeTerm, Operator, Requirement, Selector};
 use crate::cluster::wire::{self, Map, Text, entry, given, items};
@@ -79,7 +79,7 @@ impl Converter {
             Some(csi) => Some(Attachment { driver: self.text(&csi.driver), handle: self.text(&csi.volume_handle) }),
             None => in_tree.map(|(migration, disk)| self.attachment(migration.driver, disk)),
         };
-        let reach = Reach {
+        let topology = VolumeTopology {
             driver: attachment.as_ref().map(|attachment| attachment.driver.clone()),
             migrated: in_tree.and_then(|(migration, _)| self.migrated(migration, affinity.as_ref(), &labels)),
             affinity,
@@ -96,7 +96,7 @@ impl Converter {
         let class = entry(&meta.annotations, BETA_STORAGE_CLASS).or(given(&spec.storage_class_name));
         let phase = volume.status.as_ref().and_then(|status| given(&status.phase));
         Ok(Volume {
-            reach: self.reaches.intern(reach),
+            topology: self.topologies.intern(topology),
             attachment,
             in_tree: in_tree.is_some(),
             class: self.sym(class.unwrap_or_default()),

@@ -8,12 +8,12 @@ use super::Daemons;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::NodeTaint;
 use crate::cluster::resources::Resources;
-use crate::memory::records::Seen;
+use crate::memory::records::ObservedNode;
 use crate::node_spec::Field;
-use crate::nodes::{Member, Setting};
+use crate::nodes::{NodeState, PlanInput};
 use crate::well_known::{EXCLUDE_FROM_LOAD_BALANCERS, HOSTNAME};
 
-impl Seen {
+impl ObservedNode {
     pub(super) fn is_of(&self, other: &Self) -> bool {
         self.zone == other.zone && self.instance_type == other.instance_type
     }
@@ -57,9 +57,10 @@ impl Seen {
 
     /// A field is no longer lone once another node has shown it too.
     pub(super) fn confirm_with(&mut self, other: &Self) {
-        let is_second =
-            |field: &Field| self.agrees_on(other, field) && (other.node != self.node || !other.lone.contains(field));
-        self.lone = self.lone.iter().filter(|field| !is_second(field)).cloned().collect();
+        let is_second = |field: &Field| {
+            self.agrees_on(other, field) && (other.node != self.node || !other.on_one_node.contains(field))
+        };
+        self.on_one_node = self.on_one_node.iter().filter(|field| !is_second(field)).cloned().collect();
     }
 
     /// Takes on the labels and taints that a node was seen to arrive with, which older nodes may have lost.
@@ -76,36 +77,43 @@ impl Seen {
                 }
                 _ => continue,
             }
-            if arrived.lone.contains(&field) {
-                self.lone.insert(field);
+            if arrived.on_one_node.contains(&field) {
+                self.on_one_node.insert(field);
             }
         }
     }
 }
 
-impl Member<'_> {
+impl NodeState<'_> {
     pub(super) fn shows(&self, field: &Field) -> bool {
         match field {
-            Field::Label(key) => self.node.face.labels.value(key).is_some(),
-            Field::Taint(key) => self.node.face.taint(key).is_some(),
+            Field::Label(key) => self.node.attributes.labels.value(key).is_some(),
+            Field::Taint(key) => self.node.attributes.taint(key).is_some(),
             Field::Resource(name) => self.node.allocatable.get(name) > 0,
             Field::CsiDriver(name) => self.csi.is_some_and(|csi| csi.driver(name).is_some()),
             Field::Zone(zone) => self.zone == zone,
         }
     }
 
-    pub(super) fn lasting_taints(&self, setting: &Setting<'_>) -> Vec<NodeTaint> {
-        self.node.face.taints.iter().filter(|taint| !setting.options.is_passing_taint(&taint.key)).cloned().collect()
+    pub(super) fn lasting_taints(&self, input: &PlanInput<'_>) -> Vec<NodeTaint> {
+        self.node
+            .attributes
+            .taints
+            .iter()
+            .filter(|taint| !input.options.is_passing_taint(&taint.key))
+            .cloned()
+            .collect()
     }
 }
 
 /// One sighting for each zone and type, with outdated nodes apart.
-pub(super) fn sightings(settled: &[&Member<'_>], fingerprint: &str, setting: &Setting<'_>) -> Vec<Seen> {
-    let mut alike = BTreeMap::<_, Vec<&Member<'_>>>::new();
+pub(super) fn observe_all(settled: &[&NodeState<'_>], fingerprint: &str, input: &PlanInput<'_>) -> Vec<ObservedNode> {
+    let mut alike = BTreeMap::<_, Vec<&NodeState<'_>>>::new();
     for member in settled {
         alike.entry((member.is_outdated(), member.zone, member.instance_type)).or_default().push(member);
     }
-    let mut all: Vec<Seen> = alike.values().filter_map(|members| sighting(members, fingerprint, setting)).collect();
+    let mut all: Vec<ObservedNode> =
+        alike.values().filter_map(|members| observe(members, fingerprint, input)).collect();
     for index in 0..all.len() {
         let mut own = std::mem::take(&mut all[index]);
         all.iter().for_each(|other| own.confirm_with(other));
@@ -114,28 +122,28 @@ pub(super) fn sightings(settled: &[&Member<'_>], fingerprint: &str, setting: &Se
     all
 }
 
-pub(super) fn sighting(members: &[&Member<'_>], fingerprint: &str, setting: &Setting<'_>) -> Option<Seen> {
+pub(super) fn observe(members: &[&NodeState<'_>], fingerprint: &str, input: &PlanInput<'_>) -> Option<ObservedNode> {
     let newest = members.iter().max_by_key(|member| member.birth())?;
-    let mut seen = Seen {
+    let mut seen = ObservedNode {
         zone: newest.zone.to_owned(),
         instance_type: newest.instance_type.to_owned(),
         fingerprint: fingerprint.to_owned(),
         outdated: newest.is_outdated(),
         node: newest.name.to_string(),
-        last_live: Some(setting.now),
-        ..Seen::default()
+        last_live: Some(input.now),
+        ..ObservedNode::default()
     };
     for (position, (key, value)) in
-        newest.node.face.labels.iter().enumerate().filter(|(_, (key, _))| key.as_str() != HOSTNAME)
+        newest.node.attributes.labels.iter().enumerate().filter(|(_, (key, _))| key.as_str() != HOSTNAME)
     {
         // A removal adds this label, and the next node will not have it.
-        if key.as_str() == EXCLUDE_FROM_LOAD_BALANCERS && members.iter().all(|member| member.going.is_some()) {
+        if key.as_str() == EXCLUDE_FROM_LOAD_BALANCERS && members.iter().all(|member| member.deletion.is_some()) {
             continue;
         }
         // Nodes of one group mostly have the same keys, and so in the same places.
         let values = || {
             members.iter().map(|member| {
-                let labels = &member.node.face.labels;
+                let labels = &member.node.attributes.labels;
                 labels
                     .iter()
                     .nth(position)
@@ -153,12 +161,12 @@ pub(super) fn sighting(members: &[&Member<'_>], fingerprint: &str, setting: &Set
             );
         }
     }
-    let mut taints = newest.lasting_taints(setting);
+    let mut taints = newest.lasting_taints(input);
     let (mut capacity, mut allocatable) = (newest.node.capacity.clone(), newest.node.allocatable.clone());
     seen.drivers =
         newest.csi.iter().flat_map(|csi| &csi.drivers).map(|driver| (driver.name.to_string(), driver.limit)).collect();
     for member in members {
-        taints.retain(|taint| member.node.face.taints.contains(taint));
+        taints.retain(|taint| member.node.attributes.taints.contains(taint));
         capacity.lower_to(&member.node.capacity);
         allocatable.lower_to(&member.node.allocatable);
         for (name, limit) in &mut seen.drivers {
@@ -168,9 +176,9 @@ pub(super) fn sighting(members: &[&Member<'_>], fingerprint: &str, setting: &Set
     seen.taints = taints.iter().map(NodeTaint::public).collect();
     (seen.capacity, seen.allocatable) = (capacity.amounts(), allocatable.amounts());
     let mut residents = Resources::default();
-    let pods = newest.load.iter().flat_map(|load| &load.pods).map(|id| &setting.cluster.pods[*id]);
-    pods.filter(|pod| Daemons::is_resident(pod)).for_each(|pod| residents.add(&pod.needs.requests, 1));
+    let pods = newest.load.iter().flat_map(|load| &load.pods).map(|id| &input.cluster.pods[*id]);
+    pods.filter(|pod| Daemons::is_resident(pod)).for_each(|pod| residents.add(&pod.spec.requests, 1));
     seen.residents = residents.amounts();
-    seen.lone = if members.len() == 1 { seen.fields().collect() } else { BTreeSet::new() };
+    seen.on_one_node = if members.len() == 1 { seen.fields().collect() } else { BTreeSet::new() };
     Some(seen)
 }

@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use super::{Daemons, Template};
 use crate::cluster::intern::Sym;
 use crate::cluster::migrated_plugins;
-use crate::cluster::model::{CsiNode, CsiNodeDriver, Face, NodeTaint};
+use crate::cluster::model::{CsiNode, CsiNodeDriver, NodeAttributes, NodeTaint};
 use crate::cluster::resources::Resources;
 use crate::cluster::selector::{Labels, UNKNOWN_VALUE};
 use crate::node_spec::Field;
-use crate::nodes::{Member, Setting};
-use crate::scheduler::{Forecast, Site};
+use crate::nodes::{NodeState, PlanInput};
+use crate::scheduler::{Forecast, NodeShape};
 use crate::well_known::{MEMORY, is_native};
 
 fn resources<'a>(amounts: impl IntoIterator<Item = (&'a String, i64)>) -> Resources {
@@ -18,10 +18,10 @@ fn resources<'a>(amounts: impl IntoIterator<Item = (&'a String, i64)>) -> Resour
 }
 
 impl Template {
-    pub(super) fn face(&self) -> Face {
+    pub(super) fn attributes(&self) -> NodeAttributes {
         let known = self.labels.iter().map(|(key, label)| (Sym::of(key), Sym::of(&label.value)));
         let unknown = self.unknown_labels.keys().map(|key| (Sym::of(key), UNKNOWN_VALUE.clone()));
-        Face {
+        NodeAttributes {
             labels: known.chain(unknown).collect(),
             taints: self.taints.iter().map(|taint| NodeTaint::of(&taint.value)).collect(),
             cordoned: false,
@@ -32,25 +32,26 @@ impl Template {
         self.doubts.iter().any(|doubt| matches!(&doubt.field, Field::Label(doubted) if doubted == key))
     }
 
-    pub(super) fn fewest_taints(&self, face: &Face) -> Option<Vec<NodeTaint>> {
-        let sure: Vec<_> = face
+    pub(super) fn fewest_taints(&self, attributes: &NodeAttributes) -> Option<Vec<NodeTaint>> {
+        let sure: Vec<_> = attributes
             .taints
             .iter()
             .filter(|taint| self.doubt_on(&Field::Taint(taint.key.to_string())).is_none())
             .cloned()
             .collect();
-        (sure.len() < face.taints.len()).then_some(sure)
+        (sure.len() < attributes.taints.len()).then_some(sure)
     }
 
-    fn fewest_labels(&self, face: &Face) -> Option<Labels> {
+    fn fewest_labels(&self, attributes: &NodeAttributes) -> Option<Labels> {
         let without_doubt = |(key, value): &(Sym, Sym)| match self.doubts_label(key) {
             true => self.alternatives.get(key.as_str()).map(|other| (key.clone(), Sym::of(other))),
             false => Some((key.clone(), value.clone())),
         };
-        face.labels
+        attributes
+            .labels
             .iter()
             .any(|(key, _)| self.doubts_label(key))
-            .then(|| face.labels.iter().filter_map(without_doubt).collect())
+            .then(|| attributes.labels.iter().filter_map(without_doubt).collect())
     }
 
     /// The allocatable resources that are sure, and those that are in doubt.
@@ -64,8 +65,8 @@ impl Template {
         (resources(sure), resources(doubted))
     }
 
-    pub(crate) fn site<'c>(&self, daemons: &Daemons<'c>) -> Site<'c> {
-        let (face, (allocatable, doubted_room)) = (self.face(), self.rooms());
+    pub(crate) fn site<'c>(&self, daemons: &Daemons<'c>) -> NodeShape<'c> {
+        let (attributes, (allocatable, doubted_room)) = (self.attributes(), self.rooms());
         let drivers = self.csi_drivers.iter().map(|(name, limit)| CsiNodeDriver {
             name: Sym::of(name),
             limit: limit.value,
@@ -80,14 +81,14 @@ impl Template {
                 .filter(|name| self.doubt_on(&Field::CsiDriver((*name).clone())).is_some())
                 .map(|name| Sym::of(name))
                 .collect(),
-            fewest_labels: self.fewest_labels(&face),
-            fewest_taints: self.fewest_taints(&face),
+            fewest_labels: self.fewest_labels(&attributes),
+            fewest_taints: self.fewest_taints(&attributes),
             doubted_room,
             ..Forecast::default()
         };
-        Site {
+        NodeShape {
             name: UNKNOWN_VALUE.clone(),
-            face: Cow::Owned(face),
+            attributes: Cow::Owned(attributes),
             csi: Some(Cow::Owned(CsiNode { drivers: drivers.collect(), migrated: migrated_plugins() })),
             room: allocatable.less(&resources(self.daemon_requests.iter().map(|(name, amount)| (name, *amount)))),
             forecast: Some(Box::new(forecast)),
@@ -97,11 +98,11 @@ impl Template {
     /// A node that has registered but not settled: what it shows so far, and the template for the rest.
     pub(crate) fn site_of_upcoming<'c>(
         &self,
-        member: &Member<'c>,
+        member: &NodeState<'c>,
         daemons: &Daemons<'c>,
-        setting: &Setting<'c>,
-    ) -> Site<'c> {
-        let (mut site, real) = (self.site(daemons), &member.node.face);
+        input: &PlanInput<'c>,
+    ) -> NodeShape<'c> {
+        let (mut site, real) = (self.site(daemons), &member.node.attributes);
         let overlaid = |labels: &Labels| real.labels.iter().chain(labels.iter()).cloned().collect::<Labels>();
         let (sure, doubted) = self.rooms();
         let to_come = |room: &Resources| {
@@ -115,16 +116,16 @@ impl Template {
                 .daemon_sets
                 .iter()
                 .filter_map(|name| daemons.all.get(name))
-                .filter(|daemon| !daemon.is_on(setting.cluster, member));
+                .filter(|daemon| !daemon.is_on(input.cluster, member));
             forecast.daemons = absent.map(|daemon| daemon.pod).collect();
-            forecast.daemons.iter().for_each(|daemon| site.room.add(&daemon.needs.requests, -1));
+            forecast.daemons.iter().for_each(|daemon| site.room.add(&daemon.spec.requests, -1));
             forecast.fewest_labels = forecast.fewest_labels.as_ref().map(overlaid);
             // The kubelet registers with all of its taints, so there is no doubt about them.
             (forecast.fewest_taints, forecast.doubted_room) = (None, to_come(&doubted));
         }
-        site.face = Cow::Owned(Face {
-            labels: overlaid(&site.face.labels),
-            taints: member.lasting_taints(setting),
+        site.attributes = Cow::Owned(NodeAttributes {
+            labels: overlaid(&site.attributes.labels),
+            taints: member.lasting_taints(input),
             cordoned: real.cordoned && !member.has_stale_marks,
         });
         if let Some((csi, reported)) = site.csi.as_mut().zip(member.csi) {
@@ -135,9 +136,13 @@ impl Template {
     }
 
     /// Whether a node shows the label keys, resource names and CSI drivers that were forecast for it.
-    pub(super) fn is_met_by(&self, member: &Member<'_>, csi_nodes_are_known: bool) -> bool {
-        let labels =
-            self.labels.keys().filter(|key| member.node.face.labels.value(key).is_none()).cloned().map(Field::Label);
+    pub(super) fn is_met_by(&self, member: &NodeState<'_>, csi_nodes_are_known: bool) -> bool {
+        let labels = self
+            .labels
+            .keys()
+            .filter(|key| member.node.attributes.labels.value(key).is_none())
+            .cloned()
+            .map(Field::Label);
         let devices = self.allocatable.iter().filter(|(name, amount)| !is_native(name) && amount.value > 0);
         let drivers = self.csi_drivers.keys().filter(|_| csi_nodes_are_known).cloned().map(Field::CsiDriver);
         let mut expected = labels.chain(devices.map(|(name, _)| Field::Resource(name.clone()))).chain(drivers);

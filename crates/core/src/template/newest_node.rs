@@ -2,13 +2,13 @@
 
 use super::disproof::Disproofs;
 use super::forecaster::{Forecaster, Outcome, declarations};
-use super::sighting::sighting;
+use super::observe::observe;
 use crate::cluster::Kind;
 use crate::inventory::Group;
-use crate::memory::records::Seen;
+use crate::memory::records::ObservedNode;
 use crate::node_spec::Field;
-use crate::nodes::Member;
-use crate::state::Fleet;
+use crate::nodes::NodeState;
+use crate::state::GroupState;
 use crate::well_known::is_native;
 
 impl<'c> Forecaster<'c> {
@@ -16,9 +16,9 @@ impl<'c> Forecaster<'c> {
     pub(super) fn remember(
         &self,
         outcome: &mut Outcome,
-        live: &mut [Seen],
-        settled: &[&Member<'c>],
-        arrival: Option<&Member<'c>>,
+        live: &mut [ObservedNode],
+        settled: &[&NodeState<'c>],
+        arrival: Option<&NodeState<'c>>,
         fingerprint: &str,
     ) {
         let watched = outcome.newest.as_ref().is_some_and(|newest| newest.watched);
@@ -27,7 +27,7 @@ impl<'c> Forecaster<'c> {
                 live[index].outdated && live.iter().any(|other| !other.outdated && other.is_of(&live[index]));
             let now = &mut live[index];
             // Several nodes may settle between two plans, each the newest of its own zone and type.
-            let is_newer_than = |stored: &Seen| {
+            let is_newer_than = |stored: &ObservedNode| {
                 let birth = |name: &str| {
                     settled.iter().find(|member| member.name.as_str() == name).map(|member| member.birth())
                 };
@@ -41,7 +41,7 @@ impl<'c> Forecaster<'c> {
                     // A taint that is lifted later was one for starting up.
                     stored
                         .taints
-                        .retain(|taint| origin.is_none_or(|origin| origin.node.face.taint(&taint.key).is_some()));
+                        .retain(|taint| origin.is_none_or(|origin| origin.node.attributes.taint(&taint.key).is_some()));
                     if !now.outdated && stored.is_current(fingerprint) {
                         now.confirm_with(stored);
                         now.adopt(stored, |field| origin.is_none_or(|origin| origin.shows(field)));
@@ -49,7 +49,7 @@ impl<'c> Forecaster<'c> {
                 }
                 stored => {
                     let arrived = arrival.filter(|arrival| watched && arrival.name.as_str() == now.node);
-                    if let Some(alone) = arrived.and_then(|arrived| sighting(&[arrived], fingerprint, &self.setting)) {
+                    if let Some(alone) = arrived.and_then(|arrived| observe(&[arrived], fingerprint, &self.input)) {
                         now.adopt(&alone, |_| true);
                     }
                     if let Some(stored) = stored.filter(|stored| stored.is_current(fingerprint)) {
@@ -68,20 +68,21 @@ impl<'c> Forecaster<'c> {
         &self,
         outcome: &mut Outcome,
         group: &Group,
-        witness: &Member<'c>,
+        newest_node: &NodeState<'c>,
         is_newer: impl Fn(&Field) -> bool,
     ) {
-        let in_zone = outcome.declared.iter().find(|template| template.zone().is_none_or(|zone| zone == witness.zone));
+        let in_zone =
+            outcome.declared.iter().find(|template| template.zone().is_none_or(|zone| zone == newest_node.zone));
         let Some(mut expected) = in_zone.cloned() else { return };
-        let (face, taints) = (&witness.node.face, witness.lasting_taints(&self.setting));
+        let (attributes, taints) = (&newest_node.node.attributes, newest_node.lasting_taints(&self.input));
         let running: Vec<_> =
-            self.daemons.all.values().filter(|daemon| daemon.runs_on(&face.labels, &taints)).collect();
+            self.daemons.all.values().filter(|daemon| daemon.runs_on(&attributes.labels, &taints)).collect();
         expected.add_drivers(&running, &self.drivers_with_daemon_sets, &self.peers);
 
         let labels = expected
             .labels
             .iter()
-            .map(|(key, label)| (Field::Label(key.clone()), face.labels.value(key) == Some(&label.value)));
+            .map(|(key, label)| (Field::Label(key.clone()), attributes.labels.value(key) == Some(&label.value)));
         let taints = expected
             .taints
             .iter()
@@ -89,13 +90,13 @@ impl<'c> Forecaster<'c> {
         let drivers = expected
             .csi_drivers
             .keys()
-            .filter(|_| self.setting.cluster.knows(Kind::CsiNode))
+            .filter(|_| self.input.cluster.knows(Kind::CsiNode))
             .cloned()
             .map(Field::CsiDriver);
         let machine = group
             .machines
             .iter()
-            .find(|machine| machine.instance_type == witness.instance_type)
+            .find(|machine| machine.instance_type == newest_node.instance_type)
             .or(group.machines.first());
         // A resource tag stands in for what nodes lack, until a node that was launched under it lacks it too.
         let watched = outcome.newest.as_ref().is_some_and(|newest| newest.watched);
@@ -105,42 +106,48 @@ impl<'c> Forecaster<'c> {
             resources.filter(|(name, amount)| (!is_native(name) || name.starts_with("hugepages-")) && **amount > 0);
         let by_presence = drivers
             .chain(devices.map(|(name, _)| Field::Resource(name.clone())))
-            .map(|field| (field.clone(), witness.shows(&field)));
+            .map(|field| (field.clone(), newest_node.shows(&field)));
 
         let disproofs = &mut outcome.disproofs;
-        disproofs.witness = Some(witness.name.to_string());
-        disproofs.all.retain(|disproof| !(disproof.absent && witness.shows(&disproof.field)));
+        disproofs.newest_node = Some(newest_node.name.to_string());
+        disproofs.all.retain(|disproof| !(disproof.absent && newest_node.shows(&disproof.field)));
         for (field, shown) in labels.chain(taints).chain(by_presence) {
             if shown || is_newer(&field) {
                 disproofs.clear(&field);
             } else {
-                let absent = !witness.shows(&field);
-                disproofs.raise(field, witness.name, absent);
+                let absent = !newest_node.shows(&field);
+                disproofs.raise(field, newest_node.name, absent);
             }
         }
     }
 
     /// A label that was put on older nodes by hand must not go on buying nodes that lack it.
-    pub(super) fn judge_undeclared(&self, disproofs: &mut Disproofs, witness: &Member<'c>, settled: &[&Member<'c>]) {
+    pub(super) fn judge_undeclared(
+        &self,
+        disproofs: &mut Disproofs,
+        newest_node: &NodeState<'c>,
+        settled: &[&NodeState<'c>],
+    ) {
         for field in
-            self.selectors.keys().map(|key| Field::Label((*key).to_owned())).filter(|field| !witness.shows(field))
+            self.selectors.keys().map(|key| Field::Label((*key).to_owned())).filter(|field| !newest_node.shows(field))
         {
-            let is_alike =
-                |member: &&&Member<'c>| member.zone == witness.zone && member.instance_type == witness.instance_type;
+            let is_alike = |member: &&&NodeState<'c>| {
+                member.zone == newest_node.zone && member.instance_type == newest_node.instance_type
+            };
             if settled.iter().filter(is_alike).any(|member| member.shows(&field)) {
-                disproofs.raise(field, witness.name, true);
+                disproofs.raise(field, newest_node.name, true);
             }
         }
     }
 
     /// Notes a trial node that landed in another zone than the emptiest, so that it is not ordered over and over.
-    pub(crate) fn judge_zones(&self, fleet: &mut Fleet<'c>, missed: Option<(String, String)>) {
+    pub(crate) fn judge_zones(&self, fleet: &mut GroupState<'c>, missed: Option<(String, String)>) {
         if let Some((zone, node)) = missed {
             let mut disproofs = self.disproofs(fleet.group, &fleet.memory, &declarations(fleet.group));
             disproofs.raise(Field::Zone(zone), &node, true);
             fleet.memory.disproofs = disproofs.all;
         }
-        for disproof in fleet.memory.disproofs.iter().filter(|disproof| self.setting.now < disproof.until) {
+        for disproof in fleet.memory.disproofs.iter().filter(|disproof| self.input.now < disproof.until) {
             if let Field::Zone(zone) = &disproof.field {
                 fleet.failing_zones.insert(zone.clone());
             }
