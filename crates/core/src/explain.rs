@@ -1,21 +1,20 @@
 //! Answers about one pod or one node.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::binpacking::refusals::{RefusalBuilder, Verdict, fit, verdict};
+use crate::binpacking::refusals::{GroupCheck, RefusalBuilder, Verdict};
 use crate::cluster::pods::PodId;
 use crate::node_spec::{Amounts, Field};
+use crate::nodes::GroupId;
 use crate::plan::Ignored;
-use crate::reason::Blocker;
-use crate::reason::{Reason, Refusal};
-use crate::scheduler::{Assume, Class, NodeId, NodeShape, Scheduler, ShapeId, Target};
-use crate::simulator::add_templates;
-use crate::simulator::limiter::ResourceLimiter;
+use crate::reason::{Blocker, Reason, Refusal};
+use crate::scheduler::{Assume, Class, NodeShape, Nominees, Scheduler};
+use crate::simulator::{ResourceLimiter, TemplateShapes, why_ignored};
 use crate::state::ClusterState;
 use crate::step::ScaleDown;
 use crate::template::DoubtCause;
@@ -99,120 +98,158 @@ pub struct StrandedPod {
     pub refusals: Arc<[Refusal]>,
 }
 
-pub(crate) fn pods<'s>(survey: &'s ClusterState<'s>, ids: &[PodId]) -> Vec<PodExplanation> {
-    let cluster = survey.input.cluster;
-    let mut trial = Scheduler::new(
-        cluster,
-        survey.members.iter().map(|member| NodeShape::real(cluster, member.name, member.node)).collect(),
-    );
-    let (sites, nominees) = (add_templates(survey, &mut trial), trial.nominees());
-    let (ledger, adviser, mut known) = (ResourceLimiter::new(survey), RefusalBuilder::new(survey), HashMap::default());
+/// The cluster as it stands, in which pods are judged one at a time.
+struct Explainer<'s> {
+    state: &'s ClusterState<'s>,
+    scheduler: Scheduler<'s>,
+    shapes: TemplateShapes,
+    nominees: Nominees,
+    limiter: ResourceLimiter<'s>,
+    builder: RefusalBuilder<'s>,
+}
+
+impl<'s> Explainer<'s> {
+    fn new(state: &'s ClusterState<'s>, nodes: Vec<NodeShape<'s>>) -> Self {
+        let mut scheduler = Scheduler::new(state.input.cluster, state.input.pods, state.input.filters, nodes);
+        Self {
+            state,
+            shapes: TemplateShapes::add_to(&mut scheduler, state),
+            nominees: Nominees::of(scheduler.snapshot()),
+            scheduler,
+            limiter: ResourceLimiter::new(state),
+            builder: RefusalBuilder::new(state),
+        }
+    }
+
+    fn explain(&mut self, class: &Class<'s>, pod: PodId) -> PodExplanation {
+        self.scheduler.fork();
+        // A pod that is running must not be in its own way.
+        self.scheduler.move_pod(pod, None);
+        let mut explanation = self.on_groups(class, pod);
+        self.add_nodes(&mut explanation, class, pod);
+        self.scheduler.revert();
+        explanation
+    }
+
+    fn on_groups(&mut self, class: &Class<'s>, pod: PodId) -> PodExplanation {
+        let mut check =
+            GroupCheck { state: self.state, scheduler: &mut self.scheduler, shapes: &self.shapes, class, pod };
+        let mut fits_groups = Vec::new();
+        let mut fits_upcoming = Vec::new();
+        let mut doubts = Vec::new();
+        let mut reasons = Vec::new();
+        for (id, group) in self.state.groups.iter_enumerated() {
+            let name = || group.name().to_owned();
+            if self.limiter.has_node_in_flight(id) && check.fitting_zones(id).is_ok() {
+                fits_upcoming.push(name());
+            }
+            match check.verdict(id, &self.limiter) {
+                Verdict::Fits => fits_groups.push(name()),
+                Verdict::Doubt(fields) => {
+                    fits_groups.push(name());
+                    doubts.push(GroupDoubt { group: name(), fields });
+                }
+                Verdict::Refused(reason) => reasons.push((id, reason)),
+            }
+        }
+        let blanket = self.builder.blanket(class).filter(|_| reasons.is_empty());
+        PodExplanation {
+            requests: class.spec.requests.amounts(),
+            fits_upcoming: fits_upcoming.into(),
+            fits_groups: fits_groups.into(),
+            doubts: doubts.into(),
+            refusals: blanket.unwrap_or_else(|| self.builder.refusals(reasons)),
+            ..PodExplanation::default()
+        }
+    }
+
+    fn add_nodes(&mut self, explanation: &mut PodExplanation, class: &Class<'s>, pod: PodId) {
+        let mut fitting = Vec::new();
+        let mut refusing = BTreeMap::<String, (Reason, Vec<String>)>::new();
+        for (id, node) in self.state.nodes.iter_enumerated() {
+            let target = self.scheduler.snapshot().target(id);
+            let Some(reason) = self.nominees.refusal(&mut self.scheduler, class, pod, target) else {
+                fitting.push(node.name.to_string());
+                continue;
+            };
+            // Nodes that are short of one resource are told of together, however much each has free.
+            let key = match &reason {
+                Reason::Resources { resource, .. } => resource.clone(),
+                reason => reason.to_string(),
+            };
+            let (nearest, nodes) = refusing.entry(key).or_insert_with(|| (reason.clone(), Vec::new()));
+            nodes.push(node.name.to_string());
+            if let (Reason::Resources { free: most, .. }, Reason::Resources { free, .. }) = (nearest, reason) {
+                *most = free.max(*most);
+            }
+        }
+        let refusal =
+            |(reason, nodes): (Reason, _)| NodeRefusal { code: reason.code(), message: reason.to_string(), nodes };
+        let mut refusals: Vec<_> = refusing.into_values().map(refusal).collect();
+        refusals.sort_by_key(|refusal| Reverse(refusal.nodes.len()));
+        explanation.fits_nodes = fitting.into();
+        explanation.node_refusals = refusals.into();
+    }
+
+    /// Every group's refusal. `None` if some group would wake for the pod.
+    fn refusals_of_all(&mut self, class: &Class<'s>, pod: PodId) -> Option<Arc<[Refusal]>> {
+        let mut check =
+            GroupCheck { state: self.state, scheduler: &mut self.scheduler, shapes: &self.shapes, class, pod };
+        let reasons = self.state.groups.indices().map(|group| Some((group, lasting_refusal(&mut check, group)?)));
+        let reasons: Vec<_> = reasons.collect::<Option<_>>()?;
+        Some(self.builder.blanket(class).unwrap_or_else(|| self.builder.refusals(reasons)))
+    }
+}
+
+/// Why a group would never wake for a pod. Spread and affinity depend on where other pods are then, and do not count.
+fn lasting_refusal(check: &mut GroupCheck<'_, '_>, id: GroupId) -> Option<Reason> {
+    let group = &check.state.groups[id];
+    match check.fitting_zones(id) {
+        Err(Some(Reason::Spread(_) | Reason::PodAffinity(_) | Reason::PodAntiAffinity(_))) => None,
+        Err(refusal) => refusal.or_else(|| group.hold.clone()),
+        Ok(zones) => {
+            // A tag that the user data does not bear out will not wake the group.
+            let refusal = check.refusal(id, zones[0], Assume::Worst)?;
+            let label = refusal.field().filter(|field| matches!(field, Field::Label(_)))?;
+            (group.templates[zones[0]].doubt_on(&label)? == DoubtCause::Contradicted).then_some(refusal)
+        }
+    }
+}
+
+pub(crate) fn pods<'s>(state: &'s ClusterState<'s>, ids: &[PodId]) -> Vec<PodExplanation> {
+    let cluster = state.input.cluster;
+    let nodes = state.nodes.iter().map(|node| NodeShape::real(cluster, node.name, node.object));
+    let mut explainer = Explainer::new(state, nodes.collect());
+    let mut known = HashMap::default();
     let explain = |&id: &PodId| {
         let pod = &cluster.pods[id];
-        let stands_apart = pod.node.is_some() || pod.state().nominated.is_some();
-        let key = (trial.classes.of(pod).id, stands_apart.then_some(id), pod.priority());
-        let class = known.len() as u32;
-        let shared = known.entry(key).or_insert_with(|| PodExplanation {
-            class,
-            ..trial.alone(id, |trial, class| judge(trial, (&ledger, &adviser, &sites), &nominees, class, id))
-        });
-        let (node, ignored) =
-            (pod.node.as_ref().map(ToString::to_string), survey.input.ignores(pod).filter(|_| pod.node.is_none()));
-        PodExplanation { pod: pod.full_name(), node, ignored, ..shared.clone() }
+        let class = explainer.scheduler.class_of(id);
+        // A pod that holds room somewhere sees another cluster than the rest of its class do.
+        let holds_room = pod.node.is_some() || pod.state().nominated.is_some();
+        let number = known.len() as u32;
+        let shared = known
+            .entry((class.id, holds_room.then_some(id), pod.priority()))
+            .or_insert_with(|| PodExplanation { class: number, ..explainer.explain(&class, id) });
+        PodExplanation {
+            pod: pod.full_name(),
+            node: pod.node.as_ref().map(ToString::to_string),
+            ignored: why_ignored(pod, &state.input).filter(|_| pod.node.is_none()),
+            ..shared.clone()
+        }
     };
     ids.iter().map(explain).collect()
 }
 
-fn judge<'s>(
-    trial: &mut Scheduler<'s>,
-    (ledger, adviser, sites): (&ResourceLimiter<'s>, &RefusalBuilder<'s>, &[Range<ShapeId>]),
-    nominees: &[(PodId, NodeId)],
-    class: &Class<'s>,
-    pod: PodId,
-) -> PodExplanation {
-    let (mut fits_groups, mut fits_upcoming, mut doubts, mut reasons) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for (id, fleet) in ledger.survey.fleets.iter().enumerate() {
-        let group = || fleet.group.name.clone();
-        fits_upcoming
-            .extend((ledger.has_node_in_flight(id) && fit(trial, sites[id].clone(), class, pod).is_ok()).then(group));
-        match verdict(trial, ledger, (id, sites[id].clone()), class, pod) {
-            Verdict::Fits => fits_groups.push(group()),
-            Verdict::Doubt(fields) => {
-                fits_groups.push(group());
-                doubts.push(GroupDoubt { group: group(), fields });
-            }
-            Verdict::Refused(reason) => reasons.push((id, reason)),
-        }
-    }
-    let mut fits_nodes = Vec::new();
-    let mut refusing = BTreeMap::<String, (Reason, Vec<String>)>::new();
-    for (slot, member) in ledger.survey.members.iter().enumerate() {
-        let Some(reason) = trial.verdict(class, pod, trial.target(slot), nominees) else {
-            fits_nodes.push(member.name.to_string());
-            continue;
-        };
-        let key = if let Reason::Resources { resource, .. } = &reason { resource.clone() } else { reason.to_string() };
-        let (nearest, nodes) = refusing.entry(key).or_insert_with(|| (reason.clone(), Vec::new()));
-        nodes.push(member.name.to_string());
-        if let (Reason::Resources { free: most, .. }, Reason::Resources { free, .. }) = (nearest, reason) {
-            *most = free.max(*most);
-        }
-    }
-    let mut node_refusals: Vec<_> = refusing
-        .into_values()
-        .map(|(reason, nodes)| NodeRefusal { code: reason.code(), message: reason.to_string(), nodes })
-        .collect();
-    node_refusals.sort_by_key(|refusal| std::cmp::Reverse(refusal.nodes.len()));
-    PodExplanation {
-        requests: class.spec.requests.amounts(),
-        fits_nodes: fits_nodes.into(),
-        fits_upcoming: fits_upcoming.into(),
-        fits_groups: fits_groups.into(),
-        doubts: doubts.into(),
-        refusals: adviser.blanket(class).filter(|_| reasons.is_empty()).unwrap_or_else(|| adviser.refusals(reasons)),
-        node_refusals: node_refusals.into(),
-        ..PodExplanation::default()
-    }
-}
-
-/// Spread and affinity are left out: they depend on where other pods are at the time.
-pub(crate) fn stranded<'s>(survey: &'s ClusterState<'s>) -> Vec<StrandedPod> {
-    let pods = &survey.input.cluster.pods;
-    let mut trial = Scheduler::new(survey.input.cluster, Vec::new());
-    let (sites, adviser, mut known) =
-        (add_templates(survey, &mut trial), RefusalBuilder::new(survey), HashMap::default());
-    let running =
-        pods.iter().filter(|(_, pod)| pod.node.is_some() && !pod.finished && pod.is_workload()).map(|(id, _)| id);
+/// The running pods for which no group would wake.
+pub(crate) fn stranded<'s>(state: &'s ClusterState<'s>) -> Vec<StrandedPod> {
+    let pods = &state.input.cluster.pods;
+    let mut explainer = Explainer::new(state, Vec::new());
+    let mut known = HashMap::default();
+    let running = pods.iter().filter(|(_, pod)| pod.node.is_some() && !pod.finished && pod.is_workload());
     let judge = |id: PodId| {
-        let class = trial.classes.of(&pods[id]);
-        let refusals = known.entry(class.id).or_insert_with(|| {
-            let mut reasons = Vec::new();
-            for (group, fleet) in survey.fleets.iter().enumerate() {
-                let unfit = match fit(&mut trial, sites[group].clone(), &class, id) {
-                    Err(refusal) => refusal,
-                    Ok(zones) => {
-                        // A tag that the user data does not bear out will not wake the group.
-                        let unsure = trial.refusal(
-                            &class,
-                            id,
-                            Target::template(sites[group].start + zones[0]),
-                            Assume::Worst,
-                        )?;
-                        let field = unsure.field().filter(|field| matches!(field, Field::Label(_)))?;
-                        (fleet.templates[zones[0]].doubt_on(&field)? == DoubtCause::Contradicted)
-                            .then_some(Some(unsure))?
-                    }
-                };
-                let refusal = match unfit {
-                    Some(Reason::Spread(_) | Reason::PodAffinity(_) | Reason::PodAntiAffinity(_)) => return None,
-                    refusal => refusal.or_else(|| fleet.hold.clone()),
-                };
-                reasons.extend(refusal.map(|reason| (group, reason)));
-            }
-            adviser.blanket(&class).or_else(|| Some(adviser.refusals(reasons)))
-        });
-        Some(StrandedPod { pod: pods[id].full_name(), refusals: refusals.clone()? })
+        let class = explainer.scheduler.class_of(id);
+        let refusals = known.entry(class.id).or_insert_with(|| explainer.refusals_of_all(&class, id)).clone()?;
+        Some(StrandedPod { pod: pods[id].full_name(), refusals })
     };
-    pods.by_name(running).into_iter().filter_map(judge).collect()
+    pods.by_name(running.map(|(id, _)| id)).into_iter().filter_map(judge).collect()
 }

@@ -1,36 +1,39 @@
 //! Whether one pod fits one node, asked without a planner.
 
+use std::fmt;
+
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
-use crate::cluster::pods::PodId;
+use crate::cluster::pods::PodSet;
+use crate::not_found::{NotFound, find_pod};
 use crate::reason::Reason;
-use crate::scheduler::{NodeId, NodeShape, Scheduler, ShapeId, Target};
+use crate::scheduler::{NodeShape, Nominees, Scheduler, ShapeId, Target};
 use crate::template::{Daemons, Template};
 
-/// A pod or node that was asked about is not in the cluster.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("there is no {kind} {name}")]
-pub struct NotFound {
-    kind: &'static str,
-    name: String,
-}
-
-impl NotFound {
-    pub(crate) fn node(name: &str) -> Self {
-        Self { kind: "node", name: name.to_owned() }
-    }
-}
-
-/// The pod `namespace/name`, or `name` in the default namespace.
-pub(crate) fn find_pod(cluster: &Cluster, pod: &str) -> Result<PodId, NotFound> {
-    let (namespace, name) = pod.split_once('/').unwrap_or(("default", pod));
-    cluster.pods.find(namespace, name).ok_or_else(|| NotFound { kind: "pod", name: format!("{namespace}/{name}") })
-}
-
-/// Judges pods, each alone, against the cluster as it stands. Keep one for many questions: it builds its indexes once.
+/// Judges pods, each alone, against the cluster as it stands.
+///
+/// Keep one for many questions, since it builds its indexes once. It is `Send`, so it can be held across an `await`.
+///
+/// ```
+/// use nodecast_core::{Cluster, Fit};
+///
+/// let mut cluster = Cluster::new();
+/// cluster.apply_json(
+///     r#"{"kind": "Node", "metadata": {"name": "small"}, "status": {"allocatable": {"cpu": "1", "pods": "10"}}}"#,
+///     None,
+/// )?;
+/// cluster.apply_json(
+///     r#"{"kind": "Pod", "metadata": {"name": "web"},
+///         "spec": {"containers": [{"resources": {"requests": {"cpu": "2"}}}]}}"#,
+///     None,
+/// )?;
+/// let refusal = Fit::new(&cluster).on_node("default/web", "small")?;
+/// assert_eq!(refusal.map(|reason| reason.code()), Some("resources"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Fit<'c> {
-    trial: Scheduler<'c>,
-    nominees: Vec<(PodId, NodeId)>,
+    scheduler: Scheduler<'c>,
+    nominees: Nominees,
     templates: Vec<(Template, ShapeId)>,
 }
 
@@ -38,38 +41,74 @@ impl<'c> Fit<'c> {
     /// A judge for this cluster, which must hold the pods to be judged.
     pub fn new(cluster: &'c Cluster) -> Self {
         let nodes = cluster.nodes.iter().map(|((_, name), node)| NodeShape::real(cluster, name, node));
-        let trial = Scheduler::new(cluster, nodes.collect());
-        Self { nominees: trial.nominees(), trial, templates: Vec::new() }
+        let scheduler = Scheduler::new(cluster, PodSet::new(&cluster.pods, &[]), &[], nodes.collect());
+        Self { nominees: Nominees::of(scheduler.snapshot()), scheduler, templates: Vec::new() }
     }
 
     /// Why kube-scheduler would not put the pod `namespace/name` on this node. `None` if it fits.
     pub fn on_node(&mut self, pod: &str, node: &str) -> Result<Option<Reason>, NotFound> {
-        let slot = self.trial.slot_named(&Sym::of(node)).ok_or_else(|| NotFound::node(node))?;
-        self.judge(pod, self.trial.target(slot))
+        let snapshot = self.scheduler.snapshot();
+        let id = snapshot.node_named(&Sym::of(node)).ok_or_else(|| NotFound::node(node))?;
+        self.judge(pod, snapshot.target(id))
     }
 
     /// Why the pod would not fit a node launched from this template, however its doubts turn out. `None` if it fits.
     pub fn on_template(&mut self, pod: &str, template: &Template) -> Result<Option<Reason>, NotFound> {
-        let site = match self.templates.iter().find(|(known, _)| known == template) {
-            Some((_, site)) => *site,
+        let shape = match self.templates.iter().find(|(known, _)| known == template) {
+            Some((_, shape)) => *shape,
             None => {
-                let site = self.trial.add_site(template.site(&Daemons::of(self.trial.cluster)));
-                self.trial.reset();
-                self.templates.push((template.clone(), site));
-                site
+                let daemons = Daemons::of(self.scheduler.snapshot().cluster());
+                let shape = self.scheduler.add_shape(template.shape(&daemons));
+                self.templates.push((template.clone(), shape));
+                shape
             }
         };
-        self.judge(pod, Target::template(site))
+        self.judge(pod, Target::template(shape))
     }
 
     fn judge(&mut self, pod: &str, target: Target) -> Result<Option<Reason>, NotFound> {
-        let id = find_pod(self.trial.cluster, pod)?;
-        Ok(self.trial.alone(id, |trial, class| trial.verdict(class, id, target, &self.nominees)))
+        let id = find_pod(self.scheduler.snapshot().cluster(), pod)?;
+        let class = self.scheduler.class_of(id);
+        self.scheduler.fork();
+        // A pod that is running must not be in its own way.
+        self.scheduler.move_pod(id, None);
+        let refusal = self.nominees.refusal(&mut self.scheduler, &class, id, target);
+        self.scheduler.revert();
+        Ok(refusal)
     }
 }
 
-impl std::fmt::Debug for Fit<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Fit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Fit").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{cluster, node, pod};
+
+    #[test]
+    fn a_running_pod_is_judged_as_if_it_had_no_node_and_then_put_back() {
+        let cluster = cluster([node("n"), pod("big").cpu("2").on("n"), pod("other")]);
+        let mut fit = Fit::new(&cluster);
+        assert_eq!(fit.on_node("big", "n"), Ok(None));
+        assert!(fit.on_node("other", "n").unwrap().is_some());
+    }
+
+    #[test]
+    fn a_finished_pod_frees_no_room() {
+        let finished = pod("finished").cpu("2").on("n").status(serde_json::json!({ "phase": "Succeeded" }));
+        let cluster = cluster([node("n"), pod("big").cpu("2").on("n"), finished]);
+        assert!(Fit::new(&cluster).on_node("finished", "n").unwrap().is_some());
+    }
+
+    #[test]
+    fn it_can_move_to_another_thread() {
+        let cluster = cluster([node("n"), pod("p")]);
+        let mut fit = Fit::new(&cluster);
+        let verdict = std::thread::scope(|scope| scope.spawn(move || fit.on_node("p", "n")).join());
+        assert_eq!(verdict.unwrap(), Ok(None));
     }
 }

@@ -7,37 +7,33 @@ use crate::balancing::unbalanced_twins;
 use crate::cluster::Kind;
 use crate::cluster::pods::PodId;
 use crate::finding::{Finding, Fix};
-use crate::nodes::PlanInput;
+use crate::nodes::{GroupId, PlanInput};
 use crate::plan::PodPlan;
 use crate::reason::{Reason, Refusal};
 use crate::scale_up::ScaleUpResult;
-use crate::scheduler::{Assume, Target};
-use crate::simulator::Simulator;
-use crate::simulator::pending::PendingPods;
+use crate::scheduler::{Assume, ShapeId, Target};
+use crate::simulator::{PendingPods, Simulator};
 use crate::text::counted;
+use crate::time::Time;
 
 /// The scheduler retries a pod within seconds of a node's changing. This is ample.
 const SCHEDULER_PATIENCE: Duration = Duration::from_secs(120);
 
-/// The survey's findings and the rest: errors first, less those that are waived.
-pub(crate) fn findings(stage: &mut Simulator<'_>, demand: &PendingPods, growth: &ScaleUpResult) -> Vec<Finding> {
-    let input = stage.survey.input;
-    let mut all = stage.survey.findings.clone();
-    all.extend(unbalanced_twins(stage.survey));
-    all.extend(unreadable(&input));
-    all.extend(missing_owners(&input));
-    all.extend(unsupported_pods(stage, demand));
-    all.extend(zone_bound_volumes(stage, demand));
-    all.extend(disagreement(stage, growth));
+/// All of a plan's findings: errors first, less those that are waived.
+pub(crate) fn findings(simulator: &mut Simulator<'_>, pending: &PendingPods, growth: &ScaleUpResult) -> Vec<Finding> {
+    let state = simulator.state;
+    let mut all = state.findings.clone();
+    all.extend(unbalanced_twins(state));
+    all.extend(unreadable(&state.input));
+    all.extend(missing_owners(&state.input));
+    all.extend(unsupported_pods(simulator, pending));
+    all.extend(running_with_claims(&state.input));
+    all.extend(state.groups.indices().filter_map(|group| zone_bound_volume(simulator, group, pending)));
+    all.extend(disagreement(simulator, growth));
     all.extend(stopped_growth(growth));
-    let is_waived = |finding: &Finding| {
-        input
-            .options
-            .waivers
-            .iter()
-            .any(|(code, group)| *code == finding.code && (group.is_none() || *group == finding.group))
-    };
-    all.retain(|finding| !is_waived(finding));
+    for (code, group) in &state.input.options.waivers {
+        all.retain(|finding| *code != finding.code || (group.is_some() && *group != finding.group));
+    }
     all.sort();
     all.dedup();
     all
@@ -66,60 +62,58 @@ fn missing_owners(input: &PlanInput<'_>) -> Option<Finding> {
     (!kinds.is_empty()).then(|| Finding::warning("owners-missing", message).fixed_by(fix))
 }
 
-fn unsupported_pods(stage: &mut Simulator<'_>, demand: &PendingPods) -> Vec<Finding> {
-    let pods = &stage.trial.cluster.pods;
+fn unsupported_pods(simulator: &mut Simulator<'_>, pending: &PendingPods) -> Vec<Finding> {
+    let pods = simulator.state.input.pods;
     let mut by_cause = BTreeMap::<String, Vec<PodId>>::new();
-    for &id in demand.pending.iter().filter(|id| pods[**id].spec.resource_claims || !pods[**id].mounts.is_empty()) {
-        if let Some(Reason::Unsupported(cause)) = &stage.trial.classes.of(&pods[id]).blocked {
+    for &id in
+        pending.pending.iter().filter(|id| pods.get(**id).spec.resource_claims || !pods.get(**id).mounts.is_empty())
+    {
+        if let Some(Reason::Unsupported(cause)) = &simulator.scheduler.class_of(id).blocked {
             by_cause.entry(cause.clone()).or_default().push(id);
         }
     }
     let finding = |(cause, ids): (String, Vec<PodId>)| {
-        let message = format!("no group grows for {}: {cause}", and_others(&pods[ids[0]].full_name(), ids.len()));
+        let message = format!("no group grows for {}: {cause}", and_others(&pods.get(ids[0]).full_name(), ids.len()));
         Finding::error("unsupported", message).fixed_by(Fix::advice("provide their nodes by other means"))
     };
-    let mut found: Vec<_> = by_cause.into_iter().map(finding).collect();
+    by_cause.into_iter().map(finding).collect()
+}
+
+fn running_with_claims(input: &PlanInput<'_>) -> Option<Finding> {
+    let pods = &input.cluster.pods;
     let running = pods.by_name(pods.with_resource_claims.iter().copied().filter(|id| pods[*id].node.is_some()));
-    found.extend(running.first().map(|first| {
-        let message = format!(
-            "resource claims (DRA) are not modelled, so no node goes that runs {}",
-            and_others(&pods[*first].full_name(), running.len())
-        );
-        Finding::warning("unsupported", message).fixed_by(Fix::advice("retire those nodes by other means"))
-    }));
-    found
+    let who = and_others(&pods[*running.first()?].full_name(), running.len());
+    let message = format!("resource claims (DRA) are not modelled, so no node goes that runs {who}");
+    Some(Finding::warning("unsupported", message).fixed_by(Fix::advice("retire those nodes by other means")))
 }
 
 /// A pod whose volume some of a group's zones can reach and others cannot, and that runs there or could.
-fn zone_bound_volumes(stage: &mut Simulator<'_>, demand: &PendingPods) -> Vec<Finding> {
-    let (survey, trial) = (stage.survey, &mut stage.trial);
-    let pods = &trial.cluster.pods;
-    let mut found = Vec::new();
-    for (fleet, sites) in survey.fleets.iter().zip(&stage.sites).filter(|(_, sites)| sites.len() > 1) {
-        let running = fleet.members(&survey.members).flat_map(|member| member.load).flat_map(|load| &load.pods);
-        let with_volumes =
-            pods.by_name(running.chain(&demand.pending).copied().filter(|id| !pods[*id].mounts.is_empty()));
-        let mut tried = BTreeSet::new();
-        let bound = with_volumes.into_iter().find(|&id| {
-            let class = trial.classes.of(&pods[id]);
-            let fits = |site| trial.check_alone(&class, id, Target::template(site), Assume::Best).is_ok();
-            let is_there = tried.insert((class.id, pods[id].node.is_some()))
-                && (pods[id].node.is_some() || sites.clone().any(fits));
-            let reached = sites.clone().filter(|site| is_there && class.filter.topologies(&trial.sites[*site])).count();
-            (1..sites.len()).contains(&reached)
-        });
-        found.extend(bound.map(|id| {
-            let message = format!(
-                "the pod {} has a volume in one zone, and the group may launch in any of {}",
-                pods[id].full_name(),
-                sites.len()
-            );
-            Finding::warning("multi-zone-volumes", message)
-                .on_group(&fleet.group.name)
-                .fixed_by(Fix::advice("use one group for each zone"))
-        }));
+fn zone_bound_volume(simulator: &mut Simulator<'_>, group: GroupId, pending: &PendingPods) -> Option<Finding> {
+    let Simulator { state, scheduler, shapes, .. } = simulator;
+    let shapes = shapes.of(group);
+    if shapes.len() < 2 {
+        return None;
     }
-    found
+    let pods = &state.input.cluster.pods;
+    let running = state.groups[group].nodes(&state.nodes).flat_map(|node| node.pods());
+    let waiting = pending.pending.iter().copied().filter(|id| !id.is_extra());
+    let with_volumes = pods.by_name(running.chain(waiting).filter(|id| !pods[*id].mounts.is_empty()));
+    let mut tried = BTreeSet::new();
+    let bound = with_volumes.into_iter().find(|&id| {
+        let class = scheduler.class_of(id);
+        let is_running = pods[id].node.is_some();
+        let fits = |shape: &ShapeId| scheduler.check_alone(&class, id, Target::template(*shape), Assume::Best).is_ok();
+        if !tried.insert((class.id, is_running)) || !(is_running || shapes.iter().any(fits)) {
+            return false;
+        }
+        let reaches = |shape: &ShapeId| class.node_filter.volumes_reach(scheduler.snapshot().shape(*shape));
+        shapes.iter().any(reaches) && !shapes.iter().all(reaches)
+    })?;
+    let name = pods[bound].full_name();
+    let message =
+        format!("the pod {name} has a volume in one zone, and the group may launch in any of {}", shapes.len());
+    let finding = Finding::warning("multi-zone-volumes", message).on_group(state.groups[group].name());
+    Some(finding.fixed_by(Fix::advice("use one group for each zone")))
 }
 
 /// Groups whose forecast says that they could take a pod, and whose real nodes have shown otherwise.
@@ -140,30 +134,29 @@ fn stopped_growth(growth: &ScaleUpResult) -> Vec<Finding> {
     by_group.into_values().map(finding).collect()
 }
 
-fn disagreement(stage: &Simulator<'_>, growth: &ScaleUpResult) -> Option<Finding> {
-    let (input, pods) = (stage.survey.input, &stage.trial.cluster.pods);
-    let is_old = |time: Option<crate::time::Time>| time.is_some_and(|time| input.now.since(time) > SCHEDULER_PATIENCE);
-    let node_of = |id: PodId| stage.members.get(stage.trial.slot_of(id)?).filter(|member| is_old(member.node.created));
+/// Pods that fit an old node by our filters, and that the scheduler has long refused all the same.
+fn disagreement(simulator: &Simulator<'_>, growth: &ScaleUpResult) -> Option<Finding> {
+    let input = &simulator.state.input;
+    let pods = &input.cluster.pods;
+    if !input.options.wait_for_scheduler {
+        return None;
+    }
+    let is_old = |time: Option<Time>| time.is_some_and(|time| input.now.since(time) > SCHEDULER_PATIENCE);
+    let old_node_of = |id: PodId| {
+        simulator.registered(simulator.scheduler.snapshot().node_of(id)?).filter(|node| is_old(node.object.created))
+    };
     let is_stuck = |id: &PodId| {
-        pods[*id].state().marked.is_some()
-            && is_old(pods[*id].state().marked_at.or(pods[*id].created))
-            && node_of(*id).is_some()
+        let pod = &pods[*id];
+        let has_waited = pod.state().marked.is_some() && is_old(pod.state().marked_at.or(pod.created));
+        // A pod that counts on others of this plan does not fit the cluster as it stands.
+        let stands_alone = pod.spec.spread.is_empty() && pod.spec.affinity.is_empty();
+        has_waited && old_node_of(*id).is_some() && (stands_alone || growth.fitting.len() == growth.pods.len())
     };
-    // A pod that counts on others of this plan does not fit the cluster as it stands.
-    let stands_alone = |id: &PodId| {
-        pods[*id].spec.spread.is_empty() && pods[*id].spec.affinity.is_empty()
-            || growth.fitting.len() == growth.pods.len()
-    };
-    let stuck = pods.by_name(
-        growth
-            .fitting
-            .iter()
-            .copied()
-            .filter(|id| input.options.wait_for_scheduler && is_stuck(id) && stands_alone(id)),
-    );
+    let stuck = pods.by_name(growth.fitting.iter().copied().filter(is_stuck));
     let first = *stuck.first()?;
-    let (who, node, words) =
-        (and_others(&pods[first].full_name(), stuck.len()), node_of(first)?.name, pods[first].state().marked.as_ref()?);
+    let who = and_others(&pods[first].full_name(), stuck.len());
+    let node = old_node_of(first)?.name;
+    let words = pods[first].state().marked.as_ref()?;
     let message = format!("{who} should fit a node that is there, such as {node}, but the scheduler says: {words}");
     Some(
         Finding::warning("scheduler-disagrees", message)

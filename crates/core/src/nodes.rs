@@ -1,18 +1,31 @@
 //! A registered node, and where it is in its life.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
+
+use index_vec::{IndexVec, define_index_type};
 
 use crate::change::FixWording;
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{CsiNode, Node};
-use crate::cluster::pods::NodeUsage;
-use crate::inventory::Instance;
+use crate::cluster::pods::{NodeUsage, PodId, PodSet};
+use crate::extensions::{DrainRule, Filter};
+use crate::inventory::{Instance, Inventory};
 use crate::memory::launches::Read;
 use crate::options::Options;
+use crate::scheduler::NodeId;
 use crate::time::Time;
 use crate::well_known::{self, TO_BE_DELETED, is_accelerator};
 
+define_index_type! {
+    /// A group's position among the cluster's own groups, which are sorted by name.
+    pub(crate) struct GroupId = u32;
+}
+
+/// The registered nodes, by name. A simulation knows them by the same ids.
+pub(crate) type Nodes<'c> = IndexVec<NodeId, NodeState<'c>>;
+
+/// The label keys that are read on every node, hashed once.
 static KEYS: LazyLock<[Sym; 6]> = LazyLock::new(|| {
     use well_known::{ACCELERATOR, BETA_INSTANCE_TYPE, BETA_ZONE, INSTANCE_TYPE, OS, ZONE};
     [ZONE, BETA_ZONE, INSTANCE_TYPE, BETA_INSTANCE_TYPE, OS, ACCELERATOR].map(Sym::of)
@@ -22,7 +35,14 @@ static KEYS: LazyLock<[Sym; 6]> = LazyLock::new(|| {
 #[derive(Clone, Copy)]
 pub(crate) struct PlanInput<'c> {
     pub(crate) cluster: &'c Cluster,
+    /// The cluster's pods, and the planner's extra ones.
+    pub(crate) pods: PodSet<'c>,
+    pub(crate) inventory: &'c Inventory,
     pub(crate) options: &'c Options,
+    pub(crate) filters: &'c [Arc<dyn Filter>],
+    pub(crate) drain_rules: &'c [Arc<dyn DrainRule>],
+    /// Whether some expander goes by the priority ConfigMap.
+    pub(crate) uses_priorities: bool,
     pub(crate) wording: FixWording,
     pub(crate) now: Time,
     pub(crate) read: Read,
@@ -30,10 +50,13 @@ pub(crate) struct PlanInput<'c> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
+    /// Ready, and done starting. Only such a node is evidence for a template.
     Settled,
     /// Ready and young. Its group's forecast decides whether it is settled or upcoming.
     Arriving,
+    /// Still starting. Pods that its template fits wait for it.
     Upcoming,
+    /// Not usable, and too old to be starting.
     Unready,
     /// On standby, or in a warm pool.
     Parked,
@@ -55,20 +78,22 @@ impl Phase {
 pub(crate) enum Deletion {
     /// Still counted in its group's desired size.
     Draining,
+    /// Its instance is being ended, and no longer counts.
     Ending,
 }
 
 pub(crate) struct NodeState<'c> {
     pub(crate) name: &'c Sym,
-    pub(crate) node: &'c Node,
+    pub(crate) object: &'c Node,
     pub(crate) csi: Option<&'c CsiNode>,
-    pub(crate) load: Option<&'c NodeUsage>,
+    /// `None` if no pod is bound to it.
+    pub(crate) usage: Option<&'c NodeUsage>,
     pub(crate) zone: &'c str,
     pub(crate) instance_type: &'c str,
     pub(crate) os: &'c str,
     pub(crate) gpu_type: Option<&'c str>,
-    /// The position of its group, and its instance.
-    pub(crate) managed: Option<(usize, &'c Instance)>,
+    /// Its group and its instance, if nodecast scales that group.
+    pub(crate) managed: Option<(GroupId, &'c Instance)>,
     pub(crate) phase: Phase,
     pub(crate) deletion: Option<Deletion>,
     /// When it was created, or when its instance last came back.
@@ -77,11 +102,13 @@ pub(crate) struct NodeState<'c> {
     pub(crate) has_stale_marks: bool,
     /// Ready, with no start-up taint and with its accelerators.
     pub(crate) is_usable: bool,
+    /// It would be usable, but shows none of the accelerators that its label promises.
     pub(crate) lacks_gpu: bool,
 }
 
 impl<'c> NodeState<'c> {
-    pub(crate) fn new(cluster: &'c Cluster, (name, node): (&'c Sym, &'c Node), options: &Options, now: Time) -> Self {
+    pub(crate) fn new(name: &'c Sym, node: &'c Node, input: &PlanInput<'c>) -> Self {
+        let PlanInput { cluster, options, now, .. } = *input;
         let [zone, beta_zone, instance_type, beta_type, os, accelerator] = &*KEYS;
         let label = |key| node.attributes.labels.get(key).map(Sym::as_str);
         let gpu_type = label(accelerator);
@@ -90,9 +117,9 @@ impl<'c> NodeState<'c> {
         let is_usable = node.ready && !starting && !lacks_gpu;
         Self {
             name,
-            node,
+            object: node,
             csi: cluster.csi_nodes.named(name),
-            load: cluster.pods.load(name),
+            usage: cluster.pods.usage(name),
             zone: label(zone).or_else(|| label(beta_zone)).unwrap_or_default(),
             instance_type: label(instance_type).or_else(|| label(beta_type)).unwrap_or_default(),
             os: label(os).unwrap_or_default(),
@@ -115,10 +142,10 @@ impl<'c> NodeState<'c> {
 
     /// When it got the taint of a node that is being removed.
     pub(crate) fn marked_at(&self) -> Option<Time> {
-        Time::from_unix_seconds(self.node.attributes.taint(TO_BE_DELETED)?.value.parse().ok()?)
+        Time::from_unix_seconds(self.object.attributes.taint(TO_BE_DELETED)?.value.parse().ok()?)
     }
 
-    pub(crate) fn group(&self) -> Option<usize> {
+    pub(crate) fn group(&self) -> Option<GroupId> {
         self.managed.map(|(group, _)| group)
     }
 
@@ -136,18 +163,23 @@ impl<'c> NodeState<'c> {
     }
 
     pub(crate) fn has_workloads(&self) -> bool {
-        self.load.is_some_and(|load| load.workloads > 0)
+        self.usage.is_some_and(|usage| usage.workloads > 0)
+    }
+
+    /// The pods that are bound to it, in no order that a plan may depend on.
+    pub(crate) fn pods(&self) -> impl Iterator<Item = PodId> + Clone + use<'c> {
+        self.usage.into_iter().flat_map(|usage| &usage.pods).copied()
     }
 
     /// Its accelerators, of whichever sort it has most.
     pub(crate) fn gpus(&self) -> Option<(&'c Sym, i64)> {
-        let all = self.node.allocatable.extended().iter().filter(|(name, _)| is_accelerator(name));
+        let all = self.object.allocatable.extended().iter().filter(|(name, _)| is_accelerator(name));
         all.map(|(name, amount)| (name, *amount)).max_by_key(|(_, amount)| *amount)
     }
 
     /// Whether a label's value is this node's name or instance id, or a name's first part.
     pub(crate) fn is_own(&self, value: &str) -> bool {
-        let id = self.node.provider_id.rsplit('/').next().unwrap_or_default();
+        let id = self.object.provider_id.rsplit('/').next().unwrap_or_default();
         !value.is_empty()
             && (value == id
                 || value == self.name.as_str()
@@ -156,6 +188,35 @@ impl<'c> NodeState<'c> {
 
     /// Later is newer.
     pub(crate) fn birth(&self) -> (Option<Time>, &'c str) {
-        (self.node.created, self.name.as_str())
+        (self.object.created, self.name.as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{Object, Scene, node};
+
+    fn phase(node: Object, minutes_old: u64) -> Phase {
+        let scene = Scene::new([node.aged(60 * minutes_old)]);
+        let ((_, name), node) = scene.cluster.nodes.iter().next().unwrap();
+        NodeState::new(name, node, &scene.input()).phase
+    }
+
+    #[test]
+    fn a_ready_node_is_arriving_until_the_provision_time_has_passed() {
+        assert_eq!(phase(node("n"), 14), Phase::Arriving);
+        assert_eq!(phase(node("n"), 15), Phase::Settled);
+    }
+
+    #[test]
+    fn a_node_that_is_not_usable_is_upcoming_while_young_and_then_unready() {
+        let tainted = json!({ "taints": [{ "key": "node.cilium.io/agent-not-ready", "effect": "NoSchedule" }] });
+        for unusable in [node("n").unready(), node("n").spec(tainted)] {
+            assert_eq!(phase(unusable.clone(), 1), Phase::Upcoming);
+            assert_eq!(phase(unusable, 16), Phase::Unready);
+        }
     }
 }

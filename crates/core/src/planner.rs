@@ -6,26 +6,29 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::balancing::SimilarGroups;
-use crate::binpacking::expander::Expander;
+use crate::binpacking::Expander;
 use crate::change::FixWording;
-use crate::cluster::Cluster;
-use crate::cluster::intern::Sym;
+use crate::cluster::model::Pod;
+use crate::cluster::pods::PodSet;
+use crate::cluster::{Cluster, Object, ObjectError};
 use crate::explain::{self, NodeExplanation, PodExplanation, StrandedPod};
-use crate::fit::{NotFound, find_pod};
+use crate::extensions::{DrainRule, Filter};
 use crate::inventory::Inventory;
 use crate::memory::Memory;
-use crate::node_spec::Size;
+use crate::memory::launches::Read;
+use crate::nodes::PlanInput;
+use crate::not_found::{NotFound, find_pod};
 use crate::options::Options;
-use crate::plan::{ClusterStatus, GroupStatus, Notice, Plan};
+use crate::plan::{Notice, Plan};
 use crate::reason::{Blocker, KeepReason};
 use crate::scale_down::ScaleDownPlanner;
-use crate::scale_up::{ScaleUpResult, grow};
-use crate::simulator::Simulator;
-use crate::simulator::pending::PendingPods;
-use crate::state::{Attempt, ClusterState, brake};
+use crate::scale_up::{ScaleUpResult, scale_up};
+use crate::simulator::{PendingPods, Simulator};
+use crate::state::ClusterState;
 use crate::step::ScaleDown;
 use crate::template::Template;
-use crate::{Reason, lint};
+use crate::time::Time;
+use crate::{lint, status};
 
 /// Makes every decision. The same inputs give the same answer, however the objects arrived.
 #[derive(Clone)]
@@ -33,20 +36,30 @@ pub struct Planner {
     options: Options,
     wording: FixWording,
     expanders: Option<Vec<Arc<dyn Expander>>>,
+    filters: Vec<Arc<dyn Filter>>,
+    drain_rules: Vec<Arc<dyn DrainRule>>,
+    extra_pods: Arc<[Pod]>,
 }
 
 /// A run up to the end of growth.
 struct Grown<'s> {
-    stage: Simulator<'s>,
-    demand: PendingPods,
-    kin: SimilarGroups,
+    simulator: Simulator<'s>,
+    pending: PendingPods,
+    similar: SimilarGroups,
     growth: ScaleUpResult,
 }
 
 impl Planner {
     /// A planner with these settings.
     pub fn new(options: Options) -> Self {
-        Self { options, wording: |_, _| None, expanders: None }
+        Self {
+            options,
+            wording: |_, _| None,
+            expanders: None,
+            filters: Vec::new(),
+            drain_rules: Vec::new(),
+            extra_pods: Arc::default(),
+        }
     }
 
     /// Its settings.
@@ -72,44 +85,90 @@ impl Planner {
         Self { expanders: Some(chain), ..self }
     }
 
+    /// Adds a filter to kube-scheduler's. Growth, drains and explanations all go by it.
+    #[must_use]
+    pub fn with_filter(mut self, filter: impl Filter + 'static) -> Self {
+        self.filters.push(Arc::new(filter));
+        self
+    }
+
+    /// Adds a reason to keep nodes. The second look before a drain goes by it too.
+    #[must_use]
+    pub fn with_drain_rule(mut self, rule: impl DrainRule + 'static) -> Self {
+        self.drain_rules.push(Arc::new(rule));
+        self
+    }
+
+    /// Holds room for pods that exist only in the plan: groups grow for them, and the nodes that they are on stay.
+    ///
+    /// Each object is a Pod without a node, or a Deployment, StatefulSet or Job, which stands for its replicas. Real
+    /// pods are placed first. [`Plan::extra_pods`] tells what became of these.
+    pub fn with_extra_pods(self, objects: impl IntoIterator<Item = impl Object>) -> Result<Self, ObjectError> {
+        let mut cluster = Cluster::new();
+        for object in objects {
+            cluster.apply(&object)?;
+        }
+        cluster.stand_in_for_workloads()?;
+        let added = cluster.unbound_pods().map(|view| view.pod);
+        Ok(Self { extra_pods: self.extra_pods.iter().chain(added).cloned().collect(), ..self })
+    }
+
+    /// What it has been given beyond its [`Options`], in words. A snapshot holds none of these, and cannot replay them.
+    pub fn extensions(&self) -> Vec<&'static str> {
+        let all = [
+            (self.expanders.is_some(), "custom expanders"),
+            (!self.filters.is_empty(), "custom filters"),
+            (!self.drain_rules.is_empty(), "custom drain rules"),
+            (!self.extra_pods.is_empty(), "extra pods"),
+        ];
+        all.into_iter().filter(|(is_used, _)| *is_used).map(|(_, name)| name).collect()
+    }
+
     /// Decides what to add and what to remove.
     pub fn plan(&self, cluster: &Cluster, inventory: &Inventory, memory: &Memory, now: SystemTime) -> Plan {
-        let mut survey = self.survey(cluster, inventory, memory, now);
-        let upkeep = std::mem::take(&mut survey.cleanup);
-        let Grown { mut stage, demand, kin, growth } = self.grow(&survey);
-        let findings = lint::findings(&mut stage, &demand, &growth);
-        let shrinkage = ScaleDownPlanner::new(&mut stage, &demand, &growth.steps, None).run(&kin);
-        drop(stage);
-        let (cluster, groups) = (cluster_status(&survey, shrinkage.paused), group_statuses(&survey, &kin, &growth));
-        let is_halted = survey.halt.is_some();
-        remember_timers(&mut survey, &shrinkage.steps);
-        for &(group, pod) in &growth.ordered_for {
-            let attempts = &mut survey.fleets[group].attempts;
-            let next = Attempt::after(attempts.remove(&pod), growth.passed_over[group], now.into());
-            attempts.insert(pod, next);
-        }
+        let mut state = self.state(cluster, inventory, memory, now);
+        let cleanup = std::mem::take(&mut state.cleanup);
+        let Grown { mut simulator, pending, similar, growth } = self.grow(&state);
+        let findings = lint::findings(&mut simulator, &pending, &growth);
+        let removals = ScaleDownPlanner::new(&mut simulator, &pending, &growth.steps, None).run(&similar);
+        drop(simulator);
+
+        let cluster = status::of_cluster(&state, removals.paused);
+        let groups = state.groups.indices().map(|id| status::of_group(id, &state, &similar, &growth)).collect();
+        let caps = growth.caps.into_iter().map(|cap| Notice::CapReached { cap });
+        remember_timers(&mut state, &removals.steps);
+        growth.orders.note_in(&mut state.groups, now.into());
         Plan {
-            returned: std::mem::take(&mut survey.returns.still_marked),
             scale_up: growth.steps,
-            scale_down: shrinkage.steps,
-            cancel: upkeep.cancels,
-            terminate: if is_halted { Vec::new() } else { upkeep.terminations },
+            scale_down: removals.steps,
+            cancel: cleanup.cancels,
+            terminate: if state.halt.is_some() { Vec::new() } else { cleanup.terminations },
             pods: growth.pods,
+            extra_pods: growth.extra_pods,
             findings,
-            notices: upkeep
-                .notices
-                .into_iter()
-                .chain(growth.caps.into_iter().map(|cap| Notice::CapReached { cap }))
-                .collect(),
+            notices: cleanup.notices.into_iter().chain(caps).collect(),
             cluster,
             groups,
-            kept: shrinkage.kept,
-            retry_at: demand.retry_at.map(Into::into),
-            memory: survey.into_memory(),
+            kept: removals.kept,
+            returned: std::mem::take(&mut state.returns.still_marked),
+            retry_at: pending.retry_at.map(Into::into),
+            memory: state.into_memory(),
         }
     }
 
     /// The node that each group would launch in each of its zones, by name. A group of unknown size has none.
+    ///
+    /// ```
+    /// use std::time::SystemTime;
+    ///
+    /// use nodecast_core::{Cluster, Group, Inventory, Memory, NodeSpec, Planner, Size};
+    ///
+    /// let group = Group::new("web", 0, 10).launching(NodeSpec::new(Size::new(2000, 8 << 30))).in_zone("a");
+    /// let inventory = Inventory::new([group]);
+    /// let templates = Planner::default().templates(&Cluster::new(), &inventory, &Memory::default(), SystemTime::now());
+    /// assert_eq!(templates[0].labels()["topology.kubernetes.io/zone"].value, "a");
+    /// assert_eq!(templates[0].allocatable()["cpu"].value, 2000);
+    /// ```
     pub fn templates(
         &self,
         cluster: &Cluster,
@@ -117,7 +176,7 @@ impl Planner {
         memory: &Memory,
         now: SystemTime,
     ) -> Vec<Template> {
-        self.survey(cluster, inventory, memory, now).fleets.into_iter().flat_map(|fleet| fleet.templates).collect()
+        self.state(cluster, inventory, memory, now).groups.into_iter().flat_map(|group| group.templates).collect()
     }
 
     /// Judges each of these pods, named `namespace/name`, alone. With none named, it judges every pod without a node.
@@ -133,7 +192,7 @@ impl Planner {
             [] => cluster.pods.by_name(cluster.pods.unbound.iter().copied()),
             named => named.iter().map(|pod| find_pod(cluster, pod)).collect::<Result<_, _>>()?,
         };
-        Ok(explain::pods(&self.survey(cluster, inventory, memory, now), &ids))
+        Ok(explain::pods(&self.state(cluster, inventory, memory, now), &ids))
     }
 
     /// Gives all that keeps a node, or else its removal.
@@ -145,22 +204,22 @@ impl Planner {
         now: SystemTime,
         node: &str,
     ) -> Result<NodeExplanation, NotFound> {
-        let survey = self.survey(cluster, inventory, memory, now);
-        let Grown { mut stage, demand, kin, growth } = self.grow(&survey);
-        let slot = stage.trial.slot_named(&Sym::of(node)).ok_or_else(|| NotFound::node(node))?;
-        let group = stage.members[slot].group().map(|group| survey.fleets[group].group.name.clone());
-        let mut shrinker = ScaleDownPlanner::new(&mut stage, &demand, &growth.steps, None);
-        let mut reasons = shrinker.every_reason(slot);
-        let shrinkage = shrinker.run(&kin);
-        let removal = shrinkage.steps.into_iter().find(|step| step.node == node);
+        let state = self.state(cluster, inventory, memory, now);
+        let id = state.node_named(node).ok_or_else(|| NotFound::node(node))?;
+        let Grown { mut simulator, pending, similar, growth } = self.grow(&state);
+        let mut planner = ScaleDownPlanner::new(&mut simulator, &pending, &growth.steps, None);
+        let mut reasons = planner.every_reason(id);
+        let removals = planner.run(&similar);
+        let removal = removals.steps.into_iter().find(|step| step.node == node);
+        // A node that could go alone may be kept by those that go before it, and the reverse.
         if removal.is_some() || reasons.is_empty() {
-            reasons = shrinkage.kept.into_iter().filter(|(kept, _)| kept == node).map(|(_, reason)| reason).collect();
+            reasons = removals.kept.into_iter().filter(|(kept, _)| kept == node).map(|(_, reason)| reason).collect();
         }
         Ok(NodeExplanation {
             node: node.to_owned(),
-            group,
-            utilization: shrinker.utilization(slot),
-            blockers: shrinker.blockers(slot, reasons),
+            group: state.group_of(&state.nodes[id]).map(|group| group.name().to_owned()),
+            utilization: planner.utilization(id),
+            blockers: planner.blockers(id, reasons),
             removal,
         })
     }
@@ -177,13 +236,10 @@ impl Planner {
         now: SystemTime,
         node: &str,
     ) -> Result<ScaleDown, Vec<Blocker>> {
-        let survey = self.survey(cluster, inventory, memory, now);
-        let Grown { mut stage, demand, growth, .. } = self.grow(&survey);
-        let slot = stage
-            .trial
-            .slot_named(&Sym::of(node))
-            .ok_or_else(|| vec![Blocker { reason: KeepReason::Unmanaged, fix: None }])?;
-        ScaleDownPlanner::new(&mut stage, &demand, &growth.steps, Some(slot)).second_look(slot)
+        let state = self.state(cluster, inventory, memory, now);
+        let id = state.node_named(node).ok_or_else(|| vec![Blocker { reason: KeepReason::Unmanaged, fix: None }])?;
+        let Grown { mut simulator, pending, growth, .. } = self.grow(&state);
+        ScaleDownPlanner::new(&mut simulator, &pending, &growth.steps, Some(id)).second_look(id)
     }
 
     /// The running pods that could wake no group if they had to start again, whatever the groups' size limits.
@@ -196,29 +252,47 @@ impl Planner {
         memory: &Memory,
         now: SystemTime,
     ) -> Vec<StrandedPod> {
-        explain::stranded(&self.survey(cluster, inventory, memory, now))
+        explain::stranded(&self.state(cluster, inventory, memory, now))
     }
 
-    fn survey<'c>(
+    fn input<'c>(&'c self, cluster: &'c Cluster, inventory: &'c Inventory, now: Time) -> PlanInput<'c> {
+        PlanInput {
+            cluster,
+            pods: PodSet::new(&cluster.pods, &self.extra_pods),
+            inventory,
+            options: &self.options,
+            filters: &self.filters,
+            drain_rules: &self.drain_rules,
+            uses_priorities: self.chain().iter().any(|expander| expander.uses_priorities()),
+            wording: self.wording,
+            now,
+            read: Read { began: inventory.read_at.map_or(now, Time::from) },
+        }
+    }
+
+    fn state<'c>(
         &'c self,
         cluster: &'c Cluster,
         inventory: &'c Inventory,
         memory: &Memory,
         now: SystemTime,
     ) -> ClusterState<'c> {
-        ClusterState::new(cluster, inventory, memory, (&self.options, self.wording), now.into())
+        ClusterState::new(self.input(cluster, inventory, now.into()), memory)
     }
 
-    fn grow<'s>(&self, survey: &'s ClusterState<'s>) -> Grown<'s> {
-        let chain: Vec<&dyn Expander> = match &self.expanders {
+    fn chain(&self) -> Vec<&dyn Expander> {
+        match &self.expanders {
             Some(chain) => chain.iter().map(|expander| &**expander).collect(),
             None => self.options.expanders.iter().map(|strategy| strategy as _).collect(),
-        };
-        let by_tier = chain.iter().any(|expander| expander.uses_priorities());
-        let (mut stage, demand, kin) =
-            (Simulator::new(survey, by_tier), PendingPods::new(&survey.input), SimilarGroups::new(survey, by_tier));
-        let growth = grow(&mut stage, &demand, &kin, &chain);
-        Grown { stage, demand, kin, growth }
+        }
+    }
+
+    fn grow<'s>(&self, state: &'s ClusterState<'s>) -> Grown<'s> {
+        let mut simulator = Simulator::new(state);
+        let pending = PendingPods::new(&state.input);
+        let similar = SimilarGroups::new(state);
+        let growth = scale_up(&mut simulator, &pending, &similar, &self.chain());
+        Grown { simulator, pending, similar, growth }
     }
 }
 
@@ -235,68 +309,15 @@ impl fmt::Debug for Planner {
 }
 
 /// A node's timer lasts only while it is unneeded in every plan.
-fn remember_timers(survey: &mut ClusterState<'_>, unneeded: &[ScaleDown]) {
+fn remember_timers(state: &mut ClusterState<'_>, unneeded: &[ScaleDown]) {
     let mut timers = BTreeMap::<&str, BTreeMap<_, _>>::new();
     for step in unneeded {
         timers.entry(&step.termination.group).or_default().insert(step.node.clone(), step.since.into());
     }
-    let input = survey.input;
-    for fleet in &mut survey.fleets {
-        fleet.memory.unneeded = timers.remove(fleet.group.name.as_str()).unwrap_or_default();
-        fleet.memory.failed_removals.retain(|node, _| input.cluster.node(node).is_some());
-        fleet.memory.removal_failures.retain(|node, _| input.cluster.node(node).is_some());
+    let cluster = state.input.cluster;
+    for group in &mut state.groups {
+        group.memory.unneeded = timers.remove(group.name()).unwrap_or_default();
+        group.memory.failed_removals.retain(|node, _| cluster.node(node).is_some());
+        group.memory.removal_failures.retain(|node, _| cluster.node(node).is_some());
     }
-}
-
-fn cluster_status(survey: &ClusterState<'_>, scale_down_paused: bool) -> ClusterStatus {
-    let total = |of: fn(&Size) -> i64| {
-        survey.members.iter().map(|member| of(&member.node.capacity.size())).fold(0, i64::saturating_add)
-    };
-    let capacity = Size::new(total(|size| size.cpu_millis), total(|size| size.memory_bytes));
-    ClusterStatus {
-        nodes: survey.counts,
-        capacity,
-        healthy: !matches!(survey.halt, Some(Reason::Unhealthy { .. })),
-        scale_down_paused,
-        has_priorities: survey.has_priorities,
-    }
-}
-
-fn group_statuses(survey: &ClusterState<'_>, kin: &SimilarGroups, growth: &ScaleUpResult) -> Vec<GroupStatus> {
-    let status = |(id, fleet): (usize, &crate::state::GroupState<'_>)| {
-        let zones = || {
-            fleet
-                .templates
-                .iter()
-                .zip(&growth.zones[id])
-                .filter_map(|(template, counts)| Some((template.zone()?.to_owned(), *counts)))
-        };
-        GroupStatus {
-            name: fleet.group.name.clone(),
-            min: fleet.group.min,
-            max: fleet.group.max,
-            desired: fleet.desired,
-            nodes: fleet.counts,
-            upcoming: fleet.upcoming(&survey.members),
-            unfilled: fleet.unfilled,
-            priority: fleet.priority,
-            healthy: brake(&fleet.counts, survey.input.options).is_none(),
-            backoff: fleet.memory.launches.backoff(survey.input.now),
-            zones: zones().map(|(zone, (present, _))| (zone, present)).collect(),
-            added: zones().map(|(zone, (_, added))| (zone, added)).filter(|(_, added)| *added > 0).collect(),
-            similar: kin.similar[id]
-                .iter()
-                .filter(|other| **other != id)
-                .map(|other| survey.fleets[*other].group.name.clone())
-                .collect(),
-            doubts: fleet
-                .templates
-                .iter()
-                .take(1)
-                .flat_map(Template::doubts)
-                .map(|doubt| doubt.field.clone())
-                .collect(),
-        }
-    };
-    survey.fleets.iter().enumerate().map(status).collect()
 }

@@ -1,94 +1,91 @@
-//! Which groups are similar to which.
+//! Which groups are alike but for their zone, so that growth can be shared among them.
 
 mod names;
 mod profile;
-
-use std::collections::BTreeMap;
+mod twins;
 
 use foldhash::HashMap;
+use index_vec::{IndexVec, define_index_type, index_vec};
 
-use self::names::stem;
 use self::profile::Profile;
 pub use self::profile::{Difference, difference};
-use crate::finding::{Finding, Fix};
-use crate::node_spec::Field;
+pub(crate) use self::twins::unbalanced_twins;
+use crate::nodes::GroupId;
 use crate::state::ClusterState;
 
+define_index_type! {
+    /// Groups with one id are of one tier, and equal in all that balancing compares.
+    pub(crate) struct ProfileId = u32;
+}
+
 pub(crate) struct SimilarGroups {
-    /// For each group, the number of its profile. Groups with one number are interchangeable.
-    pub(crate) profile: Vec<Option<usize>>,
-    /// For each group, those that it is balanced with, and itself.
-    pub(crate) similar: Vec<Vec<usize>>,
+    profiles: IndexVec<GroupId, Option<ProfileId>>,
+    /// For each profile, the groups that are within tolerance of it. Empty without `--balance-similar-node-groups`.
+    similar: IndexVec<ProfileId, Vec<GroupId>>,
 }
 
 impl SimilarGroups {
-    pub(crate) fn new(survey: &ClusterState<'_>, by_tier: bool) -> Self {
-        let options = survey.input.options;
-        let mut numbers = HashMap::default();
-        let mut groups: Vec<Vec<usize>> = Vec::new();
-        let mut profile = vec![None; survey.fleets.len()];
-        for (id, fleet) in survey.fleets.iter().enumerate() {
-            let Some(template) = fleet.templates.first() else { continue };
-            let number = *numbers
-                .entry((Profile::of(template, options), fleet.priority.filter(|_| by_tier)))
-                .or_insert(groups.len());
-            groups.resize_with(groups.len().max(number + 1), Vec::new);
-            groups[number].push(id);
-            profile[id] = Some(number);
+    /// Zonal twins mostly have equal profiles, so profiles are compared with one another, and groups never are.
+    pub(crate) fn new(state: &ClusterState<'_>) -> Self {
+        let options = state.input.options;
+        let mut ids = HashMap::default();
+        let mut members = IndexVec::<ProfileId, Vec<GroupId>>::new();
+        let mut profiles = index_vec![None; state.groups.len()];
+        for (group_id, group) in state.groups.iter_enumerated() {
+            let Some(template) = group.templates.first() else { continue };
+            let id =
+                *ids.entry((Profile::of(template, options), group.tier)).or_insert_with(|| members.push(Vec::new()));
+            members[id].push(group_id);
+            profiles[group_id] = Some(id);
         }
-        let mut similar: Vec<Vec<usize>> = (0..profile.len()).map(|id| vec![id]).collect();
+
+        let mut similar: IndexVec<ProfileId, Vec<GroupId>> = index_vec![Vec::new(); members.len()];
         if options.balance_similar_groups {
-            let all: Vec<_> = numbers.iter().collect();
-            for ((own, tier), number) in &all {
-                let alike = all
-                    .iter()
-                    .filter(|((other, their_tier), _)| tier == their_tier && own.mismatch(other, options).is_none());
-                let mut family: Vec<usize> = alike.flat_map(|(_, number)| &groups[**number]).copied().collect();
-                family.sort_unstable();
-                groups[**number].iter().for_each(|id| similar[*id].clone_from(&family));
+            for ((profile, tier), id) in &ids {
+                for ((other, other_tier), other_id) in &ids {
+                    if tier == other_tier && profile.mismatch(other, options).is_none() {
+                        similar[*id].extend(&members[*other_id]);
+                    }
+                }
+                similar[*id].sort_unstable();
             }
         }
-        Self { profile, similar }
+        Self { profiles, similar }
+    }
+
+    /// `None` for a group without a template.
+    pub(crate) fn profile(&self, group: GroupId) -> Option<ProfileId> {
+        self.profiles[group]
+    }
+
+    /// The other groups that this one is balanced with.
+    pub(crate) fn to(&self, group: GroupId) -> impl Iterator<Item = GroupId> {
+        self.profiles[group].into_iter().flat_map(|id| &self.similar[id]).copied().filter(move |other| *other != group)
     }
 }
 
-/// Groups whose names differ only by zone, and that are not similar. The odd one out is the one named.
-pub(crate) fn unbalanced_twins(survey: &ClusterState<'_>) -> Vec<Finding> {
-    let options = survey.input.options;
-    let mut twins = BTreeMap::<String, Vec<_>>::new();
-    for fleet in &survey.fleets {
-        if let [template] = &fleet.templates[..]
-            && let Some(name) = template.provenance.names.first()
-        {
-            twins.entry(stem(name, template)).or_default().push(template);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Scene, group, group_of, priorities};
+    use crate::{Options, Strategy};
+
+    fn similar_to_a(options: Options) -> Vec<String> {
+        let mut scene =
+            Scene::new([priorities("10: [a, b, large]\n1: [c]")]).with(group_of("large", 8).in_zone("b"), []);
+        for name in ["a", "b", "c"] {
+            scene = scene.with(group(name).in_zone(name), []);
         }
+        scene.options = options;
+        let state = scene.state();
+        SimilarGroups::new(&state).to(GroupId::new(0)).map(|id| state.groups[id].name().to_owned()).collect()
     }
-    let mut findings = Vec::new();
-    for family in
-        twins.into_iter().filter(|(stem, family)| !stem.is_empty() && family.len() > 1).map(|(_, family)| family)
-    {
-        let profiles: Vec<_> = family.iter().map(|template| Profile::of(template, options)).collect();
-        let unlike = |at: &usize| {
-            profiles
-                .iter()
-                .filter(|other| **other != profiles[*at] && profiles[*at].mismatch(other, options).is_some())
-                .count()
-        };
-        let Some(model) =
-            (0..family.len()).min_by_key(unlike).filter(|model| unlike(model) > 0).map(|model| family[model])
-        else {
-            continue;
-        };
-        for template in family.iter().filter(|template| template.zone() != model.zone()) {
-            let Some(difference) = difference(template, model, options) else { continue };
-            let fix = match &difference.field {
-                Field::Label(key) => format!("give both groups the same label, or pass --balancing-ignore-label={key}"),
-                field => format!("give both groups the same {field}"),
-            };
-            let message = format!("it looks like a zonal twin of {}, but {difference}", model.group());
-            findings
-                .push(Finding::warning("not-balanced", message).on_group(template.group()).fixed_by(Fix::advice(fix)));
-        }
+
+    #[test]
+    fn groups_of_one_size_are_balanced_but_never_across_tiers() {
+        let balancing = Options::default().balance_similar_groups(true);
+        assert_eq!(similar_to_a(balancing.clone()), ["b", "c"]);
+        assert_eq!(similar_to_a(balancing.expanders(vec![Strategy::Priority])), ["b"]);
+        assert_eq!(similar_to_a(Options::default()), [""; 0]);
     }
-    findings
 }

@@ -1,7 +1,13 @@
 //! Choosing among the groups that could take some pods.
 
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
 use crate::inventory::Group;
 use crate::node_spec::Size;
+use crate::nodes::GroupId;
 use crate::options::Strategy;
 use crate::template::Template;
 
@@ -11,6 +17,13 @@ const TIE: f64 = 1.0;
 /// The share of some machines that some requests leave unused, from 0 to 100: the mean of CPU and memory.
 ///
 /// `machine` is one machine's catalog size, which is what is paid for.
+///
+/// ```
+/// use nodecast_core::{Size, waste};
+///
+/// // Two machines, with all of their CPU requested and half of their memory.
+/// assert_eq!(waste(Size::new(8000, 16 << 30), Size::new(4000, 16 << 30), 2), 25.0);
+/// ```
 pub fn waste(requested: Size, machine: Size, nodes: u32) -> f64 {
     let unused = |used: i64, each: i64| match each as f64 * f64::from(nodes) {
         all if all > 0.0 => (1.0 - used as f64 / all).clamp(0.0, 1.0),
@@ -22,16 +35,17 @@ pub fn waste(requested: Size, machine: Size, nodes: u32) -> f64 {
 /// A group, with what it would do for the pending pods that fit it.
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate<'a> {
-    pub(crate) id: usize,
-    pub(crate) group: &'a Group,
-    pub(crate) template: &'a Template,
-    pub(crate) nodes: u32,
-    pub(crate) pods: u32,
-    pub(crate) waste: f64,
-    pub(crate) idle_accelerators: bool,
-    pub(crate) priority: Option<i64>,
-    pub(crate) size: u32,
-    pub(crate) lot: u64,
+    pub(super) id: GroupId,
+    pub(super) group: &'a Group,
+    pub(super) template: &'a Template,
+    pub(super) nodes: u32,
+    pub(super) pods: u32,
+    pub(super) waste: f64,
+    pub(super) idle_accelerators: bool,
+    pub(super) priority: Option<i64>,
+    pub(super) size: u32,
+    /// What the `random` expander goes by.
+    pub(super) lot: u64,
 }
 
 impl<'a> Candidate<'a> {
@@ -79,7 +93,7 @@ impl<'a> Candidate<'a> {
 /// One step in choosing a group. What is left after the last goes to the smaller machine, then the smaller group,
 /// then by name.
 pub trait Expander: Send + Sync {
-    /// Removes all but the best candidates. Removing all of them counts as having no preference.
+    /// Removes all but the best candidates, of which there is at least one. Removing all of them counts as having no preference.
     ///
     /// For plans to repeat, the answer must depend on the candidates alone.
     fn keep_best(&self, candidates: &mut Vec<Candidate<'_>>);
@@ -88,11 +102,17 @@ pub trait Expander: Send + Sync {
     fn uses_priorities(&self) -> bool {
         false
     }
+
+    /// Whether balancing may give nodes to a group that it removed, if that is similar to the one chosen.
+    ///
+    /// The built-in expanders allow this, since they cannot tell similar groups apart by anything that matters.
+    fn allows_balancing(&self) -> bool {
+        false
+    }
 }
 
 fn keep_least<K: Ord>(candidates: &mut Vec<Candidate<'_>>, key: impl Fn(&Candidate<'_>) -> K) {
-    let least = candidates.iter().map(&key).min();
-    candidates.retain(|candidate| Some(key(candidate)) == least);
+    *candidates = candidates.drain(..).min_set_by_key(key);
 }
 
 impl Expander for Strategy {
@@ -103,8 +123,8 @@ impl Expander for Strategy {
                 let least = candidates.iter().map(|candidate| candidate.waste).fold(f64::INFINITY, f64::min);
                 candidates.retain(|candidate| candidate.waste <= least + TIE);
             }
-            Self::Priority => keep_least(candidates, |candidate| std::cmp::Reverse(candidate.priority)),
-            Self::MostPods => keep_least(candidates, |candidate| std::cmp::Reverse(candidate.pods)),
+            Self::Priority => keep_least(candidates, |candidate| Reverse(candidate.priority)),
+            Self::MostPods => keep_least(candidates, |candidate| Reverse(candidate.pods)),
             Self::LeastNodes => keep_least(candidates, |candidate| candidate.nodes),
             Self::Random => keep_least(candidates, |candidate| candidate.lot),
         }
@@ -113,18 +133,115 @@ impl Expander for Strategy {
     fn uses_priorities(&self) -> bool {
         *self == Self::Priority
     }
+
+    fn allows_balancing(&self) -> bool {
+        true
+    }
+}
+
+/// The group that a chain of expanders has chosen.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub(super) group: GroupId,
+    /// The groups that balancing must keep to, if an expander says so.
+    kept: Option<Arc<[GroupId]>>,
+}
+
+impl Choice {
+    pub(super) fn without_rival(group: GroupId) -> Self {
+        Self { group, kept: Some([group].into()) }
+    }
+
+    /// Whether balancing may give nodes to this group.
+    pub(super) fn allows(&self, group: GroupId) -> bool {
+        self.kept.as_ref().is_none_or(|kept| kept.contains(&group))
+    }
 }
 
 /// Runs a chain of expanders, and breaks the tie that is left.
-pub(crate) fn choose(chain: &[&dyn Expander], mut candidates: Vec<Candidate<'_>>) -> Option<usize> {
+pub(super) fn choose(chain: &[&dyn Expander], mut candidates: Vec<Candidate<'_>>) -> Option<Choice> {
+    if candidates.is_empty() {
+        return None;
+    }
+    let mut kept = None;
     for expander in chain {
         let mut best = candidates.clone();
         expander.keep_best(&mut best);
-        if !best.is_empty() {
-            candidates = best;
+        if best.is_empty() {
+            continue;
+        }
+        candidates = best;
+        if !expander.allows_balancing() {
+            kept = Some(candidates.iter().map(|candidate| candidate.id).collect());
         }
     }
     let best =
-        candidates.iter().min_by_key(|each| (each.idle_accelerators, each.template.nominal(), each.size, each.id));
-    best.map(|candidate| candidate.id)
+        candidates.iter().min_by_key(|each| (each.idle_accelerators, each.template.nominal(), each.size, each.id))?;
+    Some(Choice { group: best.id, kept })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Scene, group, group_of, pod, priorities, replicas};
+    use crate::{NodeSpec, Options, Planner};
+
+    /// Six pods of 2 CPUs, and groups of 2, 5 and 16 CPUs, of which the smallest can take only four of them.
+    fn growth(expanders: &[Strategy], seed: u64) -> Vec<String> {
+        let objects = replicas(6, |name| pod(name).cpu("2")).chain([priorities("10: [medium, large]\n1: [small]")]);
+        let mut scene = Scene::new(objects)
+            .with(Group { max: 4, ..group_of("small", 2) }, [])
+            .with(group_of("medium", 5), [])
+            .with(group_of("large", 16), []);
+        scene.options = Options::default().expanders(expanders.to_vec()).seed(seed);
+        scene.growth()
+    }
+
+    #[test]
+    fn each_expander_picks_by_its_own_measure() {
+        assert_eq!(growth(&[Strategy::LeastWaste], 0), ["medium +1", "small +4"]);
+        assert_eq!(growth(&[Strategy::LeastNodes], 0), ["large +1"]);
+        assert_eq!(growth(&[Strategy::MostPods], 0), ["medium +3"], "the smaller machine breaks the tie");
+        assert_eq!(growth(&[Strategy::Priority], 0), ["medium +3"]);
+    }
+
+    #[test]
+    fn a_later_expander_chooses_among_what_an_earlier_one_left() {
+        assert_eq!(growth(&[Strategy::Priority, Strategy::LeastNodes], 0), ["large +1"]);
+        assert_eq!(growth(&[Strategy::LeastNodes, Strategy::MostPods], 0), ["large +1"]);
+    }
+
+    #[test]
+    fn random_repeats_for_one_seed_and_differs_between_seeds() {
+        assert_eq!(growth(&[Strategy::Random], 7), growth(&[Strategy::Random], 7));
+        assert!(!(0..8).map(|seed| growth(&[Strategy::Random], seed)).all_equal());
+    }
+
+    #[test]
+    fn accelerators_are_not_bought_for_pods_that_want_none() {
+        let mut node = NodeSpec::new(Size::new(2000, 8 << 30));
+        node.capacity.insert("nvidia.com/gpu".to_owned(), 1);
+        let scene = Scene::new([pod("p").cpu("2")]).with(Group::new("gpu", 0, 9).launching(node), []);
+        assert_eq!(scene.with(group_of("roomy", 8), []).growth(), ["roomy +1"]);
+    }
+
+    struct AllBut(&'static str);
+
+    impl Expander for AllBut {
+        fn keep_best(&self, candidates: &mut Vec<Candidate<'_>>) {
+            assert!(!candidates.is_empty());
+            candidates.retain(|candidate| candidate.group().name != self.0);
+        }
+    }
+
+    #[test]
+    fn balancing_keeps_to_the_groups_that_a_custom_expander_left() {
+        let mut scene = Scene::new(replicas(4, |name| pod(name).cpu("4")).chain([pod("too-large").cpu("9")]));
+        for name in ["a", "b", "c"] {
+            scene = scene.with(group(name).in_zone(name), []);
+        }
+        let planner = Planner::new(Options::default().balance_similar_groups(true));
+        let plan = scene.plan_with(&planner.with_expanders(vec![Arc::new(AllBut("a"))]));
+        assert_eq!(Vec::from_iter(plan.scale_ups().iter().map(|step| (&*step.group, step.to))), [("b", 2), ("c", 2)]);
+    }
 }

@@ -1,6 +1,5 @@
 //! Whether a group would grow for a pod, and if not, why and what to change.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -9,10 +8,12 @@ use crate::change::Change;
 use crate::cluster::pods::PodId;
 use crate::finding::{Finding, Fix};
 use crate::node_spec::Field;
+use crate::nodes::GroupId;
 use crate::reason::{Reason, Refusal};
-use crate::scheduler::{Assume, Class, Scheduler, ShapeId, Target};
-use crate::simulator::limiter::ResourceLimiter;
-use crate::state::{ClusterState, GroupState};
+use crate::scheduler::{Assume, Class, Scheduler, Target};
+use crate::simulator::{ResourceLimiter, TemplateShapes};
+use crate::state::{ClusterState, GroupState, ZoneId};
+use crate::well_known::{is_accelerator, is_native};
 
 pub(crate) enum Verdict {
     Fits,
@@ -26,7 +27,7 @@ fn distance(reason: &Reason) -> u32 {
     match reason {
         Reason::Resources { .. } | Reason::HostPort(_) | Reason::VolumeLimit { .. } => 2,
         Reason::Spread(_) | Reason::PodAffinity(_) | Reason::PodAntiAffinity(_) => 1,
-        Reason::VolumeDriver(_) | Reason::Taint(_) | Reason::SpreadKey(_) => 3,
+        Reason::VolumeDriver(_) | Reason::Taint(_) | Reason::SpreadKey(_) | Reason::Filter(_) => 3,
         Reason::VolumeZone(_) | Reason::VolumeBinding => 4,
         Reason::NodeSelector(label) | Reason::NodeAffinity(label) => {
             5 + u32::from(label.found.is_some()) + 2 * label.others
@@ -36,105 +37,120 @@ fn distance(reason: &Reason) -> u32 {
     }
 }
 
-/// Whether a group's node fits, whatever its limits.
-pub(crate) fn fit<'s>(
-    trial: &mut Scheduler<'s>,
-    sites: Range<ShapeId>,
-    class: &Class<'s>,
-    pod: PodId,
-) -> Result<Vec<usize>, Option<Reason>> {
-    let refusals: Vec<_> = sites.map(|site| trial.refusal(class, pod, Target::template(site), Assume::Best)).collect();
-    let zones: Vec<usize> = (0..refusals.len()).filter(|zone| refusals[*zone].is_none()).collect();
-    if zones.is_empty() { Err(refusals.into_iter().flatten().min_by_key(distance)) } else { Ok(zones) }
+/// Asks the groups about one pod, without changing anything.
+pub(crate) struct GroupCheck<'a, 's> {
+    pub(crate) state: &'s ClusterState<'s>,
+    pub(crate) scheduler: &'a mut Scheduler<'s>,
+    pub(crate) shapes: &'a TemplateShapes,
+    pub(crate) class: &'a Class<'s>,
+    pub(crate) pod: PodId,
 }
 
-pub(crate) fn verdict<'s>(
-    trial: &mut Scheduler<'s>,
-    ledger: &ResourceLimiter<'s>,
-    (group, sites): (usize, Range<ShapeId>),
-    class: &Class<'s>,
-    pod: PodId,
-) -> Verdict {
-    let zones = match (fit(trial, sites.clone(), class, pod), ledger.limit(group)) {
-        (Err(Some(reason)), _) | (_, Some(reason)) => return Verdict::Refused(reason),
-        (zones, None) => zones.unwrap_or_default(),
-    };
-    let Some(zone) = ledger.emptiest(group).into_iter().find(|zone| zones.contains(zone)) else {
-        return Verdict::Refused(Reason::ZoneNotNext);
-    };
-    if sites.clone().all(|site| trial.check_alone(class, pod, Target::template(site), Assume::Worst).is_ok()) {
-        return Verdict::Fits;
+impl<'s> GroupCheck<'_, 's> {
+    pub(crate) fn refusal(&mut self, group: GroupId, zone: ZoneId, assume: Assume) -> Option<Reason> {
+        self.scheduler.refusal(self.class, self.pod, Target::template(self.shapes.of(group)[zone]), assume)
     }
-    if ledger.has_node_in_flight(group) {
-        return Verdict::Refused(Reason::TrialInFlight);
+
+    /// The zones in which a group's node may fit, whatever its limits. With none, the nearest refusal, if it has zones.
+    pub(crate) fn fitting_zones(&mut self, group: GroupId) -> Result<Vec<ZoneId>, Option<Reason>> {
+        let mut zones = Vec::new();
+        let mut refusals = Vec::new();
+        for zone in self.shapes.of(group).indices() {
+            match self.refusal(group, zone, Assume::Best) {
+                Some(reason) => refusals.push(reason),
+                None => zones.push(zone),
+            }
+        }
+        if zones.is_empty() { Err(refusals.into_iter().min_by_key(distance)) } else { Ok(zones) }
     }
-    let field = trial
-        .refusal(class, pod, Target::template(sites.start + zone), Assume::Worst)
-        .and_then(|reason| reason.field());
-    let place =
-        ledger.survey.fleets[group].templates[zone].zone().filter(|_| zones.len() < sites.len() || field.is_none());
-    Verdict::Doubt(field.into_iter().chain(place.map(|zone| Field::Zone(zone.to_owned()))).collect())
+
+    pub(crate) fn verdict(&mut self, group: GroupId, limiter: &ResourceLimiter<'s>) -> Verdict {
+        let zones = match self.fitting_zones(group) {
+            Err(Some(reason)) => return Verdict::Refused(reason),
+            zones => zones.unwrap_or_default(),
+        };
+        if let Some(reason) = limiter.limit(group) {
+            return Verdict::Refused(reason);
+        }
+        let Some(zone) = limiter.emptiest_zones(group).into_iter().find(|zone| zones.contains(zone)) else {
+            return Verdict::Refused(Reason::ZoneNotNext);
+        };
+        let shapes = self.shapes.of(group);
+        let mut surely_fits = |target| self.scheduler.check_alone(self.class, self.pod, target, Assume::Worst).is_ok();
+        if shapes.iter().all(|shape| surely_fits(Target::template(*shape))) {
+            return Verdict::Fits;
+        }
+        if limiter.has_node_in_flight(group) {
+            return Verdict::Refused(Reason::TrialInFlight);
+        }
+
+        let mut fields = Vec::from_iter(self.refusal(group, zone, Assume::Worst).and_then(|reason| reason.field()));
+        if let Some(name) = self.state.groups[group].templates[zone].zone()
+            && (zones.len() < shapes.len() || fields.is_empty())
+        {
+            fields.push(Field::Zone(name.to_owned()));
+        }
+        Verdict::Doubt(fields)
+    }
 }
 
 /// Gives reasons their findings and fixes.
 pub(crate) struct RefusalBuilder<'s> {
-    survey: &'s ClusterState<'s>,
+    state: &'s ClusterState<'s>,
+    /// By group and field, the finding that explains why the group's template lacks that field.
     withheld: HashMap<(&'s str, &'s Field), &'s Finding>,
 }
 
 impl<'s> RefusalBuilder<'s> {
-    pub(crate) fn new(survey: &'s ClusterState<'s>) -> Self {
-        let cited = survey
+    pub(crate) fn new(state: &'s ClusterState<'s>) -> Self {
+        let cited = state
             .findings
             .iter()
             .rev()
             .filter_map(|finding| Some(((finding.group.as_deref()?, finding.withholds.as_ref()?), finding)));
-        Self { survey, withheld: cited.collect() }
+        Self { state, withheld: cited.collect() }
     }
 
     /// The one refusal that holds for every group, if there is such a one.
     pub(crate) fn blanket(&self, class: &Class<'_>) -> Option<Arc<[Refusal]>> {
-        let reason = class.blocked.clone().or_else(|| self.survey.fleets.is_empty().then_some(Reason::NoGroups))?;
+        let reason = class.blocked.clone().or_else(|| self.state.groups.is_empty().then_some(Reason::NoGroups))?;
         Some([Refusal { group: None, fix: Some(Fix::advice(advice(&reason))), reason, cites: None }].into())
     }
 
     /// Nearest miss first.
-    pub(crate) fn refusals(&self, reasons: impl IntoIterator<Item = (usize, Reason)>) -> Arc<[Refusal]> {
+    pub(crate) fn refusals(&self, reasons: impl IntoIterator<Item = (GroupId, Reason)>) -> Arc<[Refusal]> {
         let mut all: Vec<_> =
-            reasons.into_iter().map(|(group, reason)| self.refusal(&self.survey.fleets[group], reason)).collect();
+            reasons.into_iter().map(|(group, reason)| self.refusal(&self.state.groups[group], reason)).collect();
         all.sort_by_key(|refusal| {
             (refusal.cites.is_none() && distance(&refusal.reason) > 0, distance(&refusal.reason))
         });
         all.into()
     }
 
-    fn refusal(&self, fleet: &GroupState<'_>, reason: Reason) -> Refusal {
+    fn refusal(&self, group: &GroupState<'_>, reason: Reason) -> Refusal {
         let field = reason.field().filter(|_| !self.withheld.is_empty());
-        let cites = field.and_then(|field| {
-            self.withheld.get(&(fleet.group.name.as_str(), &field)).map(|finding| (*finding).clone())
-        });
+        let cites = field
+            .and_then(|field| self.withheld.get(&(group.spec.name.as_str(), &field)).map(|finding| (*finding).clone()));
         let cites = cites.filter(|finding| would_help(finding, &reason));
         // A tag helps only where the node may have the field after all.
         let is_unknown =
-            fleet.templates.first().is_some_and(|template| !template.provenance.seen && !template.provenance.complete);
+            group.templates.first().is_some_and(|template| !template.provenance.seen && !template.provenance.complete);
         let change = match &reason {
             Reason::NodeSelector(label) | Reason::NodeAffinity(label) if is_unknown && label.found.is_none() => {
                 label.values.first().cloned().map(|value| Change::DeclareLabel(label.key.clone(), value))
             }
             Reason::Resources { resource, requested, free: 0 }
-                if is_unknown
-                    && !crate::well_known::is_native(resource)
-                    && !crate::well_known::is_accelerator(resource) =>
+                if is_unknown && !is_native(resource) && !is_accelerator(resource) =>
             {
                 Some(Change::DeclareResource(resource.clone(), *requested))
             }
-            Reason::MaxSize(max) => Some(Change::SetMaximum(max.saturating_add(1).max(fleet.size().saturating_add(1)))),
+            Reason::MaxSize(max) => Some(Change::SetMaximum(max.saturating_add(1).max(group.size().saturating_add(1)))),
             _ => None,
         };
         let fix = (cites.as_ref().and_then(|finding| finding.fix.clone()))
-            .or_else(|| change.map(|change| change.worded(fleet.group, self.survey.input.wording)))
+            .or_else(|| change.map(|change| change.worded(group.spec, self.state.input.wording)))
             .unwrap_or_else(|| Fix::advice(advice(&reason)));
-        Refusal { group: Some(fleet.group.name.clone()), reason, cites, fix: Some(fix) }
+        Refusal { group: Some(group.spec.name.clone()), reason, cites, fix: Some(fix) }
     }
 }
 
@@ -184,6 +200,7 @@ fn advice(reason: &Reason) -> String {
         Reason::ZoneNotNext => "add a group for the pod's zone alone",
         Reason::NoReadyNode => "pass --scale-up-from-zero",
         Reason::NoGroups => "check --node-group-auto-discovery and --nodes, or add the groups to the input",
+        Reason::Filter(_) => "change the pod's labels, or add a group whose nodes the filter allows",
         Reason::Unsupported(_) => "provide its nodes by other means",
         _ => "correct the pod's spec",
     }

@@ -11,6 +11,7 @@ mod pod_templates;
 pub(crate) mod pods;
 mod prepare;
 pub(crate) mod resources;
+pub(crate) mod rules;
 pub(crate) mod selector;
 pub(crate) mod store;
 mod views;
@@ -207,7 +208,7 @@ impl Cluster {
 
     /// The unfinished pods that are bound to this node, by name.
     pub fn pods_on(&self, node: &str) -> impl Iterator<Item = PodView<'_>> + use<'_> {
-        let ids = self.pods.load(&Sym::of(node)).into_iter().flat_map(|load| load.pods.iter().copied());
+        let ids = self.pods.usage(&Sym::of(node)).into_iter().flat_map(|load| load.pods.iter().copied());
         self.pods.by_name(ids).into_iter().map(|id| PodView { pod: &self.pods[id] })
     }
 

@@ -5,26 +5,9 @@ use std::time::Duration;
 
 use super::intern::{Interned, Sym};
 use super::resources::Resources;
+pub(crate) use super::rules::{NodeRules, NodeTaint, Toleration};
 use super::selector::{Identity, Labels, NodeAffinity, Requirement, Selector, Term};
-use crate::node_spec::{Effect, Taint};
 use crate::time::Time;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct NodeTaint {
-    pub(crate) key: Sym,
-    pub(crate) value: Sym,
-    pub(crate) effect: Effect,
-}
-
-impl NodeTaint {
-    pub(crate) fn of(taint: &Taint) -> Self {
-        Self { key: Sym::of(&taint.key), value: Sym::of(&taint.value), effect: taint.effect }
-    }
-
-    pub(crate) fn public(&self) -> Taint {
-        Taint::new(self.key.as_str(), self.value.as_str(), self.effect)
-    }
-}
 
 /// What selectors and tolerations can see of a node.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -130,6 +113,10 @@ impl Pod {
         self.policy.priority.unwrap_or(0)
     }
 
+    pub(crate) fn is_terminating(&self) -> bool {
+        self.state().deleted.is_some()
+    }
+
     /// Whether it is stuck in its deletion, as on a dead node. `deletionTimestamp` is the end of its grace period.
     pub(crate) fn is_gone(&self, now: Time) -> bool {
         /// What the kubelet is given beyond the grace period.
@@ -155,32 +142,6 @@ pub(crate) struct SchedulingSpec {
     pub(crate) resource_claims: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct NodeRules {
-    pub(crate) selector: Selector,
-    pub(crate) affinity: Option<NodeAffinity>,
-    pub(crate) tolerations: Vec<Toleration>,
-}
-
-impl NodeRules {
-    pub(crate) fn requirements(&self) -> impl Iterator<Item = &Requirement> {
-        self.selector.0.iter().chain(self.affinity.iter().flat_map(NodeAffinity::requirements))
-    }
-
-    /// What every matching node has to meet.
-    pub(crate) fn musts(&self) -> impl Iterator<Item = &Requirement> {
-        self.selector.0.iter().chain(self.affinity.iter().flat_map(NodeAffinity::musts))
-    }
-}
-
-/// A part that is `None` matches any.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Toleration {
-    pub(crate) key: Option<Sym>,
-    pub(crate) value: Option<Sym>,
-    pub(crate) effect: Option<Effect>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Port {
     pub(crate) number: u16,
@@ -196,6 +157,12 @@ pub(crate) struct Spread {
     pub(crate) min_domains: u32,
     pub(crate) honors_affinity: bool,
     pub(crate) honors_taints: bool,
+}
+
+impl Spread {
+    pub(crate) fn has_empty_selector(&self) -> bool {
+        self.term.selector.as_ref().is_some_and(|selector| selector.0.is_empty())
+    }
 }
 
 /// What decides whether a pod causes growth, and how it may be evicted.
@@ -256,6 +223,13 @@ pub(crate) struct StorageTerms {
     pub(crate) modes: Vec<Sym>,
     pub(crate) block: bool,
     pub(crate) attributes_class: Option<Sym>,
+}
+
+impl StorageTerms {
+    /// Whether a volume on these terms is large enough, and of the right sort, for a claim.
+    pub(crate) fn holds(&self, claim: &Self) -> bool {
+        self.bytes >= claim.bytes && self.block == claim.block && self.attributes_class == claim.attributes_class
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

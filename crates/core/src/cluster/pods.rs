@@ -17,6 +17,46 @@ use super::{Applied, Kind, Stamp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PodId(u32);
 
+impl PodId {
+    /// Ids from here on are of pods that exist only in a plan.
+    const FIRST_EXTRA: u32 = 1 << 31;
+
+    pub(crate) fn is_extra(self) -> bool {
+        self.0 >= Self::FIRST_EXTRA
+    }
+}
+
+/// The cluster's pods, and those that exist only in a plan, to hold room.
+#[derive(Clone, Copy)]
+pub(crate) struct PodSet<'c> {
+    stored: &'c Pods,
+    extra: &'c [Pod],
+}
+
+impl<'c> PodSet<'c> {
+    pub(crate) fn new(stored: &'c Pods, extra: &'c [Pod]) -> Self {
+        Self { stored, extra }
+    }
+
+    pub(crate) fn get(self, id: PodId) -> &'c Pod {
+        match id.0.checked_sub(PodId::FIRST_EXTRA) {
+            Some(position) => &self.extra[position as usize],
+            None => &self.stored[id],
+        }
+    }
+
+    pub(crate) fn extra(self) -> impl Iterator<Item = (PodId, &'c Pod)> {
+        (PodId::FIRST_EXTRA..).map(PodId).zip(self.extra)
+    }
+
+    /// The pods without a node: the cluster's by name, and then the extra ones.
+    pub(crate) fn unbound(self) -> Vec<PodId> {
+        let mut ids = self.stored.by_name(self.stored.unbound.iter().copied());
+        ids.extend(self.extra().map(|(id, _)| id));
+        ids
+    }
+}
+
 /// The unfinished pods that are bound to one node name.
 #[derive(Clone, Default)]
 pub(crate) struct NodeUsage {
@@ -81,7 +121,7 @@ pub(crate) struct Pods {
     slots: Vec<Option<(Stamp, Pod)>>,
     vacant: Vec<PodId>,
     by_name: HashTable<PodId>,
-    loads: HashMap<Sym, NodeUsage>,
+    usages: HashMap<Sym, NodeUsage>,
     pub(crate) unbound: HashSet<PodId>,
     pub(crate) unreadable: HashSet<PodId>,
     pub(crate) with_resource_claims: HashSet<PodId>,
@@ -131,8 +171,8 @@ impl Pods {
         named.into_iter().map(|(_, id)| id).collect()
     }
 
-    pub(crate) fn load(&self, node: &Sym) -> Option<&NodeUsage> {
-        self.loads.get(node)
+    pub(crate) fn usage(&self, node: &Sym) -> Option<&NodeUsage> {
+        self.usages.get(node)
     }
 
     pub(crate) fn owner_kinds(&self) -> impl Iterator<Item = Kind> {
@@ -259,7 +299,7 @@ impl Pods {
     }
 
     fn reload(&mut self, node: &Sym, id: PodId, pod: &Pod, sign: i64) {
-        let load = self.loads.entry(node.clone()).or_default();
+        let load = self.usages.entry(node.clone()).or_default();
         if sign > 0 {
             load.pods.push(id);
         } else {
@@ -274,7 +314,7 @@ impl Pods {
             load.count(pod, sign);
         }
         if load.pods.is_empty() {
-            self.loads.remove(node);
+            self.usages.remove(node);
         }
     }
 }

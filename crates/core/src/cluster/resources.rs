@@ -51,6 +51,10 @@ impl Resources {
         self.dense[1]
     }
 
+    pub(crate) fn disk(&self) -> i64 {
+        self.dense[2]
+    }
+
     pub(crate) fn pods(&self) -> i64 {
         self.dense[3]
     }

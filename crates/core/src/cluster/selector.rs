@@ -171,16 +171,21 @@ pub(crate) struct PodTerm {
 pub(crate) type Term = Interned<PodTerm>;
 
 /// Finds the few of many selectors that may match some labels, by one label that each of them needs.
-pub(crate) struct SelectorIndex<'c, T> {
-    anchored: foldhash::HashMap<(&'c Sym, &'c Sym), Vec<T>>,
+pub(crate) struct SelectorIndex<T> {
+    anchored: foldhash::HashMap<(Sym, Sym), Vec<T>>,
     loose: Vec<T>,
 }
 
-impl<'c, T> SelectorIndex<'c, T> {
-    pub(crate) fn new(selectors: impl IntoIterator<Item = (&'c Selector, T)>) -> Self {
+impl<T> SelectorIndex<T> {
+    pub(crate) fn new<'s>(selectors: impl IntoIterator<Item = (&'s Selector, T)>) -> Self {
+        Self::of_requirements(selectors.into_iter().map(|(selector, item)| (&selector.0[..], item)))
+    }
+
+    pub(crate) fn of_requirements<'s>(selectors: impl IntoIterator<Item = (&'s [Requirement], T)>) -> Self {
         let mut index = Self { anchored: foldhash::HashMap::default(), loose: Vec::new() };
-        for (selector, item) in selectors {
-            let pairs = selector.0.iter().filter_map(Requirement::pair);
+        for (requirements, item) in selectors {
+            let pairs =
+                requirements.iter().filter_map(Requirement::pair).map(|(key, value)| (key.clone(), value.clone()));
             match pairs.min_by_key(|pair| index.anchored.get(pair).map_or(0, Vec::len)) {
                 Some(rarest) => index.anchored.entry(rarest).or_default().push(item),
                 None => index.loose.push(item),
@@ -189,7 +194,12 @@ impl<'c, T> SelectorIndex<'c, T> {
         index
     }
 
-    pub(crate) fn candidates(&self, labels: &'c Labels) -> impl Iterator<Item = &T> {
-        labels.iter().filter_map(|(key, value)| self.anchored.get(&(key, value))).flatten().chain(&self.loose)
+    /// The candidates, in lists that each keep the order in which they were given.
+    pub(crate) fn lists(&self, labels: &Labels) -> impl Iterator<Item = &Vec<T>> {
+        labels.iter().filter_map(|label| self.anchored.get(label)).chain([&self.loose])
+    }
+
+    pub(crate) fn candidates(&self, labels: &Labels) -> impl Iterator<Item = &T> {
+        self.lists(labels).flatten()
     }
 }

@@ -8,8 +8,8 @@ use super::model::{Node, Pod, SafeToEvict};
 /// A node, as planning reads it.
 #[derive(Clone, Copy, Debug)]
 pub struct NodeView<'c> {
-    pub(super) name: &'c Sym,
-    pub(super) node: &'c Node,
+    pub(crate) name: &'c Sym,
+    pub(crate) node: &'c Node,
 }
 
 impl<'c> NodeView<'c> {
@@ -57,7 +57,7 @@ impl<'c> NodeView<'c> {
 /// A pod, as planning reads it. A last look at a node asks here, so that it judges each pod as the plan did.
 #[derive(Clone, Copy, Debug)]
 pub struct PodView<'c> {
-    pub(super) pod: &'c Pod,
+    pub(crate) pod: &'c Pod,
 }
 
 impl<'c> PodView<'c> {
@@ -66,9 +66,29 @@ impl<'c> PodView<'c> {
         self.pod.full_name()
     }
 
+    /// Its namespace.
+    pub fn namespace(&self) -> &'c str {
+        self.pod.namespace().as_str()
+    }
+
     /// Its uid.
     pub fn uid(&self) -> Option<&'c str> {
         self.pod.uid.as_deref()
+    }
+
+    /// The value of one of its labels.
+    pub fn label(&self, key: &str) -> Option<&'c str> {
+        self.pod.identity.labels.value(key)
+    }
+
+    /// The kind and name of its controller.
+    pub fn owner(&self) -> Option<(&'c str, &'c str)> {
+        self.pod.policy.owner.as_ref().map(|owner| (owner.kind.as_str(), owner.name.as_str()))
+    }
+
+    /// The node that it is bound to.
+    pub fn node(&self) -> Option<&'c str> {
+        self.pod.node.as_ref().map(Sym::as_str)
     }
 
     /// Whether it is being deleted.

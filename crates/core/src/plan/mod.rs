@@ -23,6 +23,8 @@ pub struct Plan {
     pub(crate) cancel: Vec<Cancel>,
     pub(crate) terminate: Vec<Termination>,
     pub(crate) pods: Vec<PodPlan>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) extra_pods: Vec<PodPlan>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) notices: Vec<Notice>,
     pub(crate) cluster: ClusterStatus,
@@ -70,6 +72,11 @@ impl Plan {
     /// Every pod without a node: the placed ones in the order of their placement, then the rest by name.
     pub fn pods(&self) -> &[PodPlan] {
         &self.pods
+    }
+
+    /// The pods of [`Planner::with_extra_pods`](crate::Planner::with_extra_pods), the placed ones first.
+    pub fn extra_pods(&self) -> &[PodPlan] {
+        &self.extra_pods
     }
 
     /// The provider's findings and the planner's, errors first, less those that are waived.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::reason::Refusal;
@@ -87,7 +88,7 @@ pub struct PodPlan {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignored: Option<Ignored>,
     /// Why it is unschedulable: each group's refusal, nearest miss first, or one refusal that holds for all.
-    #[serde(rename = "reason", serialize_with = "summarised", skip_serializing_if = "<[Refusal]>::is_empty")]
+    #[serde(flatten, serialize_with = "code_and_summary")]
     pub refusals: Arc<[Refusal]>,
 }
 
@@ -98,8 +99,13 @@ impl PodPlan {
     }
 }
 
-fn summarised<S: Serializer>(refusals: &Arc<[Refusal]>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&summary(refusals))
+fn code_and_summary<S: Serializer>(refusals: &Arc<[Refusal]>, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut map = serializer.serialize_map(None)?;
+    if let Some(nearest) = refusals.first() {
+        map.serialize_entry("code", nearest.reason.code())?;
+        map.serialize_entry("reason", &summary(refusals))?;
+    }
+    map.end()
 }
 
 fn summary(refusals: &[Refusal]) -> String {

@@ -58,6 +58,8 @@ pub enum KeepReason {
     Pod(String, Hindrance),
     /// This pod fits no node that stays.
     NoRoomFor(String),
+    /// An embedder's [`DrainRule`](crate::DrainRule) keeps it, in these words.
+    Rule(String),
 }
 
 /// Why a pod may not be evicted.
@@ -86,6 +88,8 @@ pub enum Hindrance {
     SeveralBudgets,
     /// It tolerates the taint and the cordon of a drain, so its successor would land on the same node.
     ToleratesDrain,
+    /// An embedder's [`DrainRule`](crate::DrainRule) protects it, in these words.
+    Rule(String),
     /// It cannot be judged.
     Unjudged(Reason),
 }
@@ -104,6 +108,7 @@ impl KeepReason {
     fn names(&self) -> (&'static str, u32) {
         match self {
             Self::Annotated => ("scale-down-disabled", 1),
+            Self::Rule(_) => ("drain-rule", 1),
             Self::Unready => ("unready", 2),
             Self::Unmanaged => ("unmanaged", 3),
             Self::Disabled => ("disabled", 3),
@@ -138,7 +143,7 @@ impl KeepReason {
             Self::Unmanaged => "add its group to --node-group-auto-discovery or --nodes",
             Self::Disabled => "pass --scale-down-enabled",
             Self::Paused => "remove the pause annotation from the status ConfigMap",
-            Self::Held(_) => "mend that first",
+            Self::Held(_) | Self::Rule(_) => "mend that first",
             Self::Unready => "pass --scale-down-unready-enabled",
             Self::Parked => "return its instance to service",
             Self::Upcoming | Self::Going | Self::RollingUpdate | Self::RecentlyFailed(_) | Self::Awaited(_) => "wait",
@@ -161,6 +166,7 @@ impl Hindrance {
             Self::ToleratesDrain => "tolerates-drain",
             Self::LocalStorage(_) => "local-storage",
             Self::Budget(_) | Self::SeveralBudgets => "disruption-budget",
+            Self::Rule(_) => "drain-rule",
             Self::Unjudged(reason) => reason.code(),
         }
     }
@@ -194,7 +200,7 @@ impl Hindrance {
             }
             Self::Budget(_) => Fix::advice("add healthy replicas, or loosen the budget"),
             Self::SeveralBudgets => Fix::advice("narrow the budgets' selectors so that one covers the pod"),
-            Self::Unjudged(_) => Fix::advice("move the pod by hand"),
+            Self::Unjudged(_) | Self::Rule(_) => Fix::advice("move the pod by hand"),
         }
     }
 }
@@ -205,7 +211,7 @@ impl fmt::Display for KeepReason {
             Self::Unmanaged => f.write_str("it is in no managed group"),
             Self::Disabled => f.write_str("scale-down is turned off"),
             Self::Paused => f.write_str("scale-down is paused"),
-            Self::Held(cause) => f.write_str(cause),
+            Self::Held(cause) | Self::Rule(cause) => f.write_str(cause),
             Self::Annotated => write!(f, "it is annotated {SCALE_DOWN_DISABLED}"),
             Self::Upcoming => f.write_str("it is still starting"),
             Self::Going => f.write_str("it is being removed"),
@@ -243,6 +249,7 @@ impl fmt::Display for Hindrance {
             Self::LocalStorage(volume) => write!(f, "keeps data on the node, in the volume {volume}"),
             Self::Budget(budget) => write!(f, "is under the disruption budget {budget}, which allows no more"),
             Self::SeveralBudgets => f.write_str("is under several disruption budgets, so it cannot be evicted"),
+            Self::Rule(words) => f.write_str(words),
             Self::Unjudged(reason) => write!(f, "cannot be judged: {reason}"),
         }
     }

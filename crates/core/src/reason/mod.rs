@@ -72,7 +72,7 @@ pub struct Backoff {
 }
 
 /// A requirement on a node's label that is not met.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LabelMismatch {
     /// The label's key. Empty if the requirement can match no node at all.
@@ -158,6 +158,8 @@ pub enum Reason {
     PodAffinity(String),
     /// A pod that it must avoid, or that must avoid it, is in the node's domain of this topology key.
     PodAntiAffinity(String),
+    /// An embedder's [`Filter`](crate::Filter) refuses it, in these words.
+    Filter(String),
     /// The forecast says that the pod fits, but a real node of the group refuses it, and so would the next.
     #[non_exhaustive]
     EmptyNodeRefuses {
@@ -248,6 +250,7 @@ impl Reason {
             }
             Self::PodAffinity(_) => ("pod-affinity", "node(s) didn't match pod affinity rules"),
             Self::PodAntiAffinity(_) => ("pod-anti-affinity", "node(s) didn't match pod anti-affinity rules"),
+            Self::Filter(_) => ("filter", "node(s) were refused by a scheduler plugin"),
             Self::EmptyNodeRefuses { cause, .. } => ("empty-node-refuses", cause.scheduler_words()),
             Self::GrowthStopped { .. } => ("growth-stopped", "in backoff after failed scale-up"),
             Self::MaxSize(_) => ("max-size", "max node group size reached"),
@@ -281,7 +284,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unreadable(cause) => write!(f, "the pod could not be read: {cause}"),
-            Self::Unsupported(cause) | Self::Held(cause) => f.write_str(cause),
+            Self::Unsupported(cause) | Self::Held(cause) | Self::Filter(cause) => f.write_str(cause),
             Self::Claim { claim, problem } => write!(f, "the claim {claim} {problem}"),
             Self::Cordoned => f.write_str("the node is cordoned"),
             Self::Taint(taint) => write!(f, "the pod does not tolerate the taint {taint}"),

@@ -1,169 +1,174 @@
 //! Shrinking: the nodes that could go together, and why each of the others stays.
 
+mod ranking;
 mod timers;
 
-use std::cmp::Reverse;
-
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use self::timers::Timers;
 use crate::balancing::SimilarGroups;
-use crate::drain::{CheckMode, Move, RemovalSimulator};
+use crate::drain::{CheckMode, Move, RemovalSimulator, Utilization};
 use crate::nodes::Phase;
 use crate::plan::Ignored;
 use crate::reason::{Blocker, KeepReason};
 use crate::scheduler::{NodeId, Search};
-use crate::simulator::Simulator;
-use crate::simulator::pending::PendingPods;
+use crate::simulator::{PendingPods, Simulator};
+use crate::state::ClusterState;
 use crate::step::{RemovalCause, ScaleDown, ScaleUp, Termination};
 
 pub(crate) struct ScaleDownResult {
     pub(crate) steps: Vec<ScaleDown>,
+    /// By name, each with the first reason found.
     pub(crate) kept: Vec<(String, KeepReason)>,
     pub(crate) paused: bool,
 }
 
 pub(crate) struct ScaleDownPlanner<'a, 's> {
-    judge: RemovalSimulator<'a, 's>,
+    state: &'s ClusterState<'s>,
+    removals: RemovalSimulator<'a, 's>,
     timers: Timers<'s>,
 }
 
 impl<'a, 's> ScaleDownPlanner<'a, 's> {
     /// Starts from the placements of growth. `in_hand` is a node that is going, and is to be judged again.
     pub(crate) fn new(
-        stage: &'a mut Simulator<'s>,
-        demand: &PendingPods,
+        simulator: &'a mut Simulator<'s>,
+        pending: &PendingPods,
         growth: &[ScaleUp],
         in_hand: Option<NodeId>,
     ) -> Self {
-        // These cause no growth yet, but they will be scheduled.
-        let mut searches = HashMap::default();
-        for &(id, _) in demand
-            .ignored
-            .iter()
-            .filter(|(_, cause)| matches!(cause, Ignored::Unmarked | Ignored::TooNew | Ignored::OtherScheduler))
-        {
-            let trial = &mut stage.trial;
-            let class = trial.classes.of(&trial.cluster.pods[id]);
-            if let Some(slot) =
-                searches.entry(class.id).or_insert_with(|| Search::new(trial, &class)).next(trial, &class, id)
-            {
-                trial.place(&class, id, slot);
-            }
-        }
-        Self { timers: Timers::new(stage.survey, growth), judge: RemovalSimulator::new(stage, in_hand) }
+        place_pods_to_come(simulator, pending);
+        let state = simulator.state;
+        Self { state, timers: Timers::new(state, growth), removals: RemovalSimulator::new(simulator, in_hand) }
     }
 
-    pub(crate) fn run(&mut self, kin: &SimilarGroups) -> ScaleDownResult {
-        let (mut kept, mut candidates) = (Vec::new(), Vec::new());
-        let members = self.judge.stage.members.clone();
-        for slot in (0..members.len()).filter(|slot| members[*slot].managed.is_some()) {
-            match self.judge.own_reasons(slot, CheckMode::First).into_iter().next() {
-                Some(reason) => kept.push((members[slot].name.to_string(), reason)),
-                None => candidates.push(slot),
+    pub(crate) fn run(&mut self, similar: &SimilarGroups) -> ScaleDownResult {
+        let nodes = &self.state.nodes;
+        let mut kept = Vec::new();
+        let mut keep = |id: NodeId, reasons: Vec<KeepReason>| {
+            kept.extend(reasons.into_iter().next().map(|reason| (nodes[id].name.to_string(), reason)));
+        };
+        let mut candidates = Vec::new();
+        for id in nodes.indices().filter(|id| nodes[*id].managed.is_some()) {
+            match self.removals.own_reasons(id, CheckMode::First) {
+                reasons if reasons.is_empty() => candidates.push(id),
+                reasons => keep(id, reasons),
             }
         }
-        self.rank(&mut candidates, kin);
-        if !candidates.is_empty() {
-            // Pods move to the nodes that stay anyway, and then to those that are last in line.
-            let mut is_candidate = vec![false; self.judge.stage.trial.slots.len()];
-            candidates.iter().for_each(|slot| is_candidate[*slot] = true);
-            let staying = (0..is_candidate.len()).filter(|slot| !is_candidate[*slot]);
-            self.judge.stage.trial.reorder(staying.chain(candidates.iter().rev().copied()).collect());
-        }
+
+        let candidates = ranking::rank(&candidates, &self.removals, &self.timers, similar);
+        self.offer_last(&candidates);
         let mut steps = Vec::new();
-        for slot in candidates {
-            match self.judge.remove(slot, CheckMode::First) {
-                Ok(moves) => steps.extend(self.step(slot, &moves)),
-                Err(reasons) => {
-                    kept.extend(reasons.into_iter().next().map(|reason| (members[slot].name.to_string(), reason)))
-                }
+        for id in candidates {
+            match self.removals.remove(id, CheckMode::First) {
+                Ok(moves) => steps.extend(self.step(id, &moves)),
+                Err(reasons) => keep(id, reasons),
             }
         }
         self.timers.start(&mut steps);
-        kept.sort_by(|a, b| a.0.cmp(&b.0));
+        kept.sort_by(|(a, _), (b, _)| a.cmp(b));
         ScaleDownResult { steps, kept, paused: self.timers.any_pause_holds() }
     }
 
-    /// Empty nodes go first, then those that have waited longest, and last those whose removal has failed before.
-    /// Among twins, the fullest zone gives up the next node.
-    fn rank(&self, candidates: &mut Vec<NodeId>, kin: &SimilarGroups) {
-        let members = &self.judge.stage.members;
-        let place = |slot: NodeId| (members[slot].group().map(|group| kin.profile[group]), members[slot].zone);
-        let mut sizes = HashMap::<_, u32>::default();
-        for slot in (0..members.len()).filter(|slot| members[*slot].deletion.is_none() && !candidates.is_empty()) {
-            *sizes.entry(place(slot)).or_default() += 1;
+    /// Pods move to the nodes that stay anyway, and only then to the candidates that are last in line.
+    fn offer_last(&mut self, candidates: &[NodeId]) {
+        if candidates.is_empty() {
+            return;
         }
-        let standing = |&slot: &NodeId| {
-            let member = members[slot];
-            (
-                (self.timers.has_failed_before(member), !self.judge.is_empty(member), self.timers.since(member)),
-                Reverse(0),
-                ((self.judge.utilization(member).0 * 1e6) as i64, member.name),
-                slot,
-            )
-        };
-        let mut ranked: Vec<_> = candidates.iter().map(standing).collect();
-        ranked.sort_unstable();
-        for (_, zone_size, _, slot) in &mut ranked {
-            let size = sizes.entry(place(*slot)).or_default();
-            (*zone_size, *size) = (Reverse(*size), size.saturating_sub(1));
-        }
-        ranked.sort_unstable();
-        *candidates = ranked.into_iter().map(|(.., slot)| slot).collect();
+        let scheduler = &mut self.removals.simulator.scheduler;
+        let is_candidate: HashSet<_> = candidates.iter().collect();
+        let staying = scheduler.snapshot().order().iter().filter(|id| !is_candidate.contains(id));
+        scheduler.reorder(staying.chain(candidates.iter().rev()).copied().collect());
     }
 
-    fn step(&self, slot: NodeId, moves: &[Move]) -> Option<ScaleDown> {
-        let (member, survey) = (self.judge.stage.members[slot], self.judge.stage.survey);
-        let (group, instance) = member.managed?;
-        let due_at = self.timers.due_at(member, group);
+    fn step(&self, id: NodeId, moves: &[Move]) -> Option<ScaleDown> {
+        let node = &self.state.nodes[id];
+        let (group, instance) = node.managed?;
+        let due_at = self.timers.due_at(node, group);
         Some(ScaleDown {
-            node: member.name.to_string(),
-            termination: Termination::new(&survey.fleets[group].group.name, &instance.id),
-            cause: match member.phase {
+            node: node.name.to_string(),
+            termination: Termination::new(self.state.groups[group].name(), &instance.id),
+            cause: match node.phase {
                 Phase::Unready => RemovalCause::Unready,
-                _ if self.judge.is_empty(member) => RemovalCause::Empty,
+                _ if self.removals.is_empty(node) => RemovalCause::Empty,
                 _ => RemovalCause::Underutilized,
             },
-            utilization: self.utilization(slot),
-            due: due_at.is_some_and(|at| at <= survey.input.now),
+            utilization: self.utilization(id),
+            due: due_at.is_some_and(|at| at <= self.state.input.now),
             start: false,
-            since: self.timers.since(member).into(),
+            since: self.timers.since(node).into(),
             due_at: due_at.map(Into::into),
-            evictions: self.judge.evictions(slot, moves),
+            evictions: self.removals.evictions(id, moves),
         })
     }
 
-    pub(crate) fn utilization(&self, slot: NodeId) -> f64 {
-        (self.judge.utilization(self.judge.stage.members[slot]).0 * 1e4).round() / 1e4
+    /// Rounded for output.
+    pub(crate) fn utilization(&self, id: NodeId) -> f64 {
+        (Utilization::of(&self.state.nodes[id], self.state).share * 1e4).round() / 1e4
     }
 
-    pub(crate) fn blockers(&self, slot: NodeId, reasons: impl IntoIterator<Item = KeepReason>) -> Vec<Blocker> {
-        let (member, survey) = (self.judge.stage.members[slot], self.judge.stage.survey);
-        let group = member.group().map(|group| survey.fleets[group].group);
-        reasons
-            .into_iter()
-            .map(|reason| Blocker { fix: Some(reason.fix(member.name, group, survey.input.wording)), reason })
-            .collect()
+    /// Gives each reason its fix.
+    pub(crate) fn blockers(&self, id: NodeId, reasons: Vec<KeepReason>) -> Vec<Blocker> {
+        let node = &self.state.nodes[id];
+        let group = self.state.group_of(node).map(|group| group.spec);
+        let fix = |reason: &KeepReason| reason.fix(node.name, group, self.state.input.wording);
+        reasons.into_iter().map(|reason| Blocker { fix: Some(fix(&reason)), reason }).collect()
     }
 
     /// All that would keep a node even if no other went. It changes nothing.
-    pub(crate) fn every_reason(&mut self, slot: NodeId) -> Vec<KeepReason> {
-        let mut reasons = self.judge.own_reasons(slot, CheckMode::All);
+    pub(crate) fn every_reason(&mut self, id: NodeId) -> Vec<KeepReason> {
+        let mut reasons = self.removals.own_reasons(id, CheckMode::All);
         if !reasons.iter().any(|reason| matches!(reason, KeepReason::Unmanaged | KeepReason::Going)) {
-            reasons.extend(self.judge.remove(slot, CheckMode::All).err().unwrap_or_default());
+            reasons.extend(self.removals.remove(id, CheckMode::All).err().unwrap_or_default());
         }
         reasons
     }
 
-    pub(crate) fn second_look(&mut self, slot: NodeId) -> Result<ScaleDown, Vec<Blocker>> {
-        let mut reasons = self.judge.own_reasons(slot, CheckMode::SecondLook);
-        match self.judge.remove(slot, CheckMode::SecondLook) {
+    pub(crate) fn second_look(&mut self, id: NodeId) -> Result<ScaleDown, Vec<Blocker>> {
+        let mut reasons = self.removals.own_reasons(id, CheckMode::SecondLook);
+        match self.removals.remove(id, CheckMode::SecondLook) {
             Ok(moves) if reasons.is_empty() => {
-                return self.step(slot, &moves).map(|step| ScaleDown { due: true, ..step }).ok_or_else(Vec::new);
+                return self.step(id, &moves).map(|step| ScaleDown { due: true, ..step }).ok_or_else(Vec::new);
             }
-            outcome => reasons.extend(outcome.err().unwrap_or_default()),
+            Ok(_) => {}
+            Err(more) => reasons.extend(more),
         }
-        Err(self.blockers(slot, reasons))
+        Err(self.blockers(id, reasons))
+    }
+}
+
+/// Some pods cause no growth yet, but they will be scheduled, so the room that they will take is not spare.
+fn place_pods_to_come(simulator: &mut Simulator<'_>, pending: &PendingPods) {
+    let scheduler = &mut simulator.scheduler;
+    let mut searches = HashMap::default();
+    for &(pod, cause) in &pending.ignored {
+        if matches!(cause, Ignored::Unmarked | Ignored::TooNew | Ignored::OtherScheduler) {
+            let class = scheduler.class_of(pod);
+            let search = searches.entry(class.id).or_insert_with(|| Search::new(scheduler, &class));
+            if let Some(node) = search.next(scheduler, &class, pod) {
+                scheduler.place(&class, pod, node);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Options;
+    use crate::testing::{Scene, group, node, pod};
+
+    #[test]
+    fn pods_move_to_a_node_that_stays_anyway_before_one_that_could_go() {
+        let pods = [pod("p").on("a"), pod("q").on("b"), pod("busy").cpu("1500m").on("c")];
+        let plan = Scene::new(pods).with(group("web"), ["a", "b", "c"].map(node)).plan();
+        let moves = plan.scale_downs().iter().map(|step| (&*step.node, step.evictions[0].moves_to.as_deref()));
+        assert_eq!(Vec::from_iter(moves), [("a", Some("c")), ("b", Some("c"))]);
+    }
+
+    #[test]
+    fn a_pod_that_the_scheduler_has_yet_to_try_keeps_the_node_that_it_will_need() {
+        let mut scene = Scene::new([pod("new")]).with(group("web"), [node("n")]);
+        scene.options = Options::default().wait_for_scheduler(true);
+        assert_eq!(Vec::from_iter(scene.plan().kept().map(|(_, reason)| reason.code())), ["awaited"]);
     }
 }

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use index_vec::IndexVec;
+
 use crate::memory::records::GroupMemory;
-use crate::nodes::{Deletion, NodeState, Phase};
-use crate::state::ClusterState;
+use crate::nodes::{Deletion, GroupId, NodeState, Phase};
+use crate::state::{ClusterState, GroupState};
 use crate::step::{GrowthCause, ScaleDown, ScaleUp};
 use crate::time::Time;
 use crate::well_known::DELETION_CANDIDATE;
@@ -18,54 +20,59 @@ fn gap(interval: Duration, last_interval: Duration, scan_interval: Duration) -> 
     if interval > usual { interval } else { Duration::ZERO }
 }
 
+/// When the pause ends that follows a group's last growth, removal or failed removal.
+fn pause_end(group: &GroupState<'_>, growth: &[ScaleUp], state: &ClusterState<'_>) -> Option<Time> {
+    let options = state.input.options;
+    let memory = &group.memory;
+    let step = growth.binary_search_by(|step| step.group.as_str().cmp(group.name())).ok().map(|at| &growth[at]);
+    let grows_now = step.is_some_and(|step| step.cause != GrowthCause::Retry);
+    let ordered_at = memory.launches.order().filter(|order| order.to > order.from).map(|order| order.at);
+    let grown_at = if grows_now { Some(state.input.now) } else { memory.grown_at.max(ordered_at) };
+    let causes = [
+        (grown_at, options.delay_after_add),
+        (memory.shrunk_at, options.delay_after_delete),
+        (memory.removal_failed_at, options.delay_after_failure),
+    ];
+    causes.into_iter().filter_map(|(at, delay)| Some(at? + delay)).max()
+}
+
 pub(super) struct Timers<'s> {
-    survey: &'s ClusterState<'s>,
-    /// For each group, when its pause ends.
-    pauses: Vec<Option<Time>>,
+    state: &'s ClusterState<'s>,
+    /// When each group's pause ends.
+    pauses: IndexVec<GroupId, Option<Time>>,
     /// The time since the last plan that does not count as unneeded time. `None` if there was no plan.
     gap: Option<Duration>,
 }
 
 impl<'s> Timers<'s> {
-    pub(super) fn new(survey: &'s ClusterState<'s>, growth: &[ScaleUp]) -> Self {
-        let (options, now) = (survey.input.options, survey.input.now);
-        let pause = |memory: &GroupMemory, grows: bool| {
-            let ordered = memory.launches.order().filter(|order| order.to > order.from).map(|order| order.at);
-            let grown = memory.grown_at.max(ordered).max(grows.then_some(now));
-            let causes = [
-                (grown, options.delay_after_add),
-                (memory.shrunk_at, options.delay_after_delete),
-                (memory.removal_failed_at, options.delay_after_failure),
-            ];
-            causes.into_iter().filter_map(|(at, delay)| Some(at? + delay)).max()
-        };
-        let grows = |name: &String| {
-            growth.binary_search_by(|step| step.group.cmp(name)).is_ok_and(|at| growth[at].cause != GrowthCause::Retry)
-        };
-        let mut pauses: Vec<_> =
-            survey.fleets.iter().map(|fleet| pause(&fleet.memory, grows(&fleet.group.name))).collect();
+    pub(super) fn new(state: &'s ClusterState<'s>, growth: &[ScaleUp]) -> Self {
+        let options = state.input.options;
+        let mut pauses: IndexVec<GroupId, _> =
+            state.groups.iter().map(|group| pause_end(group, growth, state)).collect();
         if !options.delay_per_group {
             let longest = pauses.iter().copied().max().flatten();
-            pauses.fill(longest);
+            pauses.raw.fill(longest);
         }
-        let gap = survey.last_planned.map(|last| gap(now.since(last), survey.last_interval, options.scan_interval));
-        Self { survey, pauses, gap }
+        let interval = state.last_planned.map(|last| state.input.now.since(last));
+        let gap = interval.map(|interval| gap(interval, state.last_interval, options.scan_interval));
+        Self { state, pauses, gap }
     }
 
     pub(super) fn any_pause_holds(&self) -> bool {
-        self.survey.input.options.scale_down_paused || self.pauses.iter().any(|end| *end > Some(self.survey.input.now))
+        self.state.input.options.scale_down_paused || self.pauses.iter().any(|end| *end > Some(self.state.input.now))
     }
 
     /// Since when a node that is unneeded now has been so.
-    pub(super) fn since(&self, member: &NodeState<'_>) -> Time {
-        let (options, now) = (self.survey.input.options, self.survey.input.now);
-        let stored = self.memory_of(member).and_then(|memory| memory.unneeded.get(member.name.as_str()));
+    pub(super) fn since(&self, node: &NodeState<'_>) -> Time {
+        let options = self.state.input.options;
+        let now = self.state.input.now;
+        let stored = self.memory_of(node).and_then(|memory| memory.unneeded.get(node.name.as_str()));
         let since = match (stored, self.gap) {
             (Some(since), Some(gap)) => Some(*since + gap),
             // The last plan found the node needed, whatever its taint says.
             (None, Some(Duration::ZERO)) => None,
             _ => {
-                let taint = member.node.attributes.taint(DELETION_CANDIDATE);
+                let taint = node.object.attributes.taint(DELETION_CANDIDATE);
                 let tainted = taint.and_then(|taint| Time::from_unix_seconds(taint.value.parse().ok()?));
                 tainted.filter(|at| now.since(*at) < options.deletion_candidate_ttl)
             }
@@ -73,45 +80,51 @@ impl<'s> Timers<'s> {
         since.map_or(now, |since| since.min(now))
     }
 
-    fn memory_of(&self, member: &NodeState<'_>) -> Option<&GroupMemory> {
-        member.group().map(|group| &self.survey.fleets[group].memory)
+    fn memory_of(&self, node: &NodeState<'_>) -> Option<&GroupMemory> {
+        self.state.group_of(node).map(|group| &group.memory)
     }
 
-    pub(super) fn has_failed_before(&self, member: &NodeState<'_>) -> bool {
-        self.memory_of(member).is_some_and(|memory| memory.failed_removals.contains_key(member.name.as_str()))
+    pub(super) fn has_failed_before(&self, node: &NodeState<'_>) -> bool {
+        self.memory_of(node).is_some_and(|memory| memory.failed_removals.contains_key(node.name.as_str()))
     }
 
-    pub(super) fn due_at(&self, member: &NodeState<'_>, group: usize) -> Option<Time> {
-        let (options, own) = (self.survey.input.options, &self.survey.fleets[group].group.overrides);
-        let wait = match member.phase {
+    /// `None` during an operator's pause, which has no end.
+    pub(super) fn due_at(&self, node: &NodeState<'_>, group: GroupId) -> Option<Time> {
+        let options = self.state.input.options;
+        let own = &self.state.groups[group].spec.overrides;
+        let wait = match node.phase {
             Phase::Unready => own.unready_time.unwrap_or(options.unready_time),
             _ => own.unneeded_time.unwrap_or(options.unneeded_time),
         };
-        Some(self.since(member) + wait).max(self.pauses[group]).filter(|_| !options.scale_down_paused)
+        Some(self.since(node) + wait).max(self.pauses[group]).filter(|_| !options.scale_down_paused)
     }
 
     /// Starts those that are due, in order, as far as the limits on removals at once allow.
     pub(super) fn start(&self, steps: &mut [ScaleDown]) {
-        let options = self.survey.input.options;
-        let remembered = self.survey.fleets.iter().flat_map(|fleet| fleet.memory.removals.values().copied());
+        let options = self.state.input.options;
+        let remembered = self.state.groups.iter().flat_map(|group| group.memory.removals.values().copied());
         let is_remembered =
-            |member| self.memory_of(member).is_none_or(|memory| memory.removals.contains_key(member.name.as_str()));
+            |node| self.memory_of(node).is_none_or(|memory| memory.removals.contains_key(node.name.as_str()));
         // A failed removal whose taint cannot be lifted is not going on, and must not take another's turn.
-        let tainted = self.survey.members.iter().filter(|member| {
-            member.deletion == Some(Deletion::Draining)
-                && !member.node.deleting
-                && !is_remembered(member)
-                && !self.has_failed_before(member)
+        let tainted = self.state.nodes.iter().filter(|node| {
+            node.deletion == Some(Deletion::Draining)
+                && !node.object.deleting
+                && !is_remembered(node)
+                && !self.has_failed_before(node)
         });
-        let (mut removals, mut drains) = (0, 0);
+        let mut removals = 0;
+        let mut drains = 0;
         for is_drain in remembered.chain(tainted.map(NodeState::has_workloads)) {
-            (removals, drains) = (removals + 1, drains + u32::from(is_drain));
+            removals += 1;
+            drains += u32::from(is_drain);
         }
         for step in steps.iter_mut().filter(|step| step.due) {
             let is_drain = step.evictions.iter().any(|eviction| !eviction.daemon);
-            step.start =
-                removals < options.max_scale_down_parallelism && (!is_drain || drains < options.max_drain_parallelism);
-            (removals, drains) = (removals + u32::from(step.start), drains + u32::from(step.start && is_drain));
+            if removals < options.max_scale_down_parallelism && (!is_drain || drains < options.max_drain_parallelism) {
+                step.start = true;
+                removals += 1;
+                drains += u32::from(is_drain);
+            }
         }
     }
 }
@@ -119,6 +132,35 @@ impl<'s> Timers<'s> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{Scene, group, node, pod};
+
+    /// Plans once a minute, and gives the minute in which removals start, and their nodes.
+    fn first_removals(mut scene: Scene) -> (u64, Vec<String>) {
+        scene.options = scene.options.scan_interval(Duration::from_secs(60));
+        for minute in 0..60 {
+            let plan = scene.plan();
+            let started: Vec<_> =
+                plan.scale_downs().iter().filter(|step| step.start).map(|it| it.node.clone()).collect();
+            if !started.is_empty() {
+                return (minute, started);
+            }
+            scene.memory = plan.memory().clone();
+            scene.wait(60);
+        }
+        panic!("no removal started");
+    }
+
+    #[test]
+    fn after_ten_minutes_all_empty_nodes_go_and_one_other_is_drained() {
+        let scene = Scene::new([node("stays"), pod("p").on("c"), pod("q").on("d")]);
+        let (minute, nodes) = first_removals(scene.with(group("web"), ["a", "b", "c", "d"].map(node)));
+        assert_eq!((minute, nodes.join(" ").as_str()), (10, "a b c"));
+    }
+
+    #[test]
+    fn an_unready_node_waits_twenty_minutes() {
+        assert_eq!(first_removals(Scene::new([]).with(group("web"), [node("n").unready()])).0, 20);
+    }
 
     #[test]
     fn a_gap_is_a_wait_far_longer_than_the_scan_interval_and_the_last_wait() {

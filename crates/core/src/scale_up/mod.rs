@@ -1,99 +1,167 @@
 //! Growth: which groups get how many nodes, and what becomes of each pending pod.
 
+mod orders;
+mod pods;
 mod steps;
+mod zones;
 
 use std::collections::BTreeSet;
 
+use index_vec::{IndexVec, index_vec};
+
+pub(crate) use self::orders::Orders;
+use self::zones::ZoneCounts;
 use crate::balancing::SimilarGroups;
-use crate::binpacking::estimate::Estimator;
-use crate::binpacking::expander::Expander;
-use crate::binpacking::{Packing, pack};
+use crate::binpacking::{Estimator, Expander, Packing, pack};
 use crate::cluster::pods::PodId;
+use crate::nodes::GroupId;
 use crate::plan::PodPlan;
 use crate::reason::Cap;
-use crate::simulator::Simulator;
-use crate::simulator::limiter::ResourceLimiter;
-use crate::simulator::pending::PendingPods;
+use crate::simulator::{PendingPods, ResourceLimiter, Simulator, batches};
+use crate::state::ZoneId;
 use crate::step::ScaleUp;
 
 /// Packing is repeated at most this often in search of an order that the next plan will find sufficient.
 const MOST_PASSES: usize = 8;
 
+/// So many nodes of each group.
+type NodeCounts = IndexVec<GroupId, u32>;
+
 pub(crate) struct ScaleUpResult {
     pub(crate) steps: Vec<ScaleUp>,
     pub(crate) pods: Vec<PodPlan>,
-    /// Pods that fit a settled node.
+    pub(crate) extra_pods: Vec<PodPlan>,
+    /// The cluster's pods that fit a settled node.
     pub(crate) fitting: Vec<PodId>,
+    /// The caps that leave some pod without a node.
     pub(crate) caps: BTreeSet<Cap>,
-    /// For each group, when the newest of its nodes started that has registered, is upcoming, and gets no pod.
-    pub(crate) passed_over: Vec<Option<crate::time::Time>>,
-    /// Each group that grows, with one pod of each class that it grows for.
-    pub(crate) ordered_for: Vec<(usize, PodId)>,
-    /// For each group and zone, the nodes that it has or expects, and those that it gets.
-    pub(crate) zones: Vec<Vec<(u32, u32)>>,
+    pub(crate) orders: Orders,
+    pub(crate) zones: IndexVec<GroupId, IndexVec<ZoneId, ZoneCounts>>,
 }
 
-impl Packing<'_> {
-    /// For each group, the launches that got a pod: those of this plan, or those ordered before it.
-    fn taken(&self, stage: &Simulator<'_>, is_new: bool) -> Vec<u32> {
-        let mut taken = vec![0; self.trials.len()];
-        for (launch, slot) in self.launches.iter().zip(&stage.trial.slots[stage.members.len()..]) {
-            taken[launch.group] += u32::from(launch.is_new == is_new && !slot.added.is_empty());
-        }
-        taken
-    }
-
-    /// For each group, the new nodes that got a pod, but no fewer than `floor`.
-    fn used(&self, stage: &Simulator<'_>, floor: &[u32]) -> Vec<u32> {
-        self.taken(stage, true).iter().zip(floor).map(|(used, floor)| *used.max(floor)).collect()
-    }
-}
-
-/// The next plan will see these nodes as upcoming, all at once and in its own order, and must find them enough.
-/// So the pods are packed again in just that way, until no node is added and none is left empty.
-pub(crate) fn grow(
-    stage: &mut Simulator<'_>,
-    demand: &PendingPods,
-    kin: &SimilarGroups,
+/// Decides how many nodes each group gets, and leaves them and their pods in the simulator.
+pub(crate) fn scale_up(
+    simulator: &mut Simulator<'_>,
+    pending: &PendingPods,
+    similar: &SimilarGroups,
     chain: &[&dyn Expander],
 ) -> ScaleUpResult {
-    let by_tier = chain.iter().any(|expander| expander.uses_priorities());
-    let batches = crate::simulator::pending::batches(stage, &demand.pending);
-    let rooms = stage
-        .sites
-        .iter()
-        .map(|sites| sites.clone().next().map(|site| stage.trial.sites[site].room.clone()).unwrap_or_default());
-    let chooser = Estimator { batches: &batches, chain, rooms: rooms.collect() };
-    let ledger = ResourceLimiter::new(stage.survey);
-    let floor = minimums(ledger.clone());
-    let spreads = batches.iter().any(|batch| !batch.class.spec.spread.is_empty());
+    let batches = batches(simulator, &pending.pending);
+    let estimator = Estimator::new(simulator, &batches, chain);
+    let mut limiter = simulator.limiter.clone();
+    let has_spread = batches.iter().any(|batch| !batch.class.spec.spread.is_empty());
+    let (packing, added) = settle_order(simulator, &estimator, similar, has_spread);
 
+    // The last pass may have had launches that got no pod. Those are not ordered, so the limits are counted afresh.
+    let zones = zones::order(&mut limiter, &added, simulator);
+    simulator.limiter = limiter;
+    let outcomes = pods::outcomes(simulator, &batches, pending, &packing);
+    ScaleUpResult {
+        steps: steps::steps(simulator, &packing, &added),
+        pods: outcomes.pods,
+        extra_pods: outcomes.extra_pods,
+        fitting: outcomes.fitting,
+        caps: outcomes.caps,
+        orders: Orders::of(simulator, &batches),
+        zones,
+    }
+}
+
+/// Finds an order that the next plan will find enough, and the packing that goes with it.
+///
+/// One pass of packing opens nodes as pods need them. The next plan sees all those nodes from the start, and may
+/// place the same pods differently: an empty node in a third zone, say, changes what a topology spread allows. If it
+/// then needed one more node, we would grow twice for the same pods.
+///
+/// So we pack again with our own order already in place, until the order stops changing or `MOST_PASSES` is reached.
+fn settle_order<'s>(
+    simulator: &mut Simulator<'s>,
+    estimator: &Estimator<'_, 's>,
+    similar: &SimilarGroups,
+    has_spread: bool,
+) -> (Packing, NodeCounts) {
+    let floor = minimums(simulator);
+    let pack_afresh = |simulator: &mut Simulator<'s>, ordered: &NodeCounts| {
+        simulator.revert();
+        simulator.fork();
+        let packing = pack(simulator, estimator, similar, ordered);
+        let used: NodeCounts = taken_launches(simulator, true).iter().zip(&floor).map(|(a, b)| *a.max(b)).collect();
+        (packing, used)
+    };
+
+    simulator.fork();
     let mut ordered = floor.clone();
-    let mut packing = pack(stage, (&chooser, kin), &ledger, &ordered, by_tier);
-    let mut used = packing.used(stage, &floor);
+    let (mut packing, mut used) = pack_afresh(simulator, &ordered);
     for _ in 1..MOST_PASSES {
         if used == ordered {
             break;
         }
-        let again = pack(stage, (&chooser, kin), &ledger, &used, by_tier);
-        let used_again = again.used(stage, &floor);
+        let (again, used_again) = pack_afresh(simulator, &used);
+        let differs = used_again != used || again.placements.len() < packing.placements.len();
         // The order suffices, and only a spread could make the earlier placements wrong. They follow the expanders.
-        if !spreads && again.opened == 0 && (used_again != used || again.placements.len() < packing.placements.len()) {
-            packing = pack(stage, (&chooser, kin), &ledger, &ordered, by_tier);
+        if differs && !again.has_ordered && !has_spread {
+            packing = pack_afresh(simulator, &ordered).0;
             break;
         }
-        (packing, ordered, used) = (again, used, used_again);
+        packing = again;
+        ordered = std::mem::replace(&mut used, used_again);
     }
-    steps::conclude(stage, (&batches, demand), &packing, (&ledger, &used))
+    simulator.commit();
+    (packing, used)
 }
 
-/// What it takes to bring each group up to its minimum.
-fn minimums(mut ledger: ResourceLimiter<'_>) -> Vec<u32> {
-    let (fleets, enforced) = (&ledger.survey.fleets, ledger.survey.input.options.enforce_min_size);
-    let mut nodes = vec![0; fleets.len()];
-    for (group, fleet) in fleets.iter().enumerate().filter(|_| enforced) {
-        nodes[group] = fleet.group.min.saturating_sub(fleet.size()).min(ledger.headroom(group));
-        ledger.order(group, nodes[group]);
+/// For each group, the launches that got a pod: those of this plan, or those that were ordered before it.
+fn taken_launches(simulator: &Simulator<'_>, is_new: bool) -> NodeCounts {
+    let mut taken: NodeCounts = index_vec![0; simulator.state.groups.len()];
+    for (node, launch) in simulator.launches() {
+        if launch.is_new == is_new && simulator.is_taken(node) {
+            taken[launch.group] += 1;
+        }
+    }
+    taken
+}
+
+/// What it takes to bring each group up to its minimum, as far as the caps allow.
+fn minimums(simulator: &Simulator<'_>) -> NodeCounts {
+    let groups = &simulator.state.groups;
+    let mut nodes: NodeCounts = index_vec![0; groups.len()];
+    if simulator.state.input.options.enforce_min_size {
+        let mut limiter = ResourceLimiter::clone(&simulator.limiter);
+        for (id, group) in groups.iter_enumerated() {
+            nodes[id] = group.spec.min.saturating_sub(group.size()).min(limiter.headroom(id));
+            limiter.order(id, nodes[id]);
+        }
     }
     nodes
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::testing::{Scene, group, pod, replicas};
+    use crate::{Group, Options};
+
+    #[test]
+    fn the_next_plan_finds_the_order_enough() {
+        let spread = replicas(9, |name| pod(name).cpu("1").spreading("topology.kubernetes.io/zone", json!({})));
+        let in_c = pod("in-c").label("app", "other").selecting("topology.kubernetes.io/zone", "c");
+        let mut scene = Scene::new(spread.chain([in_c]));
+        for name in ["a", "b", "c"] {
+            scene = scene.with(group(name).in_zone(name), []);
+        }
+        let plan = scene.plan();
+        assert_eq!(plan.scale_ups().len(), 3);
+        scene.memory = plan.memory().clone();
+        plan.scale_ups().iter().for_each(|step| scene.memory.record(step, &Ok(()), scene.now.into()));
+        assert_eq!(scene.growth(), [""; 0]);
+    }
+
+    #[test]
+    fn nodes_that_a_minimum_calls_for_take_pods_too() {
+        let mut scene = Scene::new([pod("p")]).with(group("a"), []).with(Group { min: 2, ..group("b") }, []);
+        assert_eq!(scene.growth(), ["a +1"]);
+        scene.options = Options::default().enforce_min_size(true);
+        assert_eq!(scene.growth(), ["b +2"]);
+    }
 }

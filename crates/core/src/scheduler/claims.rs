@@ -7,35 +7,37 @@ use foldhash::HashMap;
 use crate::cluster::Cluster;
 use crate::cluster::intern::{Interned, Sym};
 use crate::cluster::model::{Attachment, Claim, Mount, Pod, StorageClass, StorageTerms, Volume, VolumeTopology};
-use crate::cluster::selector::Selector;
+use crate::cluster::selector::{Labels, Selector, SelectorIndex};
 use crate::reason::Reason;
 
 /// A pod's volumes, less the names of those that only it uses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Storage<'c> {
-    pub(crate) topologies: Vec<Interned<VolumeTopology>>,
+pub(super) struct Storage<'c> {
+    /// Of its bound volumes.
+    pub(super) topologies: Vec<Interned<VolumeTopology>>,
     /// The CSI driver of each volume.
-    pub(crate) drivers: Vec<Sym>,
+    pub(super) drivers: Vec<Sym>,
     /// Smallest first, as the scheduler binds them.
-    pub(super) unbound: Vec<Unbound<'c>>,
+    pub(super) unbound: Vec<UnboundClaim<'c>>,
     /// Claims that only one pod at a time may use, and that others name too.
     pub(super) contested: Vec<(&'c Sym, &'c Sym)>,
     /// Claims that other pods may use too, and that so set this pod apart.
     shared: Vec<(&'c Sym, &'c Sym)>,
+    /// The disks that it names itself: each with its names, and whether it can be shared.
     pub(super) disks: Vec<(&'c Attachment, &'c [Sym], bool)>,
     problem: Option<(&'c Sym, Problem)>,
 }
 
 /// A claim that waits for its pod's node.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Unbound<'c> {
+pub(super) struct UnboundClaim<'c> {
     pub(super) class: &'c Sym,
     pub(super) terms: &'c Interned<StorageTerms>,
     pub(super) selector: Option<&'c Selector>,
     pub(super) selected_node: Option<&'c Sym>,
     /// A volume that already names this claim.
     pub(super) reserved: Option<&'c Sym>,
-    /// Its place among the pod's mounts.
+    /// Its position among the pod's mounts.
     pub(super) mount: usize,
 }
 
@@ -46,6 +48,7 @@ enum Problem {
 }
 
 impl Storage<'_> {
+    /// Why the pod can run nowhere.
     pub(super) fn blocked(&self) -> Option<Reason> {
         self.problem.map(|(claim, problem)| match problem {
             Problem::Unusable(problem) => Reason::Claim { claim: claim.to_string(), problem },
@@ -56,19 +59,103 @@ impl Storage<'_> {
     }
 }
 
-type Volumes<'c> = Vec<(&'c Sym, &'c Volume)>;
+type NamedVolume<'c> = (&'c Sym, &'c Volume);
+
+/// The volumes of one class that no claim has.
+struct SpareVolumes<'c> {
+    /// Smallest first, which is the scheduler's preference.
+    volumes: Vec<NamedVolume<'c>>,
+    /// Their positions, by what they ask of a node. A local volume is then found without a look at other hosts'.
+    by_node_label: SelectorIndex<usize>,
+}
 
 pub(super) struct Claims<'c> {
     cluster: &'c Cluster,
-    /// Volumes that no claim has, by class, smallest first.
-    spare: OnceCell<HashMap<&'c Sym, Volumes<'c>>>,
+    spare_by_class: OnceCell<HashMap<&'c Sym, SpareVolumes<'c>>>,
     /// Volumes by the claim that they name.
-    reserved: OnceCell<HashMap<(&'c Sym, &'c Sym), Volumes<'c>>>,
+    reserved: OnceCell<HashMap<(&'c Sym, &'c Sym), Vec<NamedVolume<'c>>>>,
 }
 
 impl<'c> Claims<'c> {
     pub(super) fn new(cluster: &'c Cluster) -> Self {
-        Self { cluster, spare: OnceCell::new(), reserved: OnceCell::new() }
+        Self { cluster, spare_by_class: OnceCell::new(), reserved: OnceCell::new() }
+    }
+
+    pub(super) fn storage_of(&self, pod: &'c Pod) -> Storage<'c> {
+        let mut storage = Storage::default();
+        for (position, mount) in pod.mounts.iter().enumerate() {
+            match mount {
+                Mount::Disk { attachment, names, shareable } => storage.disks.push((attachment, names, *shareable)),
+                Mount::Claim { name, .. } => {
+                    let is_same =
+                        |earlier: &Mount| matches!(earlier, Mount::Claim { name: other, .. } if other == name);
+                    if pod.mounts[..position].iter().any(is_same) {
+                        continue;
+                    }
+                    if let Err(problem) = self.follow(pod, position, name, &mut storage) {
+                        return Storage { problem: Some((name, problem)), ..Storage::default() };
+                    }
+                }
+            }
+            if let Some(attachment) = self.attachment(pod, mount) {
+                storage.drivers.push(attachment.driver);
+            }
+        }
+        storage.unbound.sort_by_key(|unbound| unbound.terms.bytes);
+        storage
+    }
+
+    /// Adds to `storage` what the claim of one mount asks of a node.
+    fn follow(&self, pod: &'c Pod, mount: usize, name: &'c Sym, storage: &mut Storage<'c>) -> Result<(), Problem> {
+        let is_ephemeral = matches!(pod.mounts[mount], Mount::Claim { ephemeral: true, .. });
+        let claim = self.claim(pod, &pod.mounts[mount]);
+        let claim = claim.ok_or(Problem::Unusable("does not exist, or is not in the input"))?;
+        if claim.deleting {
+            return Err(Problem::Unusable("is being deleted"));
+        }
+        if claim.lost {
+            return Err(Problem::Unusable("has lost its volume"));
+        }
+        if is_ephemeral && pod.uid.is_some() && claim.owner_uid != pod.uid {
+            return Err(Problem::Unusable("was not made for this pod"));
+        }
+        if self.cluster.pods.by_claim.count(&(pod.namespace().clone(), name.clone())) > 1 {
+            storage.shared.push((pod.namespace(), name));
+            if claim.terms.modes.iter().any(|mode| mode.as_str() == "ReadWriteOncePod") {
+                storage.contested.push((pod.namespace(), name));
+            }
+        }
+        match (&claim.volume, self.class_of(claim)) {
+            (Some(volume), _) if claim.bound => storage.topologies.push(self.topology_of(volume, is_ephemeral)?),
+            (None, Some((class_name, class))) if class.waits_for_pod => {
+                let driver = class.driver.as_ref().and_then(|driver| self.cluster.csi_drivers.named(driver));
+                if driver.is_some_and(|driver| driver.tracks_capacity) {
+                    return Err(Problem::TracksCapacity);
+                }
+                storage.unbound.push(UnboundClaim {
+                    class: class_name,
+                    terms: &claim.terms,
+                    selector: claim.selector.as_ref(),
+                    selected_node: claim.selected_node.as_ref(),
+                    reserved: self.reserved_for((pod.namespace(), name), claim, class_name),
+                    mount,
+                });
+            }
+            // A manifest's claim will be bound somewhere before its pod is scheduled.
+            (None, _) if claim.uid.is_none() => {}
+            _ => return Err(Problem::Unusable("is not bound yet, and does not wait for a node")),
+        }
+        Ok(())
+    }
+
+    fn topology_of(&self, volume: &Sym, is_ephemeral: bool) -> Result<Interned<VolumeTopology>, Problem> {
+        let missing = Problem::Unusable("is bound to a volume that does not exist, or is not in the input");
+        let topology = &self.cluster.volumes.named(volume).ok_or(missing)?.topology;
+        if is_ephemeral {
+            // The scheduler does not read the zone labels of an ephemeral claim's volume.
+            return Ok(Interned::new(VolumeTopology { zones: Vec::new(), ..VolumeTopology::clone(topology) }));
+        }
+        Ok(topology.clone())
     }
 
     fn claim(&self, pod: &'c Pod, mount: &'c Mount) -> Option<&'c Claim> {
@@ -78,95 +165,11 @@ impl<'c> Claims<'c> {
 
     fn class_of(&self, claim: &Claim) -> Option<(&'c Sym, &'c StorageClass)> {
         let classes = &self.cluster.storage_classes;
-        match &claim.class {
-            Some(name) => classes.entry(name),
-            None => {
-                classes.sorted().into_iter().find(|(_, class)| class.is_default).map(|((_, name), class)| (name, class))
-            }
+        if let Some(name) = &claim.class {
+            return classes.entry(name);
         }
-    }
-
-    pub(super) fn storage_of(&self, pod: &'c Pod) -> Storage<'c> {
-        let mut storage = Storage::default();
-        for (index, mount) in pod.mounts.iter().enumerate() {
-            match mount {
-                Mount::Disk { attachment, names, shareable } => storage.disks.push((attachment, names, *shareable)),
-                Mount::Claim { name, ephemeral, .. } => {
-                    let is_repeat =
-                        |earlier: &Mount| matches!(earlier, Mount::Claim { name: other, .. } if other == name);
-                    if pod.mounts[..index].iter().any(is_repeat) {
-                        continue;
-                    }
-                    if let Err(problem) = self.follow(pod, (index, name, *ephemeral), &mut storage) {
-                        return Storage { problem: Some((name, problem)), ..Storage::default() };
-                    }
-                }
-            }
-            storage.drivers.extend(self.attachment(pod, mount).map(|attachment| attachment.driver));
-        }
-        storage.unbound.sort_by_key(|unbound| unbound.terms.bytes);
-        storage
-    }
-
-    fn follow(
-        &self,
-        pod: &'c Pod,
-        (mount, name, ephemeral): (usize, &'c Sym, bool),
-        storage: &mut Storage<'c>,
-    ) -> Result<(), Problem> {
-        let claim =
-            self.claim(pod, &pod.mounts[mount]).ok_or(Problem::Unusable("does not exist, or is not in the input"))?;
-        let unusable = [
-            (claim.deleting, "is being deleted"),
-            (claim.lost, "has lost its volume"),
-            (ephemeral && pod.uid.is_some() && claim.owner_uid != pod.uid, "was not made for this pod"),
-        ];
-        if let Some((_, problem)) = unusable.iter().find(|(holds, _)| *holds) {
-            return Err(Problem::Unusable(problem));
-        }
-        if self.cluster.pods.by_claim.count(&(pod.namespace().clone(), name.clone())) > 1 {
-            storage.shared.push((pod.namespace(), name));
-            if claim.terms.modes.iter().any(|mode| mode.as_str() == "ReadWriteOncePod") {
-                storage.contested.push((pod.namespace(), name));
-            }
-        }
-        if let Some(volume) = claim.volume.as_ref().filter(|_| claim.bound) {
-            let volume = self
-                .cluster
-                .volumes
-                .named(volume)
-                .ok_or(Problem::Unusable("is bound to a volume that does not exist, or is not in the input"))?;
-            // The scheduler does not read the zone labels of an ephemeral claim's volume.
-            let unlabelled =
-                || Interned::new(VolumeTopology { zones: Vec::new(), ..VolumeTopology::clone(&volume.topology) });
-            storage.topologies.push(if ephemeral { unlabelled() } else { volume.topology.clone() });
-            return Ok(());
-        }
-        let Some((class_name, class)) =
-            self.class_of(claim).filter(|(_, class)| class.waits_for_pod && claim.volume.is_none())
-        else {
-            // A manifest's claim will be bound somewhere before its pod is scheduled.
-            let is_manifest = claim.uid.is_none() && claim.volume.is_none();
-            return if is_manifest {
-                Ok(())
-            } else {
-                Err(Problem::Unusable("is not bound yet, and does not wait for a node"))
-            };
-        };
-        let tracks_capacity =
-            |driver| self.cluster.csi_drivers.named(driver).is_some_and(|driver| driver.tracks_capacity);
-        if class.driver.as_ref().is_some_and(tracks_capacity) {
-            return Err(Problem::TracksCapacity);
-        }
-        storage.unbound.push(Unbound {
-            class: class_name,
-            terms: &claim.terms,
-            selector: claim.selector.as_ref(),
-            selected_node: claim.selected_node.as_ref(),
-            reserved: self.reserved_for((pod.namespace(), name), claim, class_name),
-            mount,
-        });
-        Ok(())
+        let defaults = classes.iter().filter(|(_, class)| class.is_default);
+        defaults.map(|((_, name), class)| (name, class)).min_by_key(|(name, _)| *name)
     }
 
     /// What a mount counts as against its driver's attach limit. A volume that is yet to be made goes by its claim.
@@ -185,8 +188,46 @@ impl<'c> Claims<'c> {
         }
     }
 
-    fn volumes_by<K: Eq + std::hash::Hash>(&self, key: impl Fn(&'c Volume) -> Option<K>) -> HashMap<K, Volumes<'c>> {
-        let mut found = HashMap::<K, Volumes<'c>>::default();
+    /// The smallest spare volume of a class that suits, among those that a node with these labels may reach.
+    pub(super) fn first_spare(
+        &self,
+        class: &Sym,
+        labels: &Labels,
+        suits: impl Fn(&'c Sym, &Volume) -> bool,
+    ) -> Option<&'c Sym> {
+        let spare = self.spare_by_class.get_or_init(|| self.find_spare()).get(class)?;
+        let is_suitable = |position: &&usize| suits(spare.volumes[**position].0, spare.volumes[**position].1);
+        let first = spare.by_node_label.lists(labels).filter_map(|list| list.iter().find(is_suitable)).min()?;
+        Some(spare.volumes[*first].0)
+    }
+
+    fn find_spare(&self) -> HashMap<&'c Sym, SpareVolumes<'c>> {
+        let by_class = self.volumes_by(|volume| (volume.claim.is_none() && volume.available).then_some(&volume.class));
+        let indexed = |volumes: Vec<NamedVolume<'c>>| {
+            let musts = |volume: &'c Volume| volume.topology.affinity.as_ref().map_or(&[][..], |it| it.musts());
+            let by_node_label =
+                SelectorIndex::of_requirements(volumes.iter().map(|(_, volume)| musts(volume)).zip(0..));
+            SpareVolumes { volumes, by_node_label }
+        };
+        by_class.into_iter().map(|(class, volumes)| (class, indexed(volumes))).collect()
+    }
+
+    fn reserved_for(&self, key: (&'c Sym, &'c Sym), claim: &Claim, class: &Sym) -> Option<&'c Sym> {
+        let named_claim = |volume: &'c Volume| volume.claim.as_ref().map(|claim| (&claim.namespace, &claim.name));
+        let suits = |volume: &Volume| {
+            let is_this_claim = volume.claim.as_ref().is_some_and(|it| it.uid.is_none() || it.uid == claim.uid);
+            is_this_claim && volume.class == *class && volume.terms.holds(&claim.terms)
+        };
+        let volumes = self.reserved.get_or_init(|| self.volumes_by(named_claim)).get(&key)?;
+        volumes.iter().find(|(_, volume)| suits(volume)).map(|(name, _)| *name)
+    }
+
+    /// The volumes that have a key, by that key, smallest first.
+    fn volumes_by<K: Eq + std::hash::Hash>(
+        &self,
+        key: impl Fn(&'c Volume) -> Option<K>,
+    ) -> HashMap<K, Vec<NamedVolume<'c>>> {
+        let mut found = HashMap::<K, Vec<_>>::default();
         for ((_, name), volume) in self.cluster.volumes.iter().filter(|(_, volume)| !volume.deleting) {
             if let Some(key) = key(volume) {
                 found.entry(key).or_default().push((name, volume));
@@ -195,26 +236,22 @@ impl<'c> Claims<'c> {
         found.values_mut().for_each(|volumes| volumes.sort_by_key(|(name, volume)| (volume.terms.bytes, *name)));
         found
     }
-
-    pub(super) fn spare(&self, class: &'c Sym) -> &[(&'c Sym, &'c Volume)] {
-        let is_spare = |volume: &'c Volume| (volume.claim.is_none() && volume.available).then_some(&volume.class);
-        self.spare.get_or_init(|| self.volumes_by(is_spare)).get(class).map_or(&[], Vec::as_slice)
-    }
-
-    fn reserved_for(&self, key: (&'c Sym, &'c Sym), claim: &Claim, class: &Sym) -> Option<&'c Sym> {
-        let named = |volume: &'c Volume| volume.claim.as_ref().map(|claim| (&claim.namespace, &claim.name));
-        let suits = |volume: &Volume| {
-            let same_claim = volume.claim.as_ref().is_some_and(|named| named.uid.is_none() || named.uid == claim.uid);
-            same_claim && volume.class == *class && volume.terms.holds(&claim.terms)
-        };
-        let volumes = self.reserved.get_or_init(|| self.volumes_by(named)).get(&key)?;
-        volumes.iter().find(|(_, volume)| suits(volume)).map(|(name, _)| *name)
-    }
 }
 
-impl StorageTerms {
-    /// Whether a volume on these terms is large enough, and of the right sort, for a claim.
-    pub(super) fn holds(&self, claim: &Self) -> bool {
-        self.bytes >= claim.bytes && self.block == claim.block && self.attributes_class == claim.attributes_class
+#[cfg(test)]
+mod tests {
+    use crate::testing::{bound_claim, node, object, pod, verdict};
+
+    #[test]
+    fn a_pod_whose_claim_or_volume_is_missing_fits_nowhere() {
+        assert_eq!(verdict([node("n"), pod("p").claiming("c")]), "volume-claim");
+        assert_eq!(verdict([node("n"), bound_claim("c", "gone"), pod("p").claiming("c")]), "volume-claim");
+    }
+
+    #[test]
+    fn an_unbound_claim_that_does_not_wait_for_a_node_blocks_its_pod_unless_it_is_a_manifest() {
+        let claim = || object("PersistentVolumeClaim", "c");
+        assert_eq!(verdict([node("n"), claim().metadata("uid", "1"), pod("p").claiming("c")]), "volume-claim");
+        assert_eq!(verdict([node("n"), claim(), pod("p").claiming("c")]), "fits");
     }
 }

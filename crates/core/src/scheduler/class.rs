@@ -1,37 +1,47 @@
 //! Pods that the scheduler cannot tell apart share a class, whoever owns them.
+//!
+//! Work is done once for each class, so whatever no filter reads must stay out of its key. A StatefulSet's pods differ
+//! in a label and in the names of their claims, and are still one class.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use index_vec::{IndexVec, define_index_type};
 
 use super::claims::{Claims, Storage};
-use super::rules::NodeFilter;
+use super::filters::node::{NodeFilter, NodeFilterId};
 use crate::cluster::Cluster;
 use crate::cluster::intern::Interned;
 use crate::cluster::model::{Pod, SchedulingSpec};
-use crate::cluster::selector::{Identity, SelectorIndex, Term};
+use crate::cluster::pods::PodSet;
+use crate::cluster::selector::{Identity, Labels, SelectorIndex, Term};
+use crate::extensions::Filter;
 use crate::reason::Reason;
 
-pub(crate) type ClassId = usize;
+define_index_type! {
+    pub(crate) struct ClassId = u32;
+}
 
-/// What selectors make of a pod's labels. Labels that none reads, such as a StatefulSet's index, leave no trace.
+/// All that follows from a pod's own labels.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Standing<'c> {
+pub(super) struct LabelEffects<'c> {
     /// Other pods' anti-affinity terms that match it.
     pub(super) repelled_by: Vec<&'c Term>,
     /// Whether it matches all of its own affinity terms.
     pub(super) attracts_itself: bool,
     /// Whether it matches each of its own spread constraints.
     pub(super) counts_itself: Vec<bool>,
+    /// The labels that an embedder's filters read.
+    for_filters: Labels,
 }
 
 pub(crate) struct Class<'c> {
     pub(crate) id: ClassId,
     pub(crate) spec: &'c SchedulingSpec,
-    pub(crate) filter: NodeFilter,
-    pub(super) filter_id: usize,
-    pub(super) standing: Rc<Standing<'c>>,
-    pub(crate) storage: Storage<'c>,
+    pub(crate) node_filter: NodeFilter,
+    pub(super) node_filter_id: NodeFilterId,
+    pub(super) labels: Arc<LabelEffects<'c>>,
+    pub(super) storage: Storage<'c>,
     /// Why it fits nowhere.
     pub(crate) blocked: Option<Reason>,
 }
@@ -42,85 +52,130 @@ impl Class<'_> {
         !self.spec.spread.is_empty() || !self.spec.affinity.is_empty()
     }
 
+    pub(super) fn has_topology_rules(&self) -> bool {
+        self.depends_on_others() || !self.spec.anti_affinity.is_empty() || !self.labels.repelled_by.is_empty()
+    }
+
     /// Whether its own anti-affinity keeps two of it out of one domain of this key.
     pub(crate) fn avoids_itself(&self, key: &str) -> bool {
-        self.spec.anti_affinity.iter().any(|term| term.key.as_str() == key && self.standing.repelled_by.contains(&term))
+        self.spec.anti_affinity.iter().any(|term| term.key.as_str() == key && self.labels.repelled_by.contains(&term))
     }
 }
 
-type ClassKey<'c> = (&'c Interned<SchedulingSpec>, Rc<Standing<'c>>, Storage<'c>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ClassKey<'c> {
+    spec: &'c Interned<SchedulingSpec>,
+    labels: Arc<LabelEffects<'c>>,
+    storage: Storage<'c>,
+}
 
 /// The classes of one planning run, made as their pods are met.
-pub(crate) struct Classes<'c> {
+pub(super) struct Classes<'c> {
     cluster: &'c Cluster,
-    pub(super) claims: Claims<'c>,
-    repellers: SelectorIndex<'c, &'c Term>,
-    all: Vec<Rc<Class<'c>>>,
-    known: HashMap<ClassKey<'c>, ClassId>,
-    without_volumes: HashMap<(&'c Interned<SchedulingSpec>, &'c Interned<Identity>), ClassId>,
-    filters: HashMap<NodeFilter, usize>,
+    filters: &'c [Arc<dyn Filter>],
+    anti_affinity_terms: SelectorIndex<&'c Term>,
+    all: IndexVec<ClassId, Arc<Class<'c>>>,
+    by_key: HashMap<ClassKey<'c>, ClassId>,
+    /// A shortcut for the many pods that have no volumes.
+    by_spec_and_labels: HashMap<(&'c Interned<SchedulingSpec>, &'c Interned<Identity>), ClassId>,
+    node_filters: HashMap<NodeFilter, NodeFilterId>,
 }
 
 impl<'c> Classes<'c> {
-    pub(super) fn new(cluster: &'c Cluster) -> Self {
-        let terms = cluster.pods.by_anti_affinity.keys();
+    pub(super) fn new(cluster: &'c Cluster, pods: PodSet<'c>, filters: &'c [Arc<dyn Filter>]) -> Self {
+        let of_extra_pods = pods.extra().flat_map(|(_, pod)| &pod.spec.anti_affinity);
+        let terms = cluster.pods.by_anti_affinity.keys().chain(of_extra_pods);
         Self {
             cluster,
-            claims: Claims::new(cluster),
-            repellers: SelectorIndex::new(terms.filter_map(|term| Some((term.selector.as_ref()?, term)))),
-            all: Vec::new(),
-            known: HashMap::default(),
-            without_volumes: HashMap::default(),
-            filters: HashMap::default(),
+            filters,
+            anti_affinity_terms: SelectorIndex::new(terms.filter_map(|term| Some((term.selector.as_ref()?, term)))),
+            all: IndexVec::new(),
+            by_key: HashMap::default(),
+            by_spec_and_labels: HashMap::default(),
+            node_filters: HashMap::default(),
         }
     }
 
-    pub(crate) fn of(&mut self, pod: &'c Pod) -> Rc<Class<'c>> {
-        let is_plain = pod.mounts.is_empty() && pod.state().unreadable.is_none();
-        if let Some(id) = self.without_volumes.get(&(&pod.spec, &pod.identity)).filter(|_| is_plain) {
-            return Rc::clone(&self.all[*id]);
-        }
-        let (standing, storage) = (Rc::new(self.standing(pod)), self.claims.storage_of(pod));
-        let key = (&pod.spec, standing, storage);
-        let id = match (self.known.get(&key), &pod.state().unreadable) {
-            (_, Some(cause)) => self.add(key, Some(Reason::Unreadable(cause.clone()))),
-            (Some(id), None) => *id,
-            (None, None) => {
-                let claims = "the pod has a resource claim (DRA), which is not modelled";
-                let unsupported = pod.spec.resource_claims.then(|| Reason::Unsupported(claims.to_owned()));
-                let id = self.add(key.clone(), unsupported.or_else(|| key.2.blocked()));
-                self.known.insert(key, id);
-                id
-            }
+    pub(super) fn of(&mut self, pod: &'c Pod, claims: &Claims<'c>) -> Arc<Class<'c>> {
+        let id = if let Some(cause) = &pod.state().unreadable {
+            self.add(self.key_of(pod, claims), Some(Reason::Unreadable(cause.clone())))
+        } else if !pod.mounts.is_empty() {
+            self.find_or_add(pod, claims)
+        } else if let Some(known) = self.by_spec_and_labels.get(&(&pod.spec, &pod.identity)) {
+            *known
+        } else {
+            let id = self.find_or_add(pod, claims);
+            self.by_spec_and_labels.insert((&pod.spec, &pod.identity), id);
+            id
         };
-        if is_plain {
-            self.without_volumes.insert((&pod.spec, &pod.identity), id);
-        }
-        Rc::clone(&self.all[id])
+        Arc::clone(&self.all[id])
     }
 
-    fn add(&mut self, (spec, standing, storage): ClassKey<'c>, blocked: Option<Reason>) -> ClassId {
-        let filter = NodeFilter {
-            rules: spec.rules.clone(),
-            topologies: storage.topologies.clone(),
-            drivers: storage.drivers.clone(),
+    fn find_or_add(&mut self, pod: &'c Pod, claims: &Claims<'c>) -> ClassId {
+        let key = self.key_of(pod, claims);
+        if let Some(known) = self.by_key.get(&key) {
+            return *known;
+        }
+        let blocked = if pod.spec.resource_claims {
+            Some(Reason::Unsupported("the pod has a resource claim (DRA), which is not modelled".to_owned()))
+        } else {
+            key.storage.blocked()
         };
-        let unused = self.filters.len();
-        let filter_id = *self.filters.entry(filter.clone()).or_insert(unused);
-        let id = self.all.len();
-        self.all.push(Rc::new(Class { id, spec, filter, filter_id, standing, storage, blocked }));
+        let id = self.add(key.clone(), blocked);
+        self.by_key.insert(key, id);
         id
     }
 
-    fn standing(&self, pod: &'c Pod) -> Standing<'c> {
+    fn add(&mut self, ClassKey { spec, labels, storage }: ClassKey<'c>, blocked: Option<Reason>) -> ClassId {
+        let node_filter = NodeFilter {
+            rules: spec.rules.clone(),
+            topologies: storage.topologies.clone(),
+            drivers: storage.drivers.clone(),
+            pod_labels: labels.for_filters.clone(),
+        };
+        let unused = NodeFilterId::new(self.node_filters.len());
+        let node_filter_id = *self.node_filters.entry(node_filter.clone()).or_insert(unused);
+        let id = self.all.next_idx();
+        self.all.push(Arc::new(Class { id, spec, node_filter, node_filter_id, labels, storage, blocked }))
+    }
+
+    fn key_of(&self, pod: &'c Pod, claims: &Claims<'c>) -> ClassKey<'c> {
         let matches = |term: &Term| self.cluster.term_matches(term, &pod.identity);
-        let mut repelled_by: Vec<_> =
-            self.repellers.candidates(&pod.identity.labels).copied().filter(|term| matches(term)).collect();
+        let candidates = self.anti_affinity_terms.candidates(&pod.identity.labels);
+        let mut repelled_by: Vec<_> = candidates.copied().filter(|term| matches(term)).collect();
         repelled_by.sort();
-        Standing {
+        repelled_by.dedup();
+        let is_read = |key: &str| self.filters.iter().any(|filter| filter.pod_label_keys().contains(&key));
+        let labels = LabelEffects {
             repelled_by,
             attracts_itself: pod.spec.affinity.iter().all(matches),
             counts_itself: pod.spec.spread.iter().map(|spread| matches(&spread.term)).collect(),
-        }
+            for_filters: pod.identity.labels.iter().filter(|(key, _)| is_read(key)).cloned().collect(),
+        };
+        ClassKey { spec: &pod.spec, labels: Arc::new(labels), storage: claims.storage_of(pod) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{Object, cluster, pod, scheduler_of};
+
+    fn are_alike(objects: impl IntoIterator<Item = Object>) -> bool {
+        let cluster = cluster(objects);
+        let mut scheduler = scheduler_of(&cluster);
+        let [a, b] = ["a", "b"].map(|name| scheduler.class_of(cluster.pods.find("default", name).unwrap()).id);
+        a == b
+    }
+
+    #[test]
+    fn a_label_splits_a_class_only_if_some_pod_selects_by_it() {
+        let numbered = || [pod("a").label("index", "0"), pod("b").label("index", "1")];
+        assert!(are_alike(numbered()));
+        assert!(!are_alike(numbered().into_iter().chain([pod("shy").avoiding("index", "0", "zone")])));
+    }
+
+    #[test]
+    fn requests_split_a_class() {
+        assert!(!are_alike([pod("a").cpu("1"), pod("b").cpu("2")]));
     }
 }

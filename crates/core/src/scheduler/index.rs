@@ -1,156 +1,185 @@
 //! The inverted index from labels to nodes. A key is indexed when a pod first asks about it.
 
 use foldhash::HashMap;
+use index_vec::{IndexVec, define_index_type};
 
-use super::room::CapacityTree;
-use super::site::NodeShape;
-use super::trial::{NodeId, Scheduler, ShapeId};
+use super::capacity::{CapacityTree, FreeCapacity};
+use super::shape::{NodeShape, ShapeId};
+use super::snapshot::NodeId;
 use crate::cluster::intern::Sym;
-use crate::cluster::selector::{Requirement, UNKNOWN_VALUE};
+use crate::cluster::selector::UNKNOWN_VALUE;
 
-pub(super) type ColumnId = usize;
+define_index_type! {
+    /// A label key, or no key at all, for which every node has the same value.
+    pub(super) struct KeyId = u32;
+}
+
+define_index_type! {
+    /// One of a key's values.
+    pub(crate) struct ValueId = u32;
+}
+
+const UNKNOWN: ValueId = ValueId::from_raw_unchecked(0);
 
 /// The nodes that share one value of a label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Domain {
-    Shared(u32),
+    Shared(ValueId),
     /// A forecast node whose value is unknown is taken to be alone with it.
-    Own(u32),
+    Own(NodeId),
 }
 
-/// One label's value on each site, as a number.
-struct Column {
-    /// `None` is the column in which all sites have one value.
-    key: Option<Sym>,
-    values: HashMap<Sym, u32>,
-    of_site: Vec<Option<u32>>,
-}
-
-/// Value 0 is the unknown one, and the one value of the keyless column.
-impl Column {
-    fn push(&mut self, site: &NodeShape<'_>) {
-        let unused = self.values.len() as u32;
-        let value = self.key.as_ref().map_or(Some(&*UNKNOWN_VALUE), |key| site.attributes.labels.get(key));
-        self.of_site.push(value.map(|value| match self.values.get(value) {
-            Some(known) => *known,
-            None => *self.values.entry(value.clone()).or_insert(unused),
-        }));
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Columns {
-    all: Vec<Column>,
-    by_key: HashMap<Option<Sym>, ColumnId>,
-}
-
-impl Columns {
-    pub(super) fn of(&mut self, key: Option<&Sym>, sites: &[NodeShape<'_>]) -> ColumnId {
-        *self.by_key.entry(key.cloned()).or_insert_with(|| {
-            let values = [(UNKNOWN_VALUE.clone(), 0)].into_iter().collect();
-            let mut column = Column { key: key.cloned(), values, of_site: Vec::with_capacity(sites.len()) };
-            sites.iter().for_each(|site| column.push(site));
-            self.all.push(column);
-            self.all.len() - 1
-        })
-    }
-
-    pub(super) fn add_site(&mut self, site: &NodeShape<'_>) {
-        self.all.iter_mut().for_each(|column| column.push(site));
-    }
-
-    pub(super) fn domain(&self, column: ColumnId, site: ShapeId, slot: NodeId) -> Option<Domain> {
-        self.all[column].of_site[site]
-            .map(|value| if value == 0 { Domain::Own(slot as u32) } else { Domain::Shared(value) })
-    }
-
-    fn value(&self, column: ColumnId, site: ShapeId) -> Option<usize> {
-        self.all[column].of_site[site].map(|value| value as usize)
-    }
+/// The nodes that have one label. Without a value, no node has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct ListId {
+    key: KeyId,
+    value: Option<ValueId>,
 }
 
 /// The nodes that have one label, in the order in which pods try them.
 #[derive(Default)]
-struct Lane {
-    slots: Vec<NodeId>,
-    rooms: Option<CapacityTree>,
+struct NodeList {
+    nodes: Vec<NodeId>,
+    /// Made when a pod first looks for room in the list.
+    tree: Option<CapacityTree>,
 }
 
-/// A column and a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct LaneId(ColumnId, usize);
+struct Key {
+    name: Option<Sym>,
+    values: HashMap<Sym, ValueId>,
+    value_of: IndexVec<ShapeId, Option<ValueId>>,
+    lists: IndexVec<ValueId, NodeList>,
+    position_in_list: IndexVec<NodeId, u32>,
+}
 
-/// The lanes of one column, by value, and each slot's position in its lane.
+impl Key {
+    fn add_shape(&mut self, shape: &NodeShape<'_>) {
+        let value = match &self.name {
+            Some(name) => shape.attributes.labels.get(name),
+            None => Some(&*UNKNOWN_VALUE),
+        };
+        let unused = ValueId::new(self.values.len());
+        let id = value.map(|value| match self.values.get(value) {
+            Some(known) => *known,
+            None => *self.values.entry(value.clone()).or_insert(unused),
+        });
+        self.value_of.push(id);
+    }
+
+    /// Returns the list that the node has joined, if it has the label.
+    fn push_node(&mut self, node: NodeId, shape: ShapeId) -> Option<&mut NodeList> {
+        let value = self.value_of[shape]?;
+        if self.lists.len() <= value.index() {
+            self.lists.raw.resize_with(value.index() + 1, NodeList::default);
+        }
+        if self.position_in_list.len() <= node.index() {
+            self.position_in_list.resize(node.index() + 1, 0);
+        }
+        let list = &mut self.lists[value];
+        self.position_in_list[node] = list.nodes.len() as u32;
+        list.nodes.push(node);
+        Some(list)
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Lanes {
-    by_value: Vec<Lane>,
-    position: Vec<usize>,
+pub(super) struct LabelIndex {
+    keys: IndexVec<KeyId, Key>,
+    by_name: HashMap<Option<Sym>, KeyId>,
+    /// The keys whose lists have been made, and so must be kept up.
+    listed: Vec<KeyId>,
 }
 
-impl Lanes {
-    fn push(&mut self, slot: NodeId, value: usize) -> &mut Lane {
-        self.by_value.resize_with(self.by_value.len().max(value + 1), Lane::default);
-        self.position.resize(self.position.len().max(slot + 1), 0);
-        let lane = &mut self.by_value[value];
-        self.position[slot] = lane.slots.len();
-        lane.slots.push(slot);
-        lane
-    }
-}
-
-impl Scheduler<'_> {
-    fn lane_of(&mut self, label: Option<(&Sym, &Sym)>) -> LaneId {
-        let column = self.columns.of(label.map(|(key, _)| key), &self.sites);
-        if !self.lanes.iter().any(|(known, _)| *known == column) {
-            let mut lanes = Lanes::default();
-            for &slot in &self.order {
-                self.columns.value(column, self.slots[slot].site).map(|value| lanes.push(slot, value));
-            }
-            self.lanes.push((column, lanes));
-        }
-        let value = label.map_or(Some(&0), |(_, value)| self.columns.all[column].values.get(value));
-        LaneId(column, value.map_or(usize::MAX, |value| *value as usize))
+impl LabelIndex {
+    pub(super) fn key(&mut self, name: Option<&Sym>, shapes: &IndexVec<ShapeId, NodeShape<'_>>) -> KeyId {
+        *self.by_name.entry(name.cloned()).or_insert_with(|| {
+            let mut key = Key {
+                name: name.cloned(),
+                values: [(UNKNOWN_VALUE.clone(), UNKNOWN)].into_iter().collect(),
+                value_of: IndexVec::with_capacity(shapes.len()),
+                lists: IndexVec::new(),
+                position_in_list: IndexVec::new(),
+            };
+            shapes.iter().for_each(|shape| key.add_shape(shape));
+            self.keys.push(key)
+        })
     }
 
-    /// The shortest lane that has every node which meets these requirements.
-    pub(super) fn narrowest<'r>(&mut self, musts: impl Iterator<Item = &'r Requirement>) -> LaneId {
-        let lanes: Vec<_> = musts.filter_map(Requirement::pair).map(|label| self.lane_of(Some(label))).collect();
-        lanes.into_iter().min_by_key(|lane| self.members(*lane).len()).unwrap_or_else(|| self.lane_of(None))
+    pub(super) fn add_shape(&mut self, shape: &NodeShape<'_>) {
+        self.keys.iter_mut().for_each(|key| key.add_shape(shape));
     }
 
-    /// Whether a site has the label of a lane.
-    pub(super) fn is_in_lane(&self, LaneId(column, value): LaneId, site: ShapeId) -> bool {
-        self.columns.value(column, site) == Some(value)
+    pub(super) fn has_key(&self, key: KeyId, shape: ShapeId) -> bool {
+        self.keys[key].value_of[shape].is_some()
     }
 
-    pub(super) fn members(&self, LaneId(column, value): LaneId) -> &[NodeId] {
-        let lanes = self.lanes.iter().find(|(known, _)| *known == column);
-        lanes.and_then(|(_, lanes)| lanes.by_value.get(value)).map_or(&[], |lane| &lane.slots)
+    pub(super) fn domain(&self, key: KeyId, shape: ShapeId, node: NodeId) -> Option<Domain> {
+        let value = self.keys[key].value_of[shape]?;
+        Some(if value == UNKNOWN { Domain::Own(node) } else { Domain::Shared(value) })
     }
 
-    pub(super) fn rooms(&mut self, LaneId(column, value): LaneId) -> Option<&CapacityTree> {
-        let lane = self.lanes.iter_mut().find(|(known, _)| *known == column)?.1.by_value.get_mut(value)?;
-        Some(
-            lane.rooms.get_or_insert_with(|| CapacityTree::new(lane.slots.iter().map(|slot| self.slots[*slot].room()))),
-        )
-    }
-
-    pub(super) fn index_new_slot(&mut self, slot: NodeId) {
-        for (column, lanes) in &mut self.lanes {
-            if let Some(value) = self.columns.value(*column, self.slots[slot].site)
-                && let Some(rooms) = &mut lanes.push(slot, value).rooms
-            {
-                rooms.push(self.slots[slot].room());
+    /// Sorts the nodes into a key's lists, unless that has been done.
+    pub(super) fn make_lists(&mut self, key: KeyId, nodes: impl Iterator<Item = (NodeId, ShapeId)>) {
+        if !self.listed.contains(&key) {
+            self.listed.push(key);
+            for (node, shape) in nodes {
+                self.keys[key].push_node(node, shape);
             }
         }
     }
 
-    pub(super) fn reindex_room(&mut self, slot: NodeId) {
-        for (column, lanes) in &mut self.lanes {
-            if let Some(value) = self.columns.value(*column, self.slots[slot].site)
-                && let Some(rooms) = &mut lanes.by_value[value].rooms
+    pub(super) fn forget_lists(&mut self) {
+        for key in self.listed.drain(..) {
+            self.keys[key].lists.clear();
+        }
+    }
+
+    pub(super) fn list(&self, key: KeyId, value: Option<&Sym>) -> ListId {
+        ListId { key, value: value.map_or(Some(UNKNOWN), |value| self.keys[key].values.get(value).copied()) }
+    }
+
+    /// Whether a node of this shape would be in the list.
+    pub(super) fn belongs_in(&self, list: ListId, shape: ShapeId) -> bool {
+        list.value.is_some() && self.keys[list.key].value_of[shape] == list.value
+    }
+
+    pub(super) fn nodes(&self, ListId { key, value }: ListId) -> &[NodeId] {
+        value.and_then(|value| self.keys[key].lists.get(value)).map_or(&[], |list| &list.nodes)
+    }
+
+    pub(super) fn tree(&mut self, list: ListId, capacity: impl Fn(NodeId) -> FreeCapacity) -> Option<&CapacityTree> {
+        let NodeList { nodes, tree } = self.keys[list.key].lists.get_mut(list.value?)?;
+        Some(tree.get_or_insert_with(|| CapacityTree::new(nodes.iter().map(|node| capacity(*node)))))
+    }
+
+    pub(super) fn push_node(&mut self, node: NodeId, shape: ShapeId, capacity: FreeCapacity) {
+        for key in &self.listed {
+            if let Some(NodeList { tree: Some(tree), .. }) = self.keys[*key].push_node(node, shape) {
+                tree.push(capacity);
+            }
+        }
+    }
+
+    /// Takes the newest node, which has this shape, out of its lists.
+    pub(super) fn pop_node(&mut self, shape: ShapeId) {
+        for key in &self.listed {
+            let key = &mut self.keys[*key];
+            let Some(value) = key.value_of[shape] else { continue };
+            let list = &mut key.lists[value];
+            list.nodes.pop();
+            if let Some(tree) = &mut list.tree {
+                tree.pop();
+            }
+        }
+    }
+
+    pub(super) fn set_capacity(&mut self, node: NodeId, shape: ShapeId, capacity: FreeCapacity) {
+        for key in &self.listed {
+            let key = &mut self.keys[*key];
+            if let Some(value) = key.value_of[shape]
+                && let Some(tree) = &mut key.lists[value].tree
             {
-                rooms.set(lanes.position[slot], self.slots[slot].room());
+                tree.set(key.position_in_list[node] as usize, capacity);
             }
         }
     }

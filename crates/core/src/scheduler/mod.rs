@@ -1,24 +1,303 @@
-//! kube-scheduler's filters, over a scratch layer in which pods can be placed.
+//! kube-scheduler's filters, over a scratch copy of the cluster in which pods can be placed and moved.
+//!
+//! Planning, explaining and draining all ask [`Scheduler::check`], so they cannot disagree on what fits. Any change
+//! can be tried inside a [`fork`](Scheduler::fork) and taken back, at a cost in proportion to what changed.
 
-mod check;
+mod capacity;
 mod claims;
 mod class;
+mod error;
+mod filters;
 mod index;
-mod neighbours;
-mod room;
-mod rules;
+mod nominees;
 mod scope;
 mod search;
-mod site;
-mod tally;
-mod trial;
-mod verdict;
-mod volumes;
-mod wording;
+mod shape;
+mod snapshot;
+mod topology;
 
-pub(crate) use self::check::Target;
+use std::sync::Arc;
+
+pub(crate) use self::capacity::{CapacityTree, FreeCapacity};
+use self::claims::Claims;
+use self::class::Classes;
 pub(crate) use self::class::{Class, ClassId};
-pub(crate) use self::room::{CapacityTree, FreeCapacity};
+use self::error::FilterError;
+use self::filters::node::NodeVerdicts;
+use self::filters::volume_binding::{Binding, ClaimKey, VolumeBinder};
+use self::filters::volume_limits::AttachedVolumes;
+use self::filters::{affinity, experience, ports, resources, spread, volume_restrictions};
+pub(crate) use self::nominees::Nominees;
 pub(crate) use self::search::Search;
-pub(crate) use self::site::{Assume, EmptyNode, Forecast, NodeShape, Stopped};
-pub(crate) use self::trial::{NodeId, Scheduler, ShapeId};
+pub(crate) use self::shape::{Assume, EmptyNode, Forecast, NodeShape, ShapeId, Stopped};
+use self::snapshot::Place;
+pub(crate) use self::snapshot::{NodeId, Snapshot, Target};
+use self::topology::Topology;
+use crate::cluster::Cluster;
+use crate::cluster::pods::{PodId, PodSet};
+use crate::extensions::Filter;
+use crate::reason::Reason;
+use crate::undo::UndoLog;
+
+pub(crate) struct Scheduler<'c> {
+    snapshot: Snapshot<'c>,
+    claims: Claims<'c>,
+    classes: Classes<'c>,
+    verdicts: NodeVerdicts<'c>,
+    topology: Topology<'c>,
+    binder: VolumeBinder<'c>,
+    attached: AttachedVolumes<'c>,
+    log: UndoLog<Undo<'c>>,
+}
+
+/// What it takes to undo one change.
+enum Undo<'c> {
+    RemoveLastNode,
+    MoveBack(PodId, Option<Place>),
+    SetOpen(NodeId, bool),
+    SetDraining(NodeId, bool),
+    SetOrder(Vec<NodeId>),
+    SetBinding(ClaimKey<'c>, Option<Binding<'c>>),
+}
+
+impl<'c> Scheduler<'c> {
+    /// Starts with these registered nodes, each with the pods that are bound to it. Their ids are their positions.
+    pub(crate) fn new(
+        cluster: &'c Cluster,
+        pods: PodSet<'c>,
+        filters: &'c [Arc<dyn Filter>],
+        nodes: Vec<NodeShape<'c>>,
+    ) -> Self {
+        Self {
+            snapshot: Snapshot::new(cluster, pods, nodes),
+            claims: Claims::new(cluster),
+            classes: Classes::new(cluster, pods, filters),
+            verdicts: NodeVerdicts::new(filters),
+            topology: Topology::default(),
+            binder: VolumeBinder::default(),
+            attached: AttachedVolumes::default(),
+            log: UndoLog::default(),
+        }
+    }
+
+    /// The nodes, and where each pod is now.
+    pub(crate) fn snapshot(&self) -> &Snapshot<'c> {
+        &self.snapshot
+    }
+
+    pub(crate) fn class_of(&mut self, pod: PodId) -> Arc<Class<'c>> {
+        self.classes.of(self.snapshot.pod(pod), &self.claims)
+    }
+
+    /// Runs every filter.
+    pub(crate) fn check(
+        &mut self,
+        class: &Class<'c>,
+        pod: PodId,
+        target: Target,
+        assume: Assume,
+    ) -> Result<(), FilterError<'c>> {
+        self.check_alone(class, pod, target, assume)?;
+        if !class.has_topology_rules() {
+            return Ok(());
+        }
+        let counts = self.topology.of_class(class, &mut self.snapshot);
+        spread::check(class, &counts, target, &self.topology, &self.snapshot)?;
+        affinity::check(class, &counts, target, &self.topology, &self.snapshot)
+    }
+
+    /// Runs all but spread and affinity. For a template, only a claim can change this answer as pods are placed.
+    pub(crate) fn check_alone(
+        &mut self,
+        class: &Class<'c>,
+        id: PodId,
+        target: Target,
+        assume: Assume,
+    ) -> Result<(), FilterError<'c>> {
+        let snapshot = &self.snapshot;
+        if class.blocked.is_some() {
+            return Err(FilterError::Blocked);
+        }
+        if !self.verdicts.admits(class, target.shape, assume, snapshot) {
+            return Err(FilterError::Node);
+        }
+        resources::check(class, target, assume, snapshot)?;
+        ports::check(class, target, snapshot)?;
+        let pod = snapshot.pod(id);
+        if !pod.mounts.is_empty() {
+            volume_restrictions::check(class, id, target, snapshot)?;
+            self.attached.check(pod, target, &self.claims, snapshot)?;
+            self.binder.choose(class, pod, target, &self.claims, snapshot).ok_or(FilterError::Binding)?;
+        }
+        experience::check(class, pod, target, snapshot)
+    }
+
+    /// Why the pod does not fit, in words. `None` if it fits.
+    pub(crate) fn refusal(&mut self, class: &Class<'c>, pod: PodId, target: Target, assume: Assume) -> Option<Reason> {
+        let error = self.check(class, pod, target, assume).err()?;
+        let shape = self.snapshot.shape(target.shape);
+        match error {
+            FilterError::Node => self.verdicts.reason(class, shape, assume),
+            FilterError::Resources => resources::reason(class, target, assume, &self.snapshot),
+            FilterError::EmptyNode => experience::reason(self.snapshot.pod(pod), shape, self.snapshot.cluster()),
+            error => error.into_reason(class),
+        }
+    }
+
+    /// Adds a template. It is no node, and counts for nothing, until [`add_node`](Self::add_node) launches it.
+    pub(crate) fn add_shape(&mut self, shape: NodeShape<'c>) -> ShapeId {
+        // Counters that are already filled do not watch for this template's DaemonSet pods.
+        self.topology = Topology::default();
+        self.snapshot.add_shape(shape)
+    }
+
+    pub(crate) fn add_node(&mut self, shape: ShapeId) -> NodeId {
+        let node = self.snapshot.add_node(shape);
+        self.topology.count_node(node, 1, &self.snapshot);
+        self.log.push(Undo::RemoveLastNode);
+        node
+    }
+
+    /// Puts a pod where it has been found to fit, and binds its claims.
+    pub(crate) fn place(&mut self, class: &Class<'c>, id: PodId, node: NodeId) {
+        self.release_claims(id);
+        let bindings = self.binder.bindings_for(class, id, node, &self.claims, &self.snapshot);
+        self.shift(id, Some(node));
+        for (claim, binding) in bindings {
+            let earlier = self.binder.set(claim, Some(binding));
+            self.log.push(Undo::SetBinding(claim, earlier));
+        }
+    }
+
+    /// Moves a pod to a node or off all nodes, without asking whether it fits.
+    pub(crate) fn move_pod(&mut self, id: PodId, to: Option<NodeId>) {
+        self.release_claims(id);
+        self.shift(id, to);
+    }
+
+    /// Offers pods to a node, or stops doing so. It counts for spread and affinity either way.
+    pub(crate) fn set_open(&mut self, node: NodeId, is_open: bool) {
+        let was_open = self.snapshot.set_open(node, is_open);
+        self.log.push(Undo::SetOpen(node, was_open));
+    }
+
+    /// Gives a node the taint of one that is being removed. It stays a domain for most spreads, which is how the
+    /// scheduler sees it during a drain.
+    pub(crate) fn start_draining(&mut self, node: NodeId) {
+        let was_draining = self.topology.set_draining(node, true, &mut self.snapshot);
+        self.log.push(Undo::SetDraining(node, was_draining));
+        self.set_open(node, false);
+    }
+
+    /// Sets the order in which pods try the nodes, all of which it must list.
+    pub(crate) fn reorder(&mut self, order: Vec<NodeId>) {
+        let earlier = self.snapshot.reorder(order);
+        self.log.push(Undo::SetOrder(earlier));
+    }
+
+    /// Starts a set of changes that can be taken back. Forks nest.
+    pub(crate) fn fork(&mut self) {
+        self.log.fork();
+    }
+
+    /// Keeps the changes of the latest fork. An outer fork can still take them back.
+    pub(crate) fn commit(&mut self) {
+        self.log.commit();
+    }
+
+    /// Takes back the changes of the latest fork.
+    pub(crate) fn revert(&mut self) {
+        for undo in self.log.revert() {
+            match undo {
+                Undo::RemoveLastNode => self.remove_last_node(),
+                Undo::MoveBack(pod, place) => _ = self.move_to(pod, place),
+                Undo::SetOpen(node, is_open) => _ = self.snapshot.set_open(node, is_open),
+                Undo::SetDraining(node, is) => _ = self.topology.set_draining(node, is, &mut self.snapshot),
+                Undo::SetOrder(order) => _ = self.snapshot.reorder(order),
+                Undo::SetBinding(claim, binding) => _ = self.binder.set(claim, binding),
+            }
+        }
+    }
+
+    fn remove_last_node(&mut self) {
+        let node = self.snapshot.last_node();
+        self.topology.count_node(node, -1, &self.snapshot);
+        self.attached.forget(node);
+        self.snapshot.remove_last_node();
+    }
+
+    fn release_claims(&mut self, id: PodId) {
+        for claim in self.binder.bound_by(id, self.snapshot.pod(id)) {
+            let earlier = self.binder.set(claim, None);
+            self.log.push(Undo::SetBinding(claim, earlier));
+        }
+    }
+
+    fn shift(&mut self, id: PodId, to: Option<NodeId>) {
+        let from = self.move_to(id, to.map(Place::last_on));
+        self.log.push(Undo::MoveBack(id, from));
+    }
+
+    /// Moves a pod and keeps the counters true. Returns where it was.
+    fn move_to(&mut self, id: PodId, to: Option<Place>) -> Option<Place> {
+        let pod = self.snapshot.pod(id);
+        let from = self.snapshot.move_pod(id, to);
+        for (place, change) in [(from, -1), (to, 1)] {
+            let Some(Place { node, .. }) = place else { continue };
+            self.topology.count_pod(pod, node, change, &self.snapshot);
+            if !pod.mounts.is_empty() {
+                self.attached.forget(node);
+            }
+        }
+        from
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{cluster, node, pod, scheduler_of};
+
+    fn node_of(scheduler: &Scheduler<'_>, pod: PodId) -> Option<usize> {
+        scheduler.snapshot().node_of(pod).map(NodeId::index)
+    }
+
+    #[test]
+    fn a_revert_takes_back_what_an_inner_fork_committed() {
+        let cluster = cluster([node("a"), node("b"), pod("web").cpu("2").on("a")]);
+        let mut scheduler = scheduler_of(&cluster);
+        let web = cluster.pods.find("default", "web").unwrap();
+        scheduler.fork();
+        scheduler.fork();
+        scheduler.move_pod(web, Some(NodeId::new(1)));
+        scheduler.commit();
+        assert_eq!(node_of(&scheduler, web), Some(1));
+
+        scheduler.revert();
+        assert_eq!(node_of(&scheduler, web), Some(0));
+        assert_eq!(Vec::from_iter(scheduler.snapshot().nodes().map(|(_, node)| node.free().cpu())), [0, 2000]);
+    }
+
+    #[test]
+    fn a_reverted_node_is_no_longer_a_domain_of_a_spread() {
+        let spread = json!([{ "topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule",
+                              "labelSelector": { "matchLabels": { "app": "app" } } }]);
+        let waiting = pod("waiting").spec(json!({ "topologySpreadConstraints": spread }));
+        let elsewhere = cluster([node("b").label("zone", "b")]);
+        let cluster = cluster([node("a").label("zone", "a"), pod("running").on("a"), waiting]);
+        let mut scheduler = scheduler_of(&cluster);
+        let ((_, name), other) = elsewhere.nodes.iter().next().unwrap();
+        let shape = scheduler.add_shape(NodeShape::real(&elsewhere, name, other));
+        let waiting = cluster.pods.find("default", "waiting").unwrap();
+        let class = scheduler.class_of(waiting);
+        let first = scheduler.snapshot().target(NodeId::new(0));
+
+        scheduler.fork();
+        scheduler.add_node(shape);
+        assert!(scheduler.check(&class, waiting, first, Assume::Worst).is_err());
+        scheduler.revert();
+        assert!(scheduler.check(&class, waiting, first, Assume::Worst).is_ok());
+    }
+}

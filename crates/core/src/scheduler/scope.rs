@@ -1,105 +1,97 @@
 //! The nodes, and so the domains, over which a pod spreads.
 
-use std::sync::LazyLock;
-
 use foldhash::HashMap;
 
-use super::index::{ColumnId, Domain, LaneId};
-use super::tally::adjust;
-use super::trial::{NodeId, Scheduler, ShapeId};
-use crate::cluster::intern::{Interned, Sym};
-use crate::cluster::model::{NodeRules, NodeTaint, SchedulingSpec, Spread};
-use crate::node_spec::Effect;
-use crate::well_known::TO_BE_DELETED;
+use super::index::{Domain, KeyId, ListId};
+use super::shape::ShapeId;
+use super::snapshot::{NodeId, Snapshot};
+use crate::cluster::intern::Interned;
+use crate::cluster::model::{NodeRules, SchedulingSpec, Spread};
+use crate::cluster::rules::REMOVAL_TAINT;
 
-pub(super) static DRAINING: LazyLock<NodeTaint> =
-    LazyLock::new(|| NodeTaint { key: Sym::of(TO_BE_DELETED), value: Sym::of("0"), effect: Effect::NoSchedule });
-
-pub(super) type ScopeId = usize;
-
+/// What decides which nodes count. Most spread constraints of a cluster share one.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct ScopeKey<'c> {
-    column: ColumnId,
+    key: KeyId,
     /// A node counts only if it has the keys of all the pod's constraints.
-    required: Vec<ColumnId>,
+    required_keys: Vec<KeyId>,
+    /// With `nodeAffinityPolicy: Honor`.
     selected_by: Option<&'c Interned<NodeRules>>,
+    /// With `nodeTaintsPolicy: Honor`.
     tolerated_by: Option<&'c Interned<NodeRules>>,
+}
+
+impl<'c> ScopeKey<'c> {
+    pub(super) fn new(spec: &'c SchedulingSpec, spread: &Spread, snapshot: &mut Snapshot<'c>) -> Self {
+        let selects = spec.rules.affinity.is_some() || !spec.rules.selector.0.is_empty();
+        Self {
+            key: snapshot.index_key(&spread.term.key),
+            required_keys: spec.spread.iter().map(|each| snapshot.index_key(&each.term.key)).collect(),
+            selected_by: (spread.honors_affinity && selects).then_some(&spec.rules),
+            tolerated_by: spread.honors_taints.then_some(&spec.rules),
+        }
+    }
 }
 
 pub(super) struct Scope<'c> {
     key: ScopeKey<'c>,
-    lane: LaneId,
-    /// How much of the lane has been counted.
-    seen: usize,
-    /// How many nodes each domain has.
-    nodes: HashMap<Domain, u32>,
+    /// A list that has all of its nodes, and perhaps others.
+    list: ListId,
+    nodes_by_domain: HashMap<Domain, u32>,
 }
 
-impl<'c> Scheduler<'c> {
-    pub(super) fn scope(&mut self, spec: &'c SchedulingSpec, spread: &Spread) -> ScopeId {
-        let key = ScopeKey {
-            column: self.columns.of(Some(&spread.term.key), &self.sites),
-            required: spec.spread.iter().map(|each| self.columns.of(Some(&each.term.key), &self.sites)).collect(),
-            selected_by: Some(&spec.rules)
-                .filter(|rules| spread.honors_affinity && (rules.affinity.is_some() || !rules.selector.0.is_empty())),
-            tolerated_by: Some(&spec.rules).filter(|_| spread.honors_taints),
-        };
-        if let Some(known) = self.tallies.known_scopes.get(&key) {
-            return *known;
+impl<'c> Scope<'c> {
+    pub(super) fn new(key: ScopeKey<'c>, snapshot: &mut Snapshot<'c>) -> Self {
+        let list = snapshot.shortest_list(key.selected_by.into_iter().flat_map(|rules| rules.musts()));
+        let mut scope = Self { key, list, nodes_by_domain: HashMap::default() };
+        for node in snapshot.index().nodes(list) {
+            scope.count_node(*node, 1, snapshot);
         }
-        let lane = self.narrowest(key.selected_by.into_iter().flat_map(|rules| rules.musts()));
-        self.tallies.known_scopes.insert(key.clone(), self.tallies.scopes.len());
-        self.tallies.scopes.push(Scope { key, lane, seen: 0, nodes: HashMap::default() });
-        self.tallies.scopes.len() - 1
+        scope
     }
 
-    pub(super) fn site_in_scope(&self, scope: ScopeId, id: ShapeId) -> bool {
-        let (key, site) = (&self.tallies.scopes[scope].key, &self.sites[id]);
-        key.required.iter().all(|column| self.columns.domain(*column, id, 0).is_some())
-            && key.selected_by.is_none_or(|rules| rules.select(&site.name, &site.attributes.labels).is_ok())
-            && key.tolerated_by.is_none_or(|rules| rules.untolerated(&site.attributes.taints).is_none())
+    pub(super) fn domains(&self) -> usize {
+        self.nodes_by_domain.len()
     }
 
-    pub(super) fn slot_in_scope(&self, scope: ScopeId, slot: NodeId) -> bool {
-        let shuns_drains =
-            || self.tallies.scopes[scope].key.tolerated_by.is_some_and(|rules| !rules.tolerates(&DRAINING));
-        !(self.slots[slot].draining && shuns_drains()) && self.site_in_scope(scope, self.slots[slot].site)
+    pub(super) fn has(&self, domain: Domain) -> bool {
+        self.nodes_by_domain.contains_key(&domain)
     }
 
-    /// The domains of a scope, with the nodes added since it was last asked.
-    pub(super) fn domains(&mut self, scope: ScopeId) -> &HashMap<Domain, u32> {
-        let Scope { lane, seen, .. } = self.tallies.scopes[scope];
-        let end = self.members(lane).len();
-        for position in seen..end {
-            self.count_node(scope, self.members(lane)[position], 1);
-        }
-        self.tallies.scopes[scope].seen = end;
-        &self.tallies.scopes[scope].nodes
+    /// Whether a node leaves the scope when it is tainted for removal.
+    pub(super) fn shuns_drains(&self) -> bool {
+        self.key.tolerated_by.is_some_and(|rules| !rules.tolerates(&REMOVAL_TAINT))
     }
 
-    fn count_node(&mut self, scope: ScopeId, slot: NodeId, by: i32) {
-        let domain = self.columns.domain(self.tallies.scopes[scope].key.column, self.slots[slot].site, slot);
-        if let Some(domain) = domain.filter(|_| self.slot_in_scope(scope, slot)) {
-            adjust(&mut self.tallies.scopes[scope].nodes, domain, by);
-        }
+    pub(super) fn takes_shape(&self, id: ShapeId, snapshot: &Snapshot<'_>) -> bool {
+        let shape = snapshot.shape(id);
+        self.key.required_keys.iter().all(|key| snapshot.index().has_key(*key, id))
+            && self.key.selected_by.is_none_or(|rules| rules.selects(&shape.name, &shape.attributes.labels))
+            && self.key.tolerated_by.is_none_or(|rules| rules.untolerated(&shape.attributes.taints).is_none())
     }
 
-    /// Gives a node the taint of one that is being removed, or takes it back. It stays a domain for most spreads,
-    /// which is how the scheduler sees it during a drain.
-    pub(crate) fn set_draining(&mut self, slot: NodeId, draining: bool) {
-        let affected =
-            (0..self.tallies.scopes.len()).filter(|scope| self.tallies.scopes[*scope].key.tolerated_by.is_some());
-        let scopes: Vec<ScopeId> = affected.collect();
-        let residents: Vec<_> =
-            if scopes.is_empty() { Vec::new() } else { self.residents(self.target(slot)).collect() };
-        for &scope in &scopes {
-            self.domains(scope);
-        }
-        for by in [-1, 1] {
-            residents.iter().for_each(|pod| self.count_pod(pod, slot, by));
-            scopes.iter().for_each(|scope| self.count_node(*scope, slot, by));
-            self.slots[slot].draining = draining;
-        }
-        self.set_open(slot, !draining);
+    pub(super) fn takes_node(&self, node: NodeId, snapshot: &Snapshot<'_>) -> bool {
+        let node = snapshot.node(node);
+        !(node.is_draining() && self.shuns_drains()) && self.takes_shape(node.shape(), snapshot)
     }
+
+    pub(super) fn count_node(&mut self, node: NodeId, change: i32, snapshot: &Snapshot<'_>) {
+        if snapshot.index().belongs_in(self.list, snapshot.node(node).shape())
+            && self.takes_node(node, snapshot)
+            && let Some(domain) = snapshot.domain(self.key.key, snapshot.target(node))
+        {
+            add_to_count(&mut self.nodes_by_domain, domain, change);
+        }
+    }
+}
+
+/// Changes a count, and drops it at zero. Returns the new count.
+pub(super) fn add_to_count(counts: &mut HashMap<Domain, u32>, domain: Domain, change: i32) -> u32 {
+    let entry = counts.entry(domain).or_default();
+    let count = entry.saturating_add_signed(change);
+    *entry = count;
+    if count == 0 {
+        counts.remove(&domain);
+    }
+    count
 }

@@ -1,127 +1,189 @@
 //! First fit for a run of pods of one class, in time that is linear in pods plus nodes.
 //!
-//! While the run lasts nodes only fill, so a node that refused once is not asked again. Spread is the exception:
-//! such a node waits in its domain's queue until the emptiest domain has caught up.
+//! While the run lasts nodes only fill, so a node that refused once is not asked again. Spread is the exception: a
+//! node in a full domain takes pods again once the emptiest domain has caught up. Such a node waits in its domain's
+//! queue, and the queue sleeps until then.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
+use index_vec::{IndexVec, define_index_type};
 
-use super::check::{FilterError, Skew};
-use super::class::Class;
-use super::index::{Domain, LaneId};
-use super::site::Assume;
-use super::trial::{NodeId, Scheduler};
+use super::error::{FilterError, Skew};
+use super::filters::spread;
+use super::index::{Domain, ListId};
+use super::{Assume, Class, NodeId, Scheduler, ShapeId};
 use crate::cluster::pods::PodId;
+
+define_index_type! {
+    struct QueueId = u32;
+}
 
 type MinHeap<T> = BinaryHeap<Reverse<T>>;
 
-/// Positions in the lane that one domain of one constraint holds up.
+/// The nodes that one domain of one constraint holds up, as positions in the list.
 struct Queue {
-    cause: (usize, Domain),
+    constraint: usize,
+    domain: Domain,
     positions: MinHeap<usize>,
 }
 
 pub(crate) struct Search {
-    lane: LaneId,
-    /// Every node before this has refused, or is in a queue.
+    list: ListId,
+    /// Every node before this position has refused, or is in a queue.
     cursor: usize,
-    queues: Vec<Queue>,
-    by_cause: HashMap<(usize, Domain), usize>,
-    /// For each constraint, queues by the floor that they wait for. A queue that has nodes is here or awake.
-    asleep: Vec<MinHeap<(u32, usize)>>,
+    queues: IndexVec<QueueId, Queue>,
+    by_domain: HashMap<(usize, Domain), QueueId>,
+    /// For each constraint, queues by the minimum that they wait for. A queue that has nodes is here or awake.
+    asleep: Vec<MinHeap<(u32, QueueId)>>,
     /// Queues by their first position.
-    awake: MinHeap<(usize, usize)>,
+    awake: MinHeap<(usize, QueueId)>,
 }
 
 impl Search {
-    pub(crate) fn new<'c>(trial: &mut Scheduler<'c>, class: &Class<'c>) -> Self {
+    pub(crate) fn new<'c>(scheduler: &mut Scheduler<'c>, class: &Class<'c>) -> Self {
         Self {
-            lane: trial.narrowest(class.filter.musts()),
+            list: scheduler.snapshot.shortest_list(class.node_filter.musts()),
             cursor: 0,
-            queues: Vec::new(),
-            by_cause: HashMap::default(),
+            queues: IndexVec::new(),
+            by_domain: HashMap::default(),
             asleep: vec![MinHeap::new(); class.spec.spread.len()],
             awake: MinHeap::new(),
         }
     }
 
-    /// Whether a template has the label that every node of this search has. A quick first test.
-    pub(crate) fn may_use(&self, trial: &Scheduler<'_>, site: usize) -> bool {
-        trial.is_in_lane(self.lane, site)
+    /// Whether a template has the label that every node of this search has. It is a quick first test.
+    pub(crate) fn may_use(&self, scheduler: &Scheduler<'_>, shape: ShapeId) -> bool {
+        scheduler.snapshot.index().belongs_in(self.list, shape)
     }
 
-    /// An open node that surely takes the pod, slots added since the last call included.
-    pub(crate) fn next<'c>(&mut self, trial: &mut Scheduler<'c>, class: &Class<'c>, pod: PodId) -> Option<NodeId> {
+    /// An open node that surely takes the pod. Nodes that were added since the last call count too.
+    pub(crate) fn next<'c>(&mut self, scheduler: &mut Scheduler<'c>, class: &Class<'c>, pod: PodId) -> Option<NodeId> {
         if class.blocked.is_some() {
             return None;
         }
-        self.wake(trial, class);
-        let lane = self.lane;
-        let ask = |trial: &mut Scheduler<'c>, position: usize| {
-            let slot = trial.members(lane)[position];
-            trial.check(class, pod, trial.target(slot), Assume::Worst).map(|()| slot)
-        };
+        self.wake_queues(scheduler, class);
+        self.next_in_queues(scheduler, class, pod).or_else(|| self.next_in_list(scheduler, class, pod))
+    }
+
+    fn next_in_queues<'c>(&mut self, scheduler: &mut Scheduler<'c>, class: &Class<'c>, pod: PodId) -> Option<NodeId> {
         while let Some(&Reverse((_, id))) = self.awake.peek() {
             let &Reverse(position) = self.queues[id].positions.peek()?;
-            let miss = match ask(trial, position) {
-                Ok(slot) => return Some(slot),
-                Err(miss) => miss,
+            let error = match self.ask(scheduler, class, pod, position) {
+                Ok(node) => return Some(node),
+                Err(error) => error,
             };
             self.awake.pop();
-            match miss {
-                FilterError::Skew(skew) if (skew.constraint, skew.domain) == self.queues[id].cause => {
-                    self.sleep(id, skew)
+            let queue = &mut self.queues[id];
+            match error {
+                FilterError::Skew(skew) if skew.constraint == queue.constraint && skew.domain == queue.domain => {
+                    self.put_to_sleep(id, skew);
                 }
-                miss => {
-                    self.queues[id].positions.pop();
-                    self.rouse(id);
-                    self.park(position, &miss);
+                error => {
+                    queue.positions.pop();
+                    self.wake(id);
+                    self.queue_if_skewed(position, &error);
                 }
             }
         }
-        while let Some(position) = trial.rooms(lane)?.first(self.cursor, &class.spec.requests) {
-            self.cursor = position;
-            match ask(trial, position) {
-                Ok(slot) => return Some(slot),
-                Err(miss) => self.park(position, &miss),
-            }
-            self.cursor += 1;
-        }
-        self.cursor = trial.members(lane).len();
         None
     }
 
-    fn wake<'c>(&mut self, trial: &mut Scheduler<'c>, class: &Class<'c>) {
-        for constraint in 0..self.asleep.len() {
+    fn next_in_list<'c>(&mut self, scheduler: &mut Scheduler<'c>, class: &Class<'c>, pod: PodId) -> Option<NodeId> {
+        while let Some(position) = scheduler.snapshot.first_with_room(self.list, self.cursor, &class.spec.requests) {
+            self.cursor = position;
+            match self.ask(scheduler, class, pod, position) {
+                Ok(node) => return Some(node),
+                Err(error) => self.queue_if_skewed(position, &error),
+            }
+            self.cursor += 1;
+        }
+        self.cursor = scheduler.snapshot.index().nodes(self.list).len();
+        None
+    }
+
+    fn ask<'c>(
+        &self,
+        scheduler: &mut Scheduler<'c>,
+        class: &Class<'c>,
+        pod: PodId,
+        position: usize,
+    ) -> Result<NodeId, FilterError<'c>> {
+        let node = scheduler.snapshot.index().nodes(self.list)[position];
+        scheduler.check(class, pod, scheduler.snapshot.target(node), Assume::Worst)?;
+        Ok(node)
+    }
+
+    fn wake_queues<'c>(&mut self, scheduler: &mut Scheduler<'c>, class: &Class<'c>) {
+        if self.queues.is_empty() {
+            return;
+        }
+        let counts = scheduler.topology.of_class(class, &mut scheduler.snapshot);
+        for (constraint, each) in counts.spread.iter().enumerate() {
+            let minimum = spread::minimum(each, &scheduler.topology, None);
             while let Some(&Reverse((needed, id))) = self.asleep[constraint].peek()
-                && needed <= trial.floor(class, constraint)
+                && needed <= minimum
             {
                 self.asleep[constraint].pop();
-                self.rouse(id);
+                self.wake(id);
             }
         }
     }
 
-    fn rouse(&mut self, id: usize) {
-        self.awake.extend(self.queues[id].positions.peek().map(|Reverse(first)| Reverse((*first, id))));
+    fn wake(&mut self, id: QueueId) {
+        if let Some(&Reverse(first)) = self.queues[id].positions.peek() {
+            self.awake.push(Reverse((first, id)));
+        }
     }
 
-    fn sleep(&mut self, id: usize, skew: Skew) {
+    fn put_to_sleep(&mut self, id: QueueId, skew: Skew) {
         self.asleep[skew.constraint].push(Reverse((skew.needed, id)));
     }
 
-    fn park(&mut self, position: usize, miss: &FilterError<'_>) {
-        let FilterError::Skew(skew) = *miss else { return };
-        let cause = (skew.constraint, skew.domain);
-        let id = *self.by_cause.entry(cause).or_insert_with(|| {
-            self.queues.push(Queue { cause, positions: MinHeap::new() });
-            self.queues.len() - 1
-        });
+    fn queue_if_skewed(&mut self, position: usize, error: &FilterError<'_>) {
+        let FilterError::Skew(skew @ Skew { constraint, domain, .. }) = *error else { return };
+        let entry = self.by_domain.entry((constraint, domain));
+        let id = *entry.or_insert_with(|| self.queues.push(Queue { constraint, domain, positions: MinHeap::new() }));
         if self.queues[id].positions.is_empty() {
-            self.sleep(id, skew);
+            self.put_to_sleep(id, skew);
         }
         self.queues[id].positions.push(Reverse(position));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{Object, cluster, node, pod, scheduler_of};
+
+    /// The node that each of so many such pods gets in turn, by its position. `-` is none.
+    fn placements(nodes: Vec<Object>, count: usize, pod: impl Fn(&str) -> Object) -> String {
+        let cluster = cluster(nodes.into_iter().chain((0..count).map(|number| pod(&number.to_string()))));
+        let mut scheduler = scheduler_of(&cluster);
+        let pods = cluster.pods.by_name(cluster.pods.unbound.iter().copied());
+        let class = scheduler.class_of(pods[0]);
+        let mut search = Search::new(&mut scheduler, &class);
+        let place = |pod| match search.next(&mut scheduler, &class, pod) {
+            Some(node) => {
+                scheduler.place(&class, pod, node);
+                node.index().to_string()
+            }
+            None => "-".to_owned(),
+        };
+        pods.into_iter().map(place).collect()
+    }
+
+    #[test]
+    fn each_node_fills_before_the_next() {
+        assert_eq!(placements(vec![node("a"), node("b")], 5, |name| pod(name).cpu("1")), "0011-");
+    }
+
+    #[test]
+    fn a_node_that_a_spread_refused_is_asked_again_once_the_others_have_caught_up() {
+        let nodes = vec![node("a").label("zone", "a"), node("b").label("zone", "a"), node("c").label("zone", "b")];
+        assert_eq!(placements(nodes, 6, |name| pod(name).cpu("1").spreading("zone", json!({}))), "02021-");
     }
 }

@@ -1,121 +1,175 @@
-//! The trial that a plan works in: every node as it will be, and a site for every template.
+//! The cluster as a plan would leave it: its nodes and launches, where the pods are, and what the limits still allow.
+//!
+//! Any change can be tried after a [`fork`](Simulator::fork), and then kept or taken back. Taking it back costs as
+//! much as making it did, however large the cluster is.
 
+mod batches;
+mod budgets;
 mod empty_nodes;
-pub(crate) mod limiter;
-pub(crate) mod pending;
+mod limiter;
+mod pending;
+mod templates;
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
-use foldhash::HashMap;
-
+pub(crate) use self::batches::{BatchId, Batches, EquivalentPods, batches};
+pub(crate) use self::budgets::Budgets;
+pub(crate) use self::limiter::ResourceLimiter;
+pub(crate) use self::pending::{PendingPods, why_ignored};
+pub(crate) use self::templates::TemplateShapes;
+use crate::cluster::model::Pod;
 use crate::cluster::pods::PodId;
-use crate::nodes::{NodeState, Phase, PlanInput};
-use crate::scheduler::{ClassId, NodeId, NodeShape, Scheduler, ShapeId, Stopped};
-use crate::state::{ClusterState, GroupState};
+use crate::nodes::{GroupId, NodeState, Phase};
+use crate::scheduler::{NodeId, NodeShape, Nominees, Scheduler};
+use crate::state::{ClusterState, ZoneId};
+
+/// A node that has not registered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Launch {
+    pub(crate) group: GroupId,
+    pub(crate) zone: ZoneId,
+    /// Whether this plan orders it.
+    pub(crate) is_new: bool,
+}
 
 pub(crate) struct Simulator<'s> {
-    pub(crate) survey: &'s ClusterState<'s>,
-    pub(crate) trial: Scheduler<'s>,
-    /// The registered nodes, by slot.
-    pub(crate) members: Vec<&'s NodeState<'s>>,
-    /// For each group, the site of each zone.
-    pub(crate) sites: Vec<Range<ShapeId>>,
-    /// Pods that are not where the cluster has them: expendable ones take no room, and nominated ones do.
-    displaced: Vec<(PodId, Option<NodeId>)>,
+    pub(crate) state: &'s ClusterState<'s>,
+    pub(crate) scheduler: Scheduler<'s>,
+    pub(crate) limiter: ResourceLimiter<'s>,
+    pub(crate) budgets: Budgets<'s>,
+    pub(crate) shapes: TemplateShapes,
+    /// For the scheduler's nodes that come after the registered ones.
+    launches: Vec<Launch>,
 }
 
 impl<'s> Simulator<'s> {
-    /// Pods try busy nodes first, then vacant ones, then upcoming ones. Vacant nodes come in the order that they had
-    /// while they were launches, so that a plan still holds once they have arrived.
-    pub(crate) fn new(survey: &'s ClusterState<'s>, by_tier: bool) -> Self {
-        let (input, daemons) = (&survey.input, &survey.forecaster.daemons);
-        let is_fresh =
-            |member: &NodeState<'_>| member.managed.is_some() && (member.is_upcoming() || !member.has_workloads());
-        let mut members: Vec<_> = survey.members.iter().filter(|member| !is_fresh(member)).collect();
-        let mut fresh = Vec::new();
-        for (id, fleet) in survey.fleets.iter().enumerate() {
-            let mut own: Vec<_> = fleet.members(&survey.members).filter(|member| is_fresh(member)).collect();
-            own.sort_by_key(|member| member.is_upcoming());
-            let ranks = fleet.member_ids.len() - own.len()..;
-            fresh.extend(own.into_iter().zip(ranks).map(|(member, rank)| {
-                ((member.is_upcoming(), Reverse(fleet.priority.filter(|_| by_tier)), rank, id), member)
-            }));
+    pub(crate) fn new(state: &'s ClusterState<'s>) -> Self {
+        let input = &state.input;
+        let shapes = state.nodes.iter().map(|node| shape_of(node, state)).collect();
+        let mut scheduler = Scheduler::new(input.cluster, input.pods, input.filters, shapes);
+        scheduler.reorder(order_of_use(state));
+        for (id, node) in state.nodes.iter_enumerated() {
+            let is_expected = scheduler.snapshot().shape_of(id).forecast.is_some();
+            scheduler.set_open(id, (node.phase == Phase::Settled || is_expected) && node.deletion.is_none());
         }
-        fresh.sort_by_key(|(place, _)| *place);
-        members.extend(fresh.into_iter().map(|(_, member)| member));
-
-        let site = |member: &&'s NodeState<'s>| {
-            let fleet = member.group().filter(|_| member.is_upcoming()).map(|group| &survey.fleets[group]);
-            match fleet.and_then(|fleet| fleet.templates.get(fleet.zone_of(member.zone).unwrap_or(0))) {
-                Some(template) => template.site_of_upcoming(member, daemons, input),
-                None => NodeShape::real(input.cluster, member.name, member.node),
-            }
-        };
-        let mut trial = Scheduler::new(input.cluster, members.iter().map(site).collect());
-        for (slot, member) in members.iter().enumerate() {
-            let is_usable = member.phase == Phase::Settled || trial.sites[slot].forecast.is_some();
-            trial.set_open(slot, is_usable && member.deletion.is_none());
+        let shapes = TemplateShapes::add_to(&mut scheduler, state);
+        anticipate_preemption(&mut scheduler, input.options.expendable_priority_cutoff);
+        Self {
+            state,
+            scheduler,
+            limiter: ResourceLimiter::new(state),
+            budgets: Budgets::new(input.cluster),
+            shapes,
+            launches: Vec::new(),
         }
-        let sites = add_templates(survey, &mut trial);
-        let pods = &input.cluster.pods;
-        let cutoff = input.options.expendable_priority_cutoff;
-        let mut displaced = Vec::new();
-        if pods.lowest_priority().is_some_and(|lowest| lowest < cutoff) {
-            displaced.extend(
-                pods.iter()
-                    .filter(|(_, pod)| pod.priority() < cutoff && pod.node.is_some() && !pod.finished)
-                    .map(|(id, _)| (id, None)),
-            );
-        }
-        displaced.extend(
-            trial
-                .nominees()
-                .into_iter()
-                .filter(|(id, _)| pods[*id].priority() >= cutoff)
-                .map(|(id, slot)| (id, Some(slot))),
-        );
-        let mut stage = Self { survey, trial, members, sites, displaced };
-        stage.reset();
-        stage
     }
 
-    pub(crate) fn reset(&mut self) {
-        self.trial.reset();
-        self.displaced.iter().for_each(|(pod, slot)| self.trial.shift(*pod, *slot));
+    pub(crate) fn pod(&self, id: PodId) -> &'s Pod {
+        self.state.input.pods.get(id)
+    }
+
+    /// `None` for a launch.
+    pub(crate) fn registered(&self, node: NodeId) -> Option<&'s NodeState<'s>> {
+        self.state.nodes.get(node)
+    }
+
+    /// The registered nodes, in the order in which pods try them.
+    pub(crate) fn registered_in_order(&self) -> impl Iterator<Item = (NodeId, &'s NodeState<'s>)> {
+        self.scheduler.snapshot().order().iter().filter_map(|id| Some((*id, self.registered(*id)?)))
+    }
+
+    /// `None` for a registered node.
+    pub(crate) fn launch(&self, node: NodeId) -> Option<Launch> {
+        self.launches.get(node.index().checked_sub(self.state.nodes.len())?).copied()
+    }
+
+    pub(crate) fn launches(&self) -> impl Iterator<Item = (NodeId, Launch)> {
+        (self.state.nodes.len()..).map(NodeId::new).zip(self.launches.iter().copied())
+    }
+
+    /// Adds a node that pods can be placed on. The limiter has counted it, or the caller now tells it to.
+    pub(crate) fn add_launch(&mut self, launch: Launch) -> NodeId {
+        self.launches.push(launch);
+        self.scheduler.add_node(self.shapes.of(launch.group)[launch.zone])
+    }
+
+    /// Whether the simulation has put any pod on a node.
+    pub(crate) fn is_taken(&self, node: NodeId) -> bool {
+        !self.scheduler.snapshot().node(node).added().is_empty()
+    }
+
+    /// Starts a set of changes that can be taken back. Forks nest.
+    pub(crate) fn fork(&mut self) {
+        self.scheduler.fork();
+        self.limiter.fork();
+        self.budgets.fork();
+    }
+
+    /// Keeps the changes of the latest fork. An outer fork can still take them back.
+    pub(crate) fn commit(&mut self) {
+        self.scheduler.commit();
+        self.limiter.commit();
+        self.budgets.commit();
+    }
+
+    /// Takes back the changes of the latest fork.
+    pub(crate) fn revert(&mut self) {
+        self.scheduler.revert();
+        self.limiter.revert();
+        self.budgets.revert();
+        self.launches.truncate(self.scheduler.snapshot().nodes().len() - self.state.nodes.len());
     }
 }
 
-pub(crate) fn add_templates<'s>(survey: &'s ClusterState<'s>, trial: &mut Scheduler<'s>) -> Vec<Range<ShapeId>> {
-    let mut sites = Vec::new();
-    for fleet in &survey.fleets {
-        let start = trial.sites.len();
-        let stopped = stopped_classes(fleet, &survey.input, trial);
-        for template in &fleet.templates {
-            let mut site = template.site(&survey.forecaster.daemons);
-            if let Some(forecast) = &mut site.forecast {
-                forecast.empty_nodes = empty_nodes::of(template, fleet, survey);
-                forecast.stopped.clone_from(&stopped);
-            }
-            trial.add_site(site);
-        }
-        sites.push(start..trial.sites.len());
+/// A node that is still starting is taken as its template says that it will be.
+fn shape_of<'s>(node: &NodeState<'s>, state: &'s ClusterState<'s>) -> NodeShape<'s> {
+    let group = state.group_of(node).filter(|_| node.is_upcoming());
+    let template = group.and_then(|group| group.templates.get(group.zone_of(node.zone).unwrap_or(ZoneId::new(0))));
+    match template {
+        Some(template) => template.shape_of_upcoming(node, &state.forecaster.daemons, &state.input),
+        None => NodeShape::real(state.input.cluster, node.name, node.object),
     }
-    sites
 }
 
-/// The classes for which a group has launched nodes in vain too often.
-fn stopped_classes<'s>(
-    fleet: &GroupState<'_>,
-    input: &PlanInput<'s>,
-    trial: &mut Scheduler<'s>,
-) -> HashMap<ClassId, Stopped> {
-    let pods = &input.cluster.pods;
-    let stopped = |id: &PodId| {
-        let attempt = &fleet.attempts[id];
-        let until = attempt.stopped_until(input.options.backoff_reset).filter(|until| input.now < *until)?;
-        Some(Stopped { orders: attempt.fruitless(), until })
+/// Pods try busy nodes first, then vacant ones, then upcoming ones.
+///
+/// Vacant nodes come in the order that they had while they were launches: by tier, and then each group's next node in
+/// turn. In any other order, pods that the last plan packed onto them might not all fit once they have arrived.
+fn order_of_use(state: &ClusterState<'_>) -> Vec<NodeId> {
+    let is_fresh = |id: &NodeId| {
+        let node = &state.nodes[*id];
+        node.managed.is_some() && (node.is_upcoming() || !node.has_workloads())
     };
-    let ids = pods.by_name(fleet.attempts.keys().copied().filter(|id| stopped(id).is_some()));
-    ids.iter().filter_map(|id| Some((trial.classes.of(&pods[*id]).id, stopped(id)?))).collect()
+    let mut fresh = Vec::new();
+    for (group_id, group) in state.groups.iter_enumerated() {
+        let mut own: Vec<NodeId> = group.node_ids.iter().copied().filter(is_fresh).collect();
+        own.sort_by_key(|id| state.nodes[*id].is_upcoming());
+        let busy = group.node_ids.len() - own.len();
+        for (turn, id) in (busy..).zip(own) {
+            fresh.push((state.nodes[id].is_upcoming(), Reverse(group.tier), turn, group_id, id));
+        }
+    }
+    fresh.sort_unstable();
+    let busy = state.nodes.indices().filter(|id| !is_fresh(id));
+    busy.chain(fresh.into_iter().map(|(.., id)| id)).collect()
 }
+
+/// Expendable pods give way to any other, so they take no room. Pods for which the scheduler is making room do.
+fn anticipate_preemption(scheduler: &mut Scheduler<'_>, cutoff: i32) {
+    let pods = &scheduler.snapshot().cluster().pods;
+    if pods.lowest_priority().is_some_and(|lowest| lowest < cutoff) {
+        for (id, pod) in pods.iter() {
+            if pod.priority() < cutoff && pod.node.is_some() && !pod.finished {
+                scheduler.move_pod(id, None);
+            }
+        }
+    }
+    for (id, node) in Nominees::of(scheduler.snapshot()).iter() {
+        if pods[id].priority() >= cutoff {
+            scheduler.move_pod(id, Some(node));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -9,12 +9,11 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use super::{GroupState, Groups};
 use crate::cluster::model::Pod;
-use crate::cluster::pods::{PodId, Pods};
+use crate::cluster::pods::{PodId, PodSet};
 use crate::memory::records::Attempts;
-use crate::nodes::PlanInput;
-use crate::nodes::{NodeState, Phase};
-use crate::state::GroupState;
+use crate::nodes::{NodeState, Nodes, Phase, PlanInput};
 use crate::text::stable_hash;
 use crate::time::Time;
 
@@ -50,6 +49,11 @@ impl Attempt {
         Self { ordered_at: now, earlier_fruitless, useless_node: None, is_fruitless: false }
     }
 
+    /// Whether a node that started at this time may have come of it.
+    pub(crate) fn may_have_brought(&self, started: Option<Time>) -> bool {
+        is_since(started, self.ordered_at)
+    }
+
     pub(crate) fn fruitless(&self) -> u32 {
         self.earlier_fruitless.saturating_add(self.is_fruitless.into())
     }
@@ -66,78 +70,75 @@ fn is_since(created: Option<Time>, ordered_at: Time) -> bool {
     created.is_some_and(|created| created + Duration::from_secs(1) > ordered_at)
 }
 
+/// A pod as memory has it. Four bytes keep a surge's worth of pods well within a ConfigMap.
 fn key(pod: &Pod) -> u32 {
     let hash = pod.uid.as_deref().map_or_else(|| stable_hash(&pod.full_name()), stable_hash);
     (hash >> 32) as u32 ^ hash as u32
 }
 
-/// The pods without a node, by the key under which they are stored.
-pub(super) fn unbound_by_key(pods: &Pods) -> HashMap<u32, PodId> {
-    pods.by_name(pods.unbound.iter().copied()).into_iter().map(|id| (key(&pods[id]), id)).collect()
-}
-
-impl<'c> GroupState<'c> {
-    /// Judges the stored orders for the pods that are still pending.
-    pub(super) fn judge_attempts(
-        &mut self,
-        unbound: &HashMap<u32, PodId>,
-        members: &[NodeState<'c>],
-        input: &PlanInput<'_>,
-    ) {
-        let pods = &input.cluster.pods;
-        for stored in std::mem::take(&mut self.memory.attempts).iter().filter(|it| it.context == self.context) {
-            let is_new = |created| is_since(created, stored.ordered_at);
-            let mut served = HashSet::default();
-            // After so many orders, a node that is still starting does not get the benefit of the doubt.
-            let is_judged =
-                |member: &NodeState<'_>| member.phase != Phase::Upcoming || stored.fruitless >= FRUITLESS_ORDERS;
-            let arrived = self.members(members).filter(|member| is_new(member.started) && is_judged(member));
-            let mut useless_node = None;
-            for member in arrived.filter(|member| member.is_counted()) {
-                let running = member.load.iter().flat_map(|load| &load.pods).map(|id| &pods[*id]);
-                let mut workloads = running.filter(|pod| pod.is_workload());
-                served.extend(workloads.clone().map(|pod| &pod.spec));
-                if !workloads.any(|pod| pod.created.is_some() && pod.created < member.started) {
-                    useless_node = Some(member.name.to_string());
-                }
+/// Judges the stored orders, for the pods that are still pending.
+pub(super) fn judge_all<'c>(groups: &mut Groups<'c>, nodes: &Nodes<'c>, input: &PlanInput<'_>) {
+    if groups.iter().all(|group| group.memory.attempts.is_empty()) {
+        return;
+    }
+    let pods = input.pods;
+    let unbound: HashMap<u32, PodId> = pods.unbound().into_iter().map(|id| (key(pods.get(id)), id)).collect();
+    for group in groups {
+        for stored in std::mem::take(&mut group.memory.attempts) {
+            // The same order may do some good under other settings.
+            if stored.context == group.context {
+                let pending = stored.pods.iter().filter_map(|key| unbound.get(key).copied());
+                judge(group, &stored, pending, nodes, pods);
             }
-            // Scale-down may have taken the node since the last plan judged it, or even before one could.
-            let is_gone =
-                |node: &&String| !self.members(members).any(|it| it.is_counted() && it.name.as_str() == *node);
-            let newest = self.memory.newest.as_ref().filter(|newest| is_new(newest.created)).map(|newest| &newest.node);
-            let useless_node = useless_node.or_else(|| stored.useless_node.iter().chain(newest).find(is_gone).cloned());
-
-            let attempt = Attempt {
-                ordered_at: stored.ordered_at,
-                earlier_fruitless: stored.fruitless,
-                is_fruitless: useless_node.is_some() || self.stranded_since >= Some(stored.ordered_at),
-                useless_node,
-            };
-            let pending = stored.pods.iter().filter_map(|key| unbound.get(key));
-            self.attempts
-                .extend(pending.filter(|id| !served.contains(&pods[**id].spec)).map(|id| (*id, attempt.clone())));
         }
     }
+}
 
-    /// Puts the attempts into memory, with the pods of one order together.
-    pub(super) fn store_attempts(&mut self, pods: &Pods) {
-        let mut alike = BTreeMap::<_, Vec<u32>>::new();
-        for (id, attempt) in &self.attempts {
-            alike
-                .entry((attempt.ordered_at, attempt.earlier_fruitless, attempt.useless_node.clone()))
-                .or_default()
-                .push(key(&pods[*id]));
+fn judge<'c>(
+    group: &mut GroupState<'c>,
+    stored: &Attempts,
+    pending: impl Iterator<Item = PodId>,
+    nodes: &Nodes<'c>,
+    pods: PodSet<'_>,
+) {
+    let is_new = |created| is_since(created, stored.ordered_at);
+    // After so many orders, a node that is still starting does not get the benefit of the doubt.
+    let is_judged = |node: &NodeState<'_>| node.phase != Phase::Upcoming || stored.fruitless >= FRUITLESS_ORDERS;
+    let mut served = HashSet::default();
+    let mut useless_node = None;
+    for node in group.nodes(nodes).filter(|node| is_new(node.started) && is_judged(node) && node.is_counted()) {
+        let mut workloads = node.pods().map(|id| pods.get(id)).filter(|pod| pod.is_workload());
+        served.extend(workloads.clone().map(|pod| &pod.spec));
+        if !workloads.any(|pod| pod.created.is_some() && pod.created < node.started) {
+            useless_node = Some(node.name.to_string());
         }
-        for ((ordered_at, fruitless, useless_node), mut pods) in alike {
-            pods.sort_unstable();
-            self.memory.attempts.push(Attempts {
-                ordered_at,
-                useless_node,
-                fruitless,
-                context: self.context.clone(),
-                pods,
-            });
-        }
+    }
+    // Scale-down may have taken the node since the last plan judged it, or even before one could.
+    let is_gone = |name: &&String| !group.nodes(nodes).any(|node| node.is_counted() && node.name.as_str() == *name);
+    let newest = group.memory.newest.as_ref().filter(|newest| is_new(newest.created)).map(|newest| &newest.node);
+    let useless_node = useless_node.or_else(|| stored.useless_node.iter().chain(newest).find(is_gone).cloned());
+
+    let attempt = Attempt {
+        ordered_at: stored.ordered_at,
+        earlier_fruitless: stored.fruitless,
+        is_fruitless: useless_node.is_some() || group.stranded_since >= Some(stored.ordered_at),
+        useless_node,
+    };
+    let unserved = pending.filter(|id| !served.contains(&pods.get(*id).spec));
+    group.attempts.extend(unserved.map(|id| (id, attempt.clone())));
+}
+
+/// Puts a group's attempts into its memory, with the pods of one order together.
+pub(super) fn store(group: &mut GroupState<'_>, pods: PodSet<'_>) {
+    let mut alike = BTreeMap::<_, Vec<u32>>::new();
+    for (id, attempt) in &group.attempts {
+        let order = (attempt.ordered_at, attempt.earlier_fruitless, attempt.useless_node.clone());
+        alike.entry(order).or_default().push(key(pods.get(*id)));
+    }
+    for ((ordered_at, fruitless, useless_node), mut pods) in alike {
+        pods.sort_unstable();
+        let context = group.context.clone();
+        group.memory.attempts.push(Attempts { ordered_at, useless_node, fruitless, context, pods });
     }
 }
 

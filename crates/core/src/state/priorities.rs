@@ -4,33 +4,31 @@ use std::collections::BTreeMap;
 
 use regex::RegexBuilder;
 
-use crate::cluster::Cluster;
+use super::Groups;
 use crate::cluster::intern::Sym;
 use crate::finding::{Finding, Fix};
-use crate::options::Options;
-use crate::options::Strategy;
-use crate::state::GroupState;
+use crate::nodes::PlanInput;
 use crate::well_known::PRIORITY_CONFIG_MAP;
 
 const CODE: &str = "priority-unmatched";
 /// Far more than a pattern for names needs, and quick to refuse.
 const PATTERN_BYTES: usize = 1 << 20;
 
+/// The Cluster Autoscaler's priority expander starts its search at -1, so it never picks a lower tier.
+const LOWEST_PRIORITY: i64 = -1;
+
 /// Gives each group the highest priority whose patterns match one of its names. Says whether there are priorities.
-pub(super) fn rank(
-    cluster: &Cluster,
-    options: &Options,
-    fleets: &mut [GroupState<'_>],
-    findings: &mut Vec<Finding>,
-) -> bool {
-    let in_use = options.expanders.contains(&Strategy::Priority);
+pub(super) fn rank(input: &PlanInput<'_>, groups: &mut Groups<'_>, findings: &mut Vec<Finding>) -> bool {
+    let PlanInput { cluster, options, uses_priorities: in_use, .. } = *input;
     let edit =
         || Fix::command(["kubectl", "--namespace", &options.namespace, "edit", "configmap", PRIORITY_CONFIG_MAP]);
     let Some(text) = cluster.priorities.get(&Sym::of(&options.namespace), &Sym::of(PRIORITY_CONFIG_MAP)) else {
         let message =
             format!("there is no ConfigMap {}/{PRIORITY_CONFIG_MAP}, so all groups rank alike", options.namespace);
         let fix = Fix::advice("create it, or take priority out of --expander");
-        findings.extend(in_use.then(|| Finding::warning(CODE, message).fixed_by(fix)));
+        if in_use {
+            findings.push(Finding::warning(CODE, message).fixed_by(fix));
+        }
         return false;
     };
     let tiers = match parse(text) {
@@ -44,13 +42,15 @@ pub(super) fn rank(
         }
     };
     for (priority, pattern) in tiers {
-        let mut matched = fleets.is_empty();
-        for fleet in fleets
-            .iter_mut()
-            .filter(|fleet| fleet.group.aliases.iter().chain([&fleet.group.name]).any(|name| pattern.is_match(name)))
-        {
-            matched = true;
-            fleet.priority = fleet.priority.max(Some(priority).filter(|priority| *priority >= -1));
+        let mut matched = groups.is_empty();
+        for group in groups.iter_mut() {
+            if group.spec.aliases.iter().chain([&group.spec.name]).any(|name| pattern.is_match(name)) {
+                matched = true;
+                if priority >= LOWEST_PRIORITY {
+                    group.priority = group.priority.max(Some(priority));
+                    group.tier = group.priority.filter(|_| in_use);
+                }
+            }
         }
         if !matched {
             let message = format!("the pattern {:?} of priority {priority} matches no group", pattern.as_str());
@@ -75,4 +75,17 @@ fn parse(text: &str) -> Result<Vec<(i64, regex::Regex)>, String> {
             Err(_) => Err(format!("{pattern:?} is not a regular expression")),
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{Scene, group, priorities};
+
+    #[test]
+    fn a_group_gets_the_highest_tier_that_names_it_and_none_under_minus_one() {
+        let scene = Scene::new([priorities("10: ['.*spot', 'large.*']\n50: [large-spot]\n-2: [plain]")]);
+        let scene =
+            ["large-spot", "plain", "small-spot"].into_iter().fold(scene, |scene, name| scene.with(group(name), []));
+        assert_eq!(Vec::from_iter(scene.state().groups.iter().map(|group| group.priority)), [Some(50), None, Some(10)]);
+    }
 }

@@ -34,21 +34,21 @@ fn daemon_set_of(pod: &Pod) -> Option<(&Sym, &Sym)> {
 impl Daemon<'_> {
     pub(super) fn runs_on(&self, labels: &Labels, taints: &[NodeTaint]) -> bool {
         let rules = &self.pod.spec.rules;
-        rules.select(&UNKNOWN_VALUE, labels).is_ok() && rules.untolerated(taints).is_none()
+        rules.selects(&UNKNOWN_VALUE, labels) && rules.untolerated(taints).is_none()
     }
 
     pub(super) fn is_on(&self, cluster: &Cluster, member: &NodeState<'_>) -> bool {
         member
-            .load
+            .usage
             .is_some_and(|load| load.pods.iter().any(|id| daemon_set_of(&cluster.pods[*id]) == daemon_set_of(self.pod)))
     }
 
     /// Something that its template does not show, such as an admission plugin's selector, keeps it off these nodes.
     pub(super) fn shuns(&self, cluster: &Cluster, members: &[&NodeState<'_>]) -> bool {
         let was_offered = |member: &&NodeState<'_>| {
-            member.load.is_some()
+            member.usage.is_some()
                 && !member.is_outdated()
-                && self.runs_on(&member.node.attributes.labels, &member.node.attributes.taints)
+                && self.runs_on(&member.object.attributes.labels, &member.object.attributes.taints)
         };
         self.rolled_out && !members.iter().any(|member| self.is_on(cluster, member)) && members.iter().any(was_offered)
     }

@@ -16,10 +16,9 @@ use crate::cluster::resources::Resources;
 use crate::cluster::selector::Requirement;
 use crate::finding::Finding;
 use crate::inventory::{Group, Zone};
-use crate::memory::records::{GroupMemory, Newest, ObservedNode};
+use crate::memory::records::{Disproof, GroupMemory, Newest, ObservedNode};
 use crate::node_spec::{Field, Source};
-use crate::nodes::{NodeState, Phase, PlanInput};
-use crate::state::GroupState;
+use crate::nodes::{NodeState, Nodes, Phase, PlanInput};
 
 pub(crate) struct Forecaster<'c> {
     pub(super) input: PlanInput<'c>,
@@ -31,7 +30,25 @@ pub(crate) struct Forecaster<'c> {
     pub(super) selectors: HashMap<&'c str, Vec<&'c Requirement>>,
 }
 
-/// A group's templates, and its memory as they leave it.
+/// A group's templates, and what is to be remembered of it from now on.
+pub(crate) struct GroupForecast {
+    /// One for each zone, by name. Empty if the size of its nodes is unknown.
+    pub(crate) templates: Vec<Template>,
+    /// The young nodes that have settled.
+    pub(crate) settled: BTreeSet<String>,
+    pub(crate) seen: Vec<ObservedNode>,
+    pub(crate) newest: Option<Newest>,
+    pub(crate) disproofs: Vec<Disproof>,
+    pub(crate) findings: Vec<Finding>,
+}
+
+/// A trial node that was ordered for one zone, and landed in another.
+pub(crate) struct MissedZone {
+    pub(crate) zone: String,
+    pub(crate) node: String,
+}
+
+/// What one set of settled nodes gives.
 pub(super) struct Outcome {
     /// What the settings alone give in each zone.
     pub(super) declared: Vec<Template>,
@@ -64,13 +81,17 @@ impl Newest {
 }
 
 impl<'c> Forecaster<'c> {
-    pub(crate) fn new(input: PlanInput<'c>, members: &[NodeState<'c>], fleets: &[GroupState<'c>]) -> Self {
+    pub(crate) fn new<'m>(
+        input: PlanInput<'c>,
+        nodes: &Nodes<'c>,
+        groups: impl Iterator<Item = (&'c Group, &'m GroupMemory)>,
+    ) -> Self {
         let daemons = Daemons::of(input.cluster);
         let mut selectors = HashMap::<_, Vec<_>>::default();
         for requirement in input.cluster.pods.rules.keys().flat_map(|rules| rules.requirements()) {
             selectors.entry(requirement.key.as_str()).or_default().push(requirement);
         }
-        let peers = Peers::new(input.cluster, members, fleets);
+        let peers = Peers::new(input.cluster, nodes, &Vec::from_iter(groups));
         Self {
             input,
             drivers_with_daemon_sets: daemons.drivers(),
@@ -82,42 +103,42 @@ impl<'c> Forecaster<'c> {
     }
 
     /// Young nodes are held to the forecast that the others give. Those that meet it then become evidence themselves.
-    pub(crate) fn forecast(
-        &self,
-        fleet: &mut GroupState<'c>,
-        members: &mut [NodeState<'c>],
-        findings: &mut Vec<Finding>,
-    ) {
-        let young: Vec<usize> =
-            fleet.member_ids.iter().copied().filter(|id| members[*id].phase == Phase::Arriving).collect();
-        for &id in &young {
-            members[id].phase =
-                if fleet.memory.settled.contains(members[id].name.as_str()) { Phase::Settled } else { Phase::Upcoming };
+    pub(crate) fn forecast(&self, group: &Group, memory: &GroupMemory, nodes: &[&NodeState<'c>]) -> GroupForecast {
+        let young = || nodes.iter().filter(|node| node.phase == Phase::Arriving);
+        // A node that has settled stays so when the forecast changes.
+        let mut settled: BTreeSet<String> =
+            young().map(|node| node.name.to_string()).filter(|name| memory.settled.contains(name)).collect();
+        let build = |settled: &BTreeSet<String>| {
+            let is_evidence =
+                |node: &&NodeState<'_>| node.phase == Phase::Settled || settled.contains(node.name.as_str());
+            self.build(group, memory, &Vec::from_iter(nodes.iter().copied().filter(is_evidence)))
+        };
+
+        let mut outcome = build(&settled);
+        let settled_before = settled.len();
+        settled.extend(
+            young().filter(|node| self.has_settled(node, &outcome.templates)).map(|node| node.name.to_string()),
+        );
+        if settled.len() > settled_before {
+            outcome = build(&settled);
         }
-        let mut outcome = self.build(fleet, members);
-        let mut arrived = false;
-        for &id in &young {
-            let member = &mut members[id];
-            let template = outcome
-                .templates
-                .iter()
-                .find(|template| template.zone() == Some(member.zone))
-                .or(outcome.templates.first());
-            if member.phase == Phase::Upcoming
-                && template.is_none_or(|template| template.is_met_by(member, self.input.cluster.knows(Kind::CsiNode)))
-            {
-                (member.phase, arrived) = (Phase::Settled, true);
-            }
-        }
-        if arrived {
-            outcome = self.build(fleet, members);
-        }
-        self.report(fleet.group, &outcome, findings);
-        let settled = young.iter().map(|id| &members[*id]).filter(|member| member.phase == Phase::Settled);
-        fleet.memory.settled = settled.map(|member| member.name.to_string()).collect();
-        (fleet.memory.seen, fleet.memory.newest, fleet.memory.disproofs) =
-            (outcome.seen, outcome.newest, outcome.disproofs.all);
-        fleet.templates = outcome.templates;
+
+        let mut findings = Vec::new();
+        self.report(group, &outcome, &mut findings);
+        let Outcome { templates, seen, newest, disproofs, .. } = outcome;
+        GroupForecast { templates, settled, seen, newest, disproofs: disproofs.all, findings }
+    }
+
+    fn has_settled(&self, node: &NodeState<'_>, templates: &[Template]) -> bool {
+        let template = templates.iter().find(|template| template.zone() == Some(node.zone)).or(templates.first());
+        template.is_none_or(|template| template.is_met_by(node, self.input.cluster.knows(Kind::CsiNode)))
+    }
+
+    /// A group's disproofs, with one more for a zone in which it did not launch.
+    pub(crate) fn disprove_zone(&self, group: &Group, memory: &GroupMemory, missed: MissedZone) -> Vec<Disproof> {
+        let mut disproofs = self.disproofs(group, memory, &declarations(group));
+        disproofs.raise(Field::Zone(missed.zone), &missed.node, true);
+        disproofs.all
     }
 
     pub(super) fn disproofs(
@@ -139,14 +160,11 @@ impl<'c> Forecaster<'c> {
         context::of_group(&group.fingerprint, &self.daemon_digest, &declarations(group))
     }
 
-    fn build(&self, fleet: &GroupState<'c>, members: &[NodeState<'c>]) -> Outcome {
+    fn build(&self, group: &Group, memory: &GroupMemory, settled: &[&NodeState<'c>]) -> Outcome {
         let PlanInput { options, now, .. } = self.input;
-        let (group, blank) = (fleet.group, GroupMemory::default());
-        let memory = if options.forecast_from_settings { &blank } else { &fleet.memory };
-        let settled: Vec<_> = fleet
-            .members(members)
-            .filter(|member| member.phase == Phase::Settled && !options.forecast_from_settings)
-            .collect();
+        let blank = GroupMemory::default();
+        let memory = if options.forecast_from_settings { &blank } else { memory };
+        let settled = if options.forecast_from_settings { &[] } else { settled };
         let declared_now = declarations(group);
         let mut zones: Vec<Option<&Zone>> = group.zones.iter().map(Some).collect();
         zones.sort_by_key(|zone| zone.map(|zone| &zone.name));
@@ -159,8 +177,8 @@ impl<'c> Forecaster<'c> {
             seen: memory.seen.clone(),
             newest: memory.newest.clone(),
         };
-        let mut live = observe_all(&settled, &group.fingerprint, &self.input);
-        let newest_node = settled.iter().copied().max_by_key(|member| member.birth());
+        let mut live = observe_all(settled, &group.fingerprint, &self.input);
+        let newest_node = settled.iter().copied().max_by_key(|node| node.birth());
         let arrival = newest_node.filter(|newest_node| {
             memory.newest.as_ref().is_none_or(|newest| newest_node.birth() > (newest.created, newest.node.as_str()))
         });
@@ -171,12 +189,12 @@ impl<'c> Forecaster<'c> {
             let declared = declared_now.clone().into_iter().collect();
             outcome.newest = Some(Newest {
                 node: arrival.name.to_string(),
-                created: arrival.node.created,
+                created: arrival.object.created,
                 watched: memory.listed_at.is_some(),
                 declared,
             });
         }
-        self.remember(&mut outcome, &mut live, &settled, arrival, &group.fingerprint);
+        self.remember(&mut outcome, &mut live, settled, arrival, &group.fingerprint);
         outcome.seen.retain(|seen| seen.last_live.is_some_and(|last| now <= last + options.remembered_node_lifetime));
 
         let newest = outcome.newest.clone().unwrap_or_default();
@@ -187,7 +205,7 @@ impl<'c> Forecaster<'c> {
         {
             self.judge(&mut outcome, group, newest_node, is_newer);
             if arrival.is_some() && newest.watched {
-                self.judge_undeclared(&mut outcome.disproofs, newest_node, &settled);
+                self.judge_undeclared(&mut outcome.disproofs, newest_node, settled);
             }
         }
 
@@ -206,7 +224,7 @@ impl<'c> Forecaster<'c> {
         });
         let views: Vec<_> = observed.chain(recalled).collect();
         let complete = |declared: &Template| {
-            self.complete(declared.clone(), (group, &settled), &views, &outcome.disproofs, &is_newer)
+            self.complete(declared.clone(), (group, settled), &views, &outcome.disproofs, &is_newer)
         };
         outcome.templates = outcome.declared.iter().map(complete).collect::<Option<_>>().unwrap_or_default();
         outcome

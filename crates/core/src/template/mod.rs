@@ -19,7 +19,7 @@ use std::fmt;
 use serde::Serialize;
 
 pub(crate) use self::daemons::Daemons;
-pub(crate) use self::forecaster::Forecaster;
+pub(crate) use self::forecaster::{Forecaster, MissedZone};
 use crate::node_spec::{Amounts, Field, Size, Source, Taint};
 
 /// A value, and how it is known.

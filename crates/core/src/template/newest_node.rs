@@ -1,14 +1,13 @@
 //! What a newly settled node leaves in memory: itself, and disproofs of what it was forecast to have.
 
 use super::disproof::Disproofs;
-use super::forecaster::{Forecaster, Outcome, declarations};
+use super::forecaster::{Forecaster, Outcome};
 use super::observe::observe;
 use crate::cluster::Kind;
 use crate::inventory::Group;
 use crate::memory::records::ObservedNode;
 use crate::node_spec::Field;
 use crate::nodes::NodeState;
-use crate::state::GroupState;
 use crate::well_known::is_native;
 
 impl<'c> Forecaster<'c> {
@@ -39,9 +38,9 @@ impl<'c> Forecaster<'c> {
                     stored.last_live = now.last_live;
                     let origin = settled.iter().find(|member| member.name.as_str() == stored.node);
                     // A taint that is lifted later was one for starting up.
-                    stored
-                        .taints
-                        .retain(|taint| origin.is_none_or(|origin| origin.node.attributes.taint(&taint.key).is_some()));
+                    stored.taints.retain(|taint| {
+                        origin.is_none_or(|origin| origin.object.attributes.taint(&taint.key).is_some())
+                    });
                     if !now.outdated && stored.is_current(fingerprint) {
                         now.confirm_with(stored);
                         now.adopt(stored, |field| origin.is_none_or(|origin| origin.shows(field)));
@@ -74,7 +73,7 @@ impl<'c> Forecaster<'c> {
         let in_zone =
             outcome.declared.iter().find(|template| template.zone().is_none_or(|zone| zone == newest_node.zone));
         let Some(mut expected) = in_zone.cloned() else { return };
-        let (attributes, taints) = (&newest_node.node.attributes, newest_node.lasting_taints(&self.input));
+        let (attributes, taints) = (&newest_node.object.attributes, newest_node.lasting_taints(&self.input));
         let running: Vec<_> =
             self.daemons.all.values().filter(|daemon| daemon.runs_on(&attributes.labels, &taints)).collect();
         expected.add_drivers(&running, &self.drivers_with_daemon_sets, &self.peers);
@@ -136,20 +135,6 @@ impl<'c> Forecaster<'c> {
             };
             if settled.iter().filter(is_alike).any(|member| member.shows(&field)) {
                 disproofs.raise(field, newest_node.name, true);
-            }
-        }
-    }
-
-    /// Notes a trial node that landed in another zone than the emptiest, so that it is not ordered over and over.
-    pub(crate) fn judge_zones(&self, fleet: &mut GroupState<'c>, missed: Option<(String, String)>) {
-        if let Some((zone, node)) = missed {
-            let mut disproofs = self.disproofs(fleet.group, &fleet.memory, &declarations(fleet.group));
-            disproofs.raise(Field::Zone(zone), &node, true);
-            fleet.memory.disproofs = disproofs.all;
-        }
-        for disproof in fleet.memory.disproofs.iter().filter(|disproof| self.input.now < disproof.until) {
-            if let Field::Zone(zone) = &disproof.field {
-                fleet.failing_zones.insert(zone.clone());
             }
         }
     }

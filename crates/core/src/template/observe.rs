@@ -87,16 +87,16 @@ impl ObservedNode {
 impl NodeState<'_> {
     pub(super) fn shows(&self, field: &Field) -> bool {
         match field {
-            Field::Label(key) => self.node.attributes.labels.value(key).is_some(),
-            Field::Taint(key) => self.node.attributes.taint(key).is_some(),
-            Field::Resource(name) => self.node.allocatable.get(name) > 0,
+            Field::Label(key) => self.object.attributes.labels.value(key).is_some(),
+            Field::Taint(key) => self.object.attributes.taint(key).is_some(),
+            Field::Resource(name) => self.object.allocatable.get(name) > 0,
             Field::CsiDriver(name) => self.csi.is_some_and(|csi| csi.driver(name).is_some()),
             Field::Zone(zone) => self.zone == zone,
         }
     }
 
     pub(super) fn lasting_taints(&self, input: &PlanInput<'_>) -> Vec<NodeTaint> {
-        self.node
+        self.object
             .attributes
             .taints
             .iter()
@@ -134,7 +134,7 @@ pub(super) fn observe(members: &[&NodeState<'_>], fingerprint: &str, input: &Pla
         ..ObservedNode::default()
     };
     for (position, (key, value)) in
-        newest.node.attributes.labels.iter().enumerate().filter(|(_, (key, _))| key.as_str() != HOSTNAME)
+        newest.object.attributes.labels.iter().enumerate().filter(|(_, (key, _))| key.as_str() != HOSTNAME)
     {
         // A removal adds this label, and the next node will not have it.
         if key.as_str() == EXCLUDE_FROM_LOAD_BALANCERS && members.iter().all(|member| member.deletion.is_some()) {
@@ -143,7 +143,7 @@ pub(super) fn observe(members: &[&NodeState<'_>], fingerprint: &str, input: &Pla
         // Nodes of one group mostly have the same keys, and so in the same places.
         let values = || {
             members.iter().map(|member| {
-                let labels = &member.node.attributes.labels;
+                let labels = &member.object.attributes.labels;
                 labels
                     .iter()
                     .nth(position)
@@ -162,13 +162,13 @@ pub(super) fn observe(members: &[&NodeState<'_>], fingerprint: &str, input: &Pla
         }
     }
     let mut taints = newest.lasting_taints(input);
-    let (mut capacity, mut allocatable) = (newest.node.capacity.clone(), newest.node.allocatable.clone());
+    let (mut capacity, mut allocatable) = (newest.object.capacity.clone(), newest.object.allocatable.clone());
     seen.drivers =
         newest.csi.iter().flat_map(|csi| &csi.drivers).map(|driver| (driver.name.to_string(), driver.limit)).collect();
     for member in members {
-        taints.retain(|taint| member.node.attributes.taints.contains(taint));
-        capacity.lower_to(&member.node.capacity);
-        allocatable.lower_to(&member.node.allocatable);
+        taints.retain(|taint| member.object.attributes.taints.contains(taint));
+        capacity.lower_to(&member.object.capacity);
+        allocatable.lower_to(&member.object.allocatable);
         for (name, limit) in &mut seen.drivers {
             *limit = member.csi.and_then(|csi| csi.driver(name)?.limit).into_iter().chain(*limit).min();
         }
@@ -176,7 +176,7 @@ pub(super) fn observe(members: &[&NodeState<'_>], fingerprint: &str, input: &Pla
     seen.taints = taints.iter().map(NodeTaint::public).collect();
     (seen.capacity, seen.allocatable) = (capacity.amounts(), allocatable.amounts());
     let mut residents = Resources::default();
-    let pods = newest.load.iter().flat_map(|load| &load.pods).map(|id| &input.cluster.pods[*id]);
+    let pods = newest.usage.iter().flat_map(|load| &load.pods).map(|id| &input.cluster.pods[*id]);
     pods.filter(|pod| Daemons::is_resident(pod)).for_each(|pod| residents.add(&pod.spec.requests, 1));
     seen.residents = residents.amounts();
     seen.on_one_node = if members.len() == 1 { seen.fields().collect() } else { BTreeSet::new() };

@@ -8,8 +8,9 @@ use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::Node;
 use crate::cluster::selector::Operator;
-use crate::nodes::NodeState;
-use crate::state::GroupState;
+use crate::inventory::Group;
+use crate::memory::records::GroupMemory;
+use crate::nodes::{NodeState, Nodes};
 use crate::well_known::{MEMORY, OS};
 
 /// How a CSI driver's topology key gets its value.
@@ -39,33 +40,32 @@ pub(super) struct Peers<'c> {
 }
 
 impl<'c> Peers<'c> {
-    pub(super) fn new(cluster: &'c Cluster, members: &[NodeState<'c>], fleets: &[GroupState<'c>]) -> Self {
+    pub(super) fn new(cluster: &'c Cluster, nodes: &Nodes<'c>, groups: &[(&'c Group, &GroupMemory)]) -> Self {
         let mut peers = Self::default();
-        let zones = || fleets.iter().flat_map(|fleet| &fleet.group.zones);
+        let zones = || groups.iter().flat_map(|(group, _)| &group.zones);
         peers.zone_ids.extend(zones().filter_map(|zone| Some((zone.name.as_str(), zone.id.as_deref()?))));
-        let id_label = fleets.iter().find_map(|fleet| fleet.group.zone_id_label.as_deref()).map(Sym::of);
-        for member in members {
-            if !peers.zone_ids.contains_key(member.zone)
-                && let Some(id) = id_label.as_ref().and_then(|key| member.node.attributes.labels.get(key))
+        let id_label = groups.iter().find_map(|(group, _)| group.zone_id_label.as_deref()).map(Sym::of);
+        for node in nodes {
+            if !peers.zone_ids.contains_key(node.zone)
+                && let Some(id) = id_label.as_ref().and_then(|key| node.object.attributes.labels.get(key))
             {
-                peers.zone_ids.insert(member.zone, id.as_str());
+                peers.zone_ids.insert(node.zone, id.as_str());
             }
-            if member.node.capacity.memory() > 0 && !member.instance_type.is_empty() {
-                let smallest = peers.smallest.entry((member.instance_type, member.os)).or_insert(member.node);
-                if member.node.capacity.memory() < smallest.capacity.memory() {
-                    *smallest = member.node;
+            if node.object.capacity.memory() > 0 && !node.instance_type.is_empty() {
+                let smallest = peers.smallest.entry((node.instance_type, node.os)).or_insert(node.object);
+                if node.object.capacity.memory() < smallest.capacity.memory() {
+                    *smallest = node.object;
                 }
             }
         }
-        for seen in fleets.iter().flat_map(|fleet| &fleet.memory.seen) {
+        for seen in groups.iter().flat_map(|(_, memory)| &memory.seen) {
             if let Some(&bytes) = seen.capacity.get(MEMORY) {
                 let key = (seen.instance_type.clone(), seen.labels.get(OS).cloned().unwrap_or_default());
                 peers.remembered.entry(key).and_modify(|least| *least = bytes.min(*least)).or_insert(bytes);
             }
         }
-        members.iter().for_each(|member| peers.learn_from_node(member));
-        let zone_names =
-            zones().map(|zone| zone.name.as_str()).chain(members.iter().map(|member| member.zone)).collect();
+        nodes.iter().for_each(|node| peers.learn_from_node(node));
+        let zone_names = zones().map(|zone| zone.name.as_str()).chain(nodes.iter().map(|node| node.zone)).collect();
         peers.learn_from_volumes(cluster, &zone_names);
         peers
     }
@@ -76,25 +76,21 @@ impl<'c> Peers<'c> {
         live.or_else(|| self.remembered.get(&(instance_type.to_owned(), os.to_owned())).copied())
     }
 
-    fn learn_from_node(&mut self, member: &NodeState<'c>) {
-        for reported in member.csi.iter().flat_map(|csi| &csi.drivers) {
+    fn learn_from_node(&mut self, node: &NodeState<'c>) {
+        for reported in node.csi.iter().flat_map(|csi| &csi.drivers) {
             let driver = self.drivers.entry(reported.name.as_str()).or_default();
             if let Some(limit) = reported.limit {
-                driver
-                    .limits
-                    .entry(member.instance_type)
-                    .and_modify(|least| *least = limit.min(*least))
-                    .or_insert(limit);
+                driver.limits.entry(node.instance_type).and_modify(|least| *least = limit.min(*least)).or_insert(limit);
             }
             for (key, value) in reported
                 .keys
                 .iter()
-                .filter_map(|key| Some((key.as_str(), member.node.attributes.labels.get(key)?.as_str())))
+                .filter_map(|key| Some((key.as_str(), node.object.attributes.labels.get(key)?.as_str())))
             {
                 let kind = match value {
-                    _ if value == member.zone => KeyValue::ZoneName,
-                    _ if self.zone_ids.get(member.zone) == Some(&value) => KeyValue::ZoneId,
-                    _ if member.is_own(value) => KeyValue::Unknown,
+                    _ if value == node.zone => KeyValue::ZoneName,
+                    _ if self.zone_ids.get(node.zone) == Some(&value) => KeyValue::ZoneId,
+                    _ if node.is_own(value) => KeyValue::Unknown,
                     _ => KeyValue::Always(value),
                 };
                 driver

@@ -65,8 +65,9 @@ impl Template {
         (resources(sure), resources(doubted))
     }
 
-    pub(crate) fn site<'c>(&self, daemons: &Daemons<'c>) -> NodeShape<'c> {
-        let (attributes, (allocatable, doubted_room)) = (self.attributes(), self.rooms());
+    pub(crate) fn shape<'c>(&self, daemons: &Daemons<'c>) -> NodeShape<'c> {
+        let attributes = self.attributes();
+        let (allocatable, doubted_resources) = self.rooms();
         let drivers = self.csi_drivers.iter().map(|(name, limit)| CsiNodeDriver {
             name: Sym::of(name),
             limit: limit.value,
@@ -81,71 +82,74 @@ impl Template {
                 .filter(|name| self.doubt_on(&Field::CsiDriver((*name).clone())).is_some())
                 .map(|name| Sym::of(name))
                 .collect(),
-            fewest_labels: self.fewest_labels(&attributes),
+            other_labels: self.fewest_labels(&attributes).into_iter().collect(),
             fewest_taints: self.fewest_taints(&attributes),
-            doubted_room,
+            doubted_resources,
             ..Forecast::default()
         };
         NodeShape {
             name: UNKNOWN_VALUE.clone(),
             attributes: Cow::Owned(attributes),
             csi: Some(Cow::Owned(CsiNode { drivers: drivers.collect(), migrated: migrated_plugins() })),
-            room: allocatable.less(&resources(self.daemon_requests.iter().map(|(name, amount)| (name, *amount)))),
+            allocatable: allocatable
+                .less(&resources(self.daemon_requests.iter().map(|(name, amount)| (name, *amount)))),
             forecast: Some(Box::new(forecast)),
         }
     }
 
     /// A node that has registered but not settled: what it shows so far, and the template for the rest.
-    pub(crate) fn site_of_upcoming<'c>(
+    pub(crate) fn shape_of_upcoming<'c>(
         &self,
-        member: &NodeState<'c>,
+        node: &NodeState<'c>,
         daemons: &Daemons<'c>,
         input: &PlanInput<'c>,
     ) -> NodeShape<'c> {
-        let (mut site, real) = (self.site(daemons), &member.node.attributes);
+        let mut shape = self.shape(daemons);
+        let real = &node.object.attributes;
         let overlaid = |labels: &Labels| real.labels.iter().chain(labels.iter()).cloned().collect::<Labels>();
         let (sure, doubted) = self.rooms();
         let to_come = |room: &Resources| {
-            Resources::of(room.iter().filter(|(name, _)| member.node.allocatable.get(name) == 0), Sym::of)
+            Resources::of(room.iter().filter(|(name, _)| node.object.allocatable.get(name) == 0), Sym::of)
         };
-        site.name = member.name.clone();
-        site.room = member.node.allocatable.clone();
-        site.room.add(&to_come(&sure), 1);
-        if let Some(forecast) = &mut site.forecast {
+        shape.name = node.name.clone();
+        shape.allocatable = node.object.allocatable.clone();
+        shape.allocatable.add(&to_come(&sure), 1);
+        if let Some(forecast) = &mut shape.forecast {
             let absent = self
                 .daemon_sets
                 .iter()
                 .filter_map(|name| daemons.all.get(name))
-                .filter(|daemon| !daemon.is_on(input.cluster, member));
+                .filter(|daemon| !daemon.is_on(input.cluster, node));
             forecast.daemons = absent.map(|daemon| daemon.pod).collect();
-            forecast.daemons.iter().for_each(|daemon| site.room.add(&daemon.spec.requests, -1));
-            forecast.fewest_labels = forecast.fewest_labels.as_ref().map(overlaid);
+            forecast.daemons.iter().for_each(|daemon| shape.allocatable.add(&daemon.spec.requests, -1));
+            forecast.other_labels = forecast.other_labels.iter().map(overlaid).collect();
             // The kubelet registers with all of its taints, so there is no doubt about them.
-            (forecast.fewest_taints, forecast.doubted_room) = (None, to_come(&doubted));
+            forecast.fewest_taints = None;
+            forecast.doubted_resources = to_come(&doubted);
         }
-        site.attributes = Cow::Owned(NodeAttributes {
-            labels: overlaid(&site.attributes.labels),
-            taints: member.lasting_taints(input),
-            cordoned: real.cordoned && !member.has_stale_marks,
+        shape.attributes = Cow::Owned(NodeAttributes {
+            labels: overlaid(&shape.attributes.labels),
+            taints: node.lasting_taints(input),
+            cordoned: real.cordoned && !node.has_stale_marks,
         });
-        if let Some((csi, reported)) = site.csi.as_mut().zip(member.csi) {
+        if let Some((csi, reported)) = shape.csi.as_mut().zip(node.csi) {
             csi.to_mut().drivers.retain(|driver| reported.driver(&driver.name).is_none());
             csi.to_mut().drivers.extend(reported.drivers.iter().cloned());
         }
-        site
+        shape
     }
 
     /// Whether a node shows the label keys, resource names and CSI drivers that were forecast for it.
-    pub(super) fn is_met_by(&self, member: &NodeState<'_>, csi_nodes_are_known: bool) -> bool {
+    pub(super) fn is_met_by(&self, node: &NodeState<'_>, csi_nodes_are_known: bool) -> bool {
         let labels = self
             .labels
             .keys()
-            .filter(|key| member.node.attributes.labels.value(key).is_none())
+            .filter(|key| node.object.attributes.labels.value(key).is_none())
             .cloned()
             .map(Field::Label);
         let devices = self.allocatable.iter().filter(|(name, amount)| !is_native(name) && amount.value > 0);
         let drivers = self.csi_drivers.keys().filter(|_| csi_nodes_are_known).cloned().map(Field::CsiDriver);
         let mut expected = labels.chain(devices.map(|(name, _)| Field::Resource(name.clone()))).chain(drivers);
-        expected.all(|field| member.shows(&field) || self.guessed.contains(&field))
+        expected.all(|field| node.shows(&field) || self.guessed.contains(&field))
     }
 }

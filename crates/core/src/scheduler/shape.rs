@@ -1,8 +1,9 @@
-//! What the predicates see of a node, real or forecast, before any pod is placed on it.
+//! What the filters see of a node, real or forecast, before any pod is placed on it.
 
 use std::borrow::Cow;
 
 use foldhash::HashMap;
+use index_vec::define_index_type;
 
 use super::class::ClassId;
 use crate::cluster::Cluster;
@@ -12,13 +13,17 @@ use crate::cluster::resources::Resources;
 use crate::cluster::selector::Labels;
 use crate::time::Time;
 
-/// All new nodes of one template share a site.
+define_index_type! {
+    pub(crate) struct ShapeId = u32;
+}
+
+/// A real node has a shape of its own. All new nodes of one template share one.
 pub(crate) struct NodeShape<'c> {
     pub(crate) name: Sym,
     pub(crate) attributes: Cow<'c, NodeAttributes>,
     pub(crate) csi: Option<Cow<'c, CsiNode>>,
-    /// Allocatable, less the DaemonSets in the forecast.
-    pub(crate) room: Resources,
+    /// Less the requests of the DaemonSet pods in the forecast.
+    pub(crate) allocatable: Resources,
     pub(crate) forecast: Option<Box<Forecast<'c>>>,
 }
 
@@ -31,12 +36,12 @@ pub(crate) struct Forecast<'c> {
     pub(crate) lacks_drivers: Vec<Sym>,
     /// CSI drivers that may not register.
     pub(crate) doubted_drivers: Vec<Sym>,
-    /// The labels, should those in doubt not appear.
-    pub(crate) fewest_labels: Option<Labels>,
+    /// Other sets of labels that the node may turn out to have, in place of the shape's.
+    pub(crate) other_labels: Vec<Labels>,
     /// The taints, should those in doubt not appear.
     pub(crate) fewest_taints: Option<Vec<NodeTaint>>,
-    /// Room that may be there besides.
-    pub(crate) doubted_room: Resources,
+    /// Resources that may be there besides.
+    pub(crate) doubted_resources: Resources,
     /// Real nodes like it. What all of them refuse, it would refuse too.
     pub(crate) empty_nodes: Vec<EmptyNode<'c>>,
     /// The classes for which no further node like it is ordered.
@@ -73,12 +78,16 @@ impl<'c> NodeShape<'c> {
             name: name.clone(),
             attributes: Cow::Borrowed(&node.attributes),
             csi: cluster.csi_nodes.named(name).map(Cow::Borrowed),
-            room: node.allocatable.clone(),
+            allocatable: node.allocatable.clone(),
             forecast: None,
         }
     }
 
-    pub(crate) fn daemons(&self) -> &[&'c Pod] {
+    pub(super) fn daemons(&self) -> &[&'c Pod] {
         self.forecast.as_ref().map_or(&[], |forecast| &forecast.daemons)
+    }
+
+    pub(crate) fn other_labels(&self) -> &[Labels] {
+        self.forecast.as_ref().map_or(&[], |forecast| &forecast.other_labels)
     }
 }

@@ -1,0 +1,58 @@
+//! Which filter refused. Most refusals are never shown, so this is cheap to make, and is worded only on demand.
+
+use super::class::Class;
+use super::index::Domain;
+use super::shape::Stopped;
+use crate::cluster::intern::Sym;
+use crate::reason::Reason;
+
+#[derive(Clone, Debug)]
+pub(crate) enum FilterError<'c> {
+    /// The class fits nowhere.
+    Blocked,
+    /// The node's own labels, taints or drivers rule the pod out.
+    Node,
+    Resources,
+    Port(u16),
+    ClaimInUse(&'c Sym),
+    DiskConflict,
+    AttachLimit(Sym, u32),
+    Binding,
+    SpreadKey(&'c Sym),
+    Skew(Skew),
+    Affinity(&'c Sym),
+    AntiAffinity(&'c Sym),
+    EmptyNode,
+    Stopped(Stopped),
+}
+
+/// A domain that is too full until the emptiest one has `needed` pods.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Skew {
+    /// A position among the pod's spread constraints.
+    pub(super) constraint: usize,
+    pub(super) domain: Domain,
+    pub(super) needed: u32,
+}
+
+impl FilterError<'_> {
+    /// `None` for the errors that only their filters can word, since that takes another look at the node.
+    pub(super) fn into_reason(self, class: &Class<'_>) -> Option<Reason> {
+        Some(match self {
+            Self::Node | Self::Resources | Self::EmptyNode => return None,
+            Self::Blocked => class.blocked.clone()?,
+            Self::Stopped(Stopped { orders, until }) => Reason::GrowthStopped { orders, until: until.into() },
+            Self::Port(port) => Reason::HostPort(port),
+            Self::ClaimInUse(claim) => {
+                Reason::Claim { claim: claim.to_string(), problem: "is ReadWriteOncePod, and another pod has it" }
+            }
+            Self::DiskConflict => Reason::DiskConflict,
+            Self::AttachLimit(driver, limit) => Reason::VolumeLimit { driver: driver.to_string(), limit },
+            Self::Binding => Reason::VolumeBinding,
+            Self::SpreadKey(key) => Reason::SpreadKey(key.to_string()),
+            Self::Skew(skew) => Reason::Spread(class.spec.spread[skew.constraint].term.key.to_string()),
+            Self::Affinity(key) => Reason::PodAffinity(key.to_string()),
+            Self::AntiAffinity(key) => Reason::PodAntiAffinity(key.to_string()),
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! VolumeBinding: each claim that waits for its pod's node can get a volume there, ready-made or new.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::cluster::intern::Sym;
+use crate::cluster::model::{Mount, Pod, Volume};
+use crate::cluster::pods::PodId;
+use crate::scheduler::claims::{Claims, UnboundClaim};
+use crate::scheduler::{Class, NodeId, NodeShape, Snapshot, Target};
+
+/// A claim's namespace and name.
+pub(in crate::scheduler) type ClaimKey<'c> = (&'c Sym, &'c Sym);
+
+/// What placing a pod has done to one of its claims.
+#[derive(Clone, Copy)]
+pub(in crate::scheduler) struct Binding<'c> {
+    pod: PodId,
+    node: NodeId,
+    source: VolumeSource<'c>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::scheduler) enum VolumeSource<'c> {
+    ReadyMade(&'c Sym),
+    Provisioned,
+}
+
+#[derive(Default)]
+pub(in crate::scheduler) struct VolumeBinder<'c> {
+    bindings: HashMap<ClaimKey<'c>, Binding<'c>>,
+    /// The ready-made volumes among them.
+    taken: HashSet<&'c Sym>,
+}
+
+impl<'c> VolumeBinder<'c> {
+    /// Where each of the pod's unbound claims would get its volume from. `None` if one would get none.
+    pub(in crate::scheduler) fn choose(
+        &self,
+        class: &Class<'c>,
+        pod: &'c Pod,
+        target: Target,
+        claims: &Claims<'c>,
+        snapshot: &Snapshot<'c>,
+    ) -> Option<Vec<VolumeSource<'c>>> {
+        let shape = snapshot.shape(target.shape);
+        let mut chosen = Vec::new();
+        for claim in &class.storage.unbound {
+            let source = match self.bindings.get(&key_of(pod, claim)?) {
+                // Another pod of this simulation shares the claim, and has tied it to its node.
+                Some(binding) => (target.node == Some(binding.node)).then_some(binding.source)?,
+                None => self.find_source(claim, shape, &chosen, claims, snapshot)?,
+            };
+            chosen.push(source);
+        }
+        Some(chosen)
+    }
+
+    fn find_source(
+        &self,
+        claim: &UnboundClaim<'c>,
+        shape: &NodeShape<'c>,
+        chosen: &[VolumeSource<'c>],
+        claims: &Claims<'c>,
+        snapshot: &Snapshot<'c>,
+    ) -> Option<VolumeSource<'c>> {
+        let cluster = snapshot.cluster();
+        let labels = &shape.attributes.labels;
+        let is_reachable =
+            |volume: &Volume| volume.topology.affinity.as_ref().is_none_or(|it| it.check(None, labels).is_ok());
+        let suits = |name: &'c Sym, volume: &Volume| {
+            !self.taken.contains(name)
+                && !chosen.contains(&VolumeSource::ReadyMade(name))
+                && volume.terms.holds(claim.terms)
+                && claim.terms.modes.iter().all(|mode| volume.terms.modes.contains(mode))
+                && claim.selector.is_none_or(|selector| selector.matches(&volume.labels))
+                && is_reachable(volume)
+        };
+        let ready_made = match (claim.selected_node, claim.reserved) {
+            (Some(node), _) if *node != shape.name => return None,
+            (Some(_), _) => None,
+            (None, Some(name)) => cluster.volumes.named(name).is_some_and(is_reachable).then_some(name),
+            (None, None) => claims.first_spare(claim.class, labels, suits),
+        };
+        let class = cluster.storage_classes.named(claim.class)?;
+        let is_allowed = class.topologies.as_ref().is_none_or(|allowed| allowed.check(None, labels).is_ok());
+        match ready_made {
+            Some(name) => Some(VolumeSource::ReadyMade(name)),
+            None => (class.driver.is_some() && is_allowed).then_some(VolumeSource::Provisioned),
+        }
+    }
+
+    /// The bindings that placing a pod on a node adds.
+    pub(in crate::scheduler) fn bindings_for(
+        &self,
+        class: &Class<'c>,
+        id: PodId,
+        node: NodeId,
+        claims: &Claims<'c>,
+        snapshot: &Snapshot<'c>,
+    ) -> Vec<(ClaimKey<'c>, Binding<'c>)> {
+        let pod = snapshot.pod(id);
+        let sources = self.choose(class, pod, snapshot.target(node), claims, snapshot).unwrap_or_default();
+        let bind = |(claim, source)| Some((key_of(pod, claim)?, Binding { pod: id, node, source }));
+        let all = class.storage.unbound.iter().zip(sources).filter_map(bind);
+        all.filter(|(key, _)| !self.bindings.contains_key(key)).collect()
+    }
+
+    /// The claims that were bound when this pod was placed.
+    pub(in crate::scheduler) fn bound_by(&self, id: PodId, pod: &'c Pod) -> Vec<ClaimKey<'c>> {
+        let keys = pod.mounts.iter().filter_map(|mount| key_of_mount(pod, mount));
+        keys.filter(|key| self.bindings.get(key).is_some_and(|binding| binding.pod == id)).collect()
+    }
+
+    /// Binds or releases a claim. Returns its earlier binding.
+    pub(in crate::scheduler) fn set(&mut self, key: ClaimKey<'c>, binding: Option<Binding<'c>>) -> Option<Binding<'c>> {
+        let earlier = self.bindings.remove(&key);
+        if let Some(Binding { source: VolumeSource::ReadyMade(volume), .. }) = earlier {
+            self.taken.remove(volume);
+        }
+        if let Some(binding) = binding {
+            self.bindings.insert(key, binding);
+            if let VolumeSource::ReadyMade(volume) = binding.source {
+                self.taken.insert(volume);
+            }
+        }
+        earlier
+    }
+}
+
+fn key_of<'c>(pod: &'c Pod, claim: &UnboundClaim<'c>) -> Option<ClaimKey<'c>> {
+    key_of_mount(pod, pod.mounts.get(claim.mount)?)
+}
+
+fn key_of_mount<'c>(pod: &'c Pod, mount: &'c Mount) -> Option<ClaimKey<'c>> {
+    match mount {
+        Mount::Claim { name, .. } => Some((pod.namespace(), name)),
+        Mount::Disk { .. } => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::scheduler::{Assume, NodeId};
+    use crate::testing::{cluster, local_class, local_volume, node, pod, scheduler_of, verdict, waiting_claim};
+
+    #[test]
+    fn a_local_volume_serves_only_its_own_host() {
+        let on = |host| {
+            verdict([node("n"), local_class(), local_volume("v", host), waiting_claim("c"), pod("p").claiming("c")])
+        };
+        assert_eq!(on("n"), "fits");
+        assert_eq!(on("m"), "volume-binding");
+    }
+
+    #[test]
+    fn a_volume_that_one_pod_takes_is_free_again_after_a_revert() {
+        let storage = [local_class(), local_volume("v", "n"), waiting_claim("a"), waiting_claim("b")];
+        let cluster = cluster(storage.into_iter().chain([node("n"), pod("a").claiming("a"), pod("b").claiming("b")]));
+        let mut scheduler = scheduler_of(&cluster);
+        let [a, b] = ["a", "b"].map(|name| cluster.pods.find("default", name).unwrap());
+        let class = scheduler.class_of(a);
+        let target = scheduler.snapshot().target(NodeId::new(0));
+
+        scheduler.fork();
+        scheduler.place(&class, a, NodeId::new(0));
+        assert!(scheduler.check(&class, b, target, Assume::Worst).is_err());
+        scheduler.revert();
+        assert!(scheduler.check(&class, b, target, Assume::Worst).is_ok());
+    }
+}
