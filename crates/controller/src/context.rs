@@ -16,14 +16,14 @@ use tokio::time::Instant;
 use crate::api::Api;
 use crate::config::{Config, Limits};
 use crate::events::Recorder;
-use crate::gate::Gate;
+use crate::group_locks::GroupLocks;
 use crate::health::Health;
 use crate::metrics::{Fault, Metrics};
 use crate::refresh::Schedule;
-use crate::removal::SoftTaints;
-use crate::status::{Board, Pause};
+use crate::soft_taint::SoftTaints;
+use crate::status::{Pause, StatusWriter};
 use crate::tenure::Tenure;
-use crate::watch::Feeds;
+use crate::watch::WatchStatus;
 
 /// Tells the time of day. Waits are on tokio's clock, which a test can pause.
 pub(crate) type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
@@ -51,9 +51,9 @@ pub(crate) struct Context {
     /// Asks for a plan before the scan interval is over.
     pub(crate) wake: Notify,
     pub(crate) schedule: Schedule,
-    pub(crate) gate: Gate,
+    pub(crate) gate: GroupLocks,
     pub(crate) events: Recorder,
-    pub(crate) board: Board,
+    pub(crate) board: StatusWriter,
     pub(crate) soft_taints: SoftTaints,
 }
 
@@ -61,7 +61,7 @@ pub(crate) struct Context {
 pub(crate) struct State {
     pub(crate) planner: Planner,
     pub(crate) cluster: Cluster,
-    pub(crate) feeds: Feeds,
+    pub(crate) feeds: WatchStatus,
     pub(crate) inventory: Inventory,
     /// When the read of `inventory` began. `None` before the first.
     pub(crate) read_began: Option<Instant>,
@@ -93,7 +93,7 @@ impl Context {
         let state = State {
             planner: setup.planner.clone(),
             cluster: Cluster::new(),
-            feeds: Feeds::default(),
+            feeds: WatchStatus::default(),
             inventory: Inventory::default(),
             read_began: None,
             memory: Memory::default(),
@@ -110,9 +110,9 @@ impl Context {
             progress: Notify::new(),
             wake: Notify::new(),
             schedule: Schedule::default(),
-            gate: Gate::default(),
+            gate: GroupLocks::default(),
             events: Recorder::new(&setup.config),
-            board: Board::default(),
+            board: StatusWriter::default(),
             soft_taints: SoftTaints::default(),
             setup,
         }

@@ -9,23 +9,23 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::api::{Address, ApiError, Resource};
+use crate::api::{ApiError, ObjectRef, Resource};
 use crate::context::{Setup, after, timestamp};
 use crate::metrics::Fault;
 use crate::tenure::Tenure;
 
 #[derive(Clone)]
-pub(crate) struct Elector {
+pub(crate) struct LeaderElector {
     setup: Setup,
     identity: String,
-    at: Address,
+    at: ObjectRef,
     /// The Lease as last read, and since when it has been so by our own clock. Other machines' clocks do not count.
     seen: Option<(LeaseSpec, Instant)>,
 }
 
-impl Elector {
+impl LeaderElector {
     pub(crate) fn new(setup: &Setup, identity: &str) -> Self {
-        let at = Address::new(Resource::Lease, &setup.config.namespace, &setup.config.lease_name);
+        let at = ObjectRef::new(Resource::Lease, &setup.config.namespace, &setup.config.lease_name);
         Self { setup: setup.clone(), identity: identity.to_owned(), at, seen: None }
     }
 

@@ -25,26 +25,28 @@
 //!
 //! The program that embeds it chooses a version feature of `k8s-openapi`, such as `latest`.
 
-mod announce;
 mod api;
 mod config;
 mod connection;
 mod context;
 mod controller;
-mod cycle;
+mod drain;
+mod dry_run;
 mod error;
 mod events;
-mod gate;
+mod group_locks;
 mod health;
 mod http;
 mod lease;
 mod metrics;
+mod node_marks;
 mod orders;
+mod reconciler;
 mod refresh;
-mod removal;
-mod shadow;
+mod report;
 #[cfg(test)]
 mod sim;
+mod soft_taint;
 mod status;
 mod tenure;
 mod watch;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use crate::context::Context;
 use crate::events::Reason;
-use crate::gate::Pass;
+use crate::group_locks::GroupGuard;
 
 /// The loop waits for its orders, so one that hangs must not hold it for long.
 const TIMEOUT: Duration = Duration::from_secs(45);
@@ -40,7 +40,7 @@ pub(crate) async fn terminate(
     context: &Context,
     step: &Termination,
     deadline: Instant,
-    pass: Pass<'_>,
+    pass: GroupGuard<'_>,
 ) -> Result<(), ProviderError> {
     if Instant::now() > deadline {
         return Err(ProviderError::new(ProviderErrorKind::Late, "the last look has grown too old"));
@@ -51,7 +51,7 @@ pub(crate) async fn terminate(
     })
 }
 
-async fn grow<'p>(context: &Context, step: &'p ScaleUp, pass: Pass<'_>) -> Option<&'p ScaleUp> {
+async fn grow<'p>(context: &Context, step: &'p ScaleUp, pass: GroupGuard<'_>) -> Option<&'p ScaleUp> {
     let ScaleUp { group, from, to, max, .. } = step;
     match write(context, step, context.cloud.grow(step), pass).await {
         Ok(()) => {
@@ -79,7 +79,7 @@ async fn grow<'p>(context: &Context, step: &'p ScaleUp, pass: Pass<'_>) -> Optio
     Some(step)
 }
 
-async fn cancel(context: &Context, step: &Cancel, pass: Pass<'_>) {
+async fn cancel(context: &Context, step: &Cancel, pass: GroupGuard<'_>) {
     let (group, Cancel { from, to, .. }) = (printable(&step.group), step);
     match write(context, step, context.cloud.cancel(step), pass).await {
         Ok(()) => tracing::info!("took back the failed launches of {group}: {from}->{to}"),
@@ -93,7 +93,7 @@ async fn write<'s>(
     context: &Context,
     step: impl Into<Step<'s>> + Copy,
     call: impl Future<Output = Result<(), ProviderError>>,
-    _pass: Pass<'_>,
+    _pass: GroupGuard<'_>,
 ) -> Result<(), ProviderError> {
     context.tenure.while_it_lasts().await;
     context.state.lock().memory.begin(step, context.now());

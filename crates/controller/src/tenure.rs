@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::api::{Address, Api, ApiError, Kubernetes, Lines, Query};
+use crate::api::{Api, ApiError, Kubernetes, Lines, ObjectRef, Query};
 
 /// Until when this replica may act. Without an election, that is for ever.
 #[derive(Clone, Default)]
@@ -48,16 +48,16 @@ impl Kubernetes for Fenced {
         self.inner.watch(query, version).await
     }
 
-    async fn get(&self, at: &Address) -> Result<Value, ApiError> {
+    async fn get(&self, at: &ObjectRef) -> Result<Value, ApiError> {
         self.inner.get(at).await
     }
 
-    async fn create(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    async fn create(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         self.tenure.while_it_lasts().await;
         self.inner.create(at, object).await
     }
 
-    async fn update(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    async fn update(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         self.tenure.while_it_lasts().await;
         self.inner.update(at, object).await
     }

@@ -9,7 +9,7 @@ use http::{Method, Request, Uri};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Map, Value};
 
-use super::{Address, ApiError, Kubernetes, Lines, Query};
+use super::{ApiError, Kubernetes, Lines, ObjectRef, Query};
 use crate::error::{Error, with_causes};
 
 pub(crate) struct Client {
@@ -64,15 +64,15 @@ impl Kubernetes for Client {
         Ok(body.lines().map_err(|error| unanswered(&error)).boxed())
     }
 
-    async fn get(&self, at: &Address) -> Result<Value, ApiError> {
+    async fn get(&self, at: &ObjectRef) -> Result<Value, ApiError> {
         self.fetch(&at.path()).await
     }
 
-    async fn create(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    async fn create(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         self.exchange(Method::POST, &at.collection(), serde_json::to_vec(object)?).await
     }
 
-    async fn update(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    async fn update(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         self.exchange(Method::PUT, &at.path(), serde_json::to_vec(object)?).await
     }
 }

@@ -3,7 +3,7 @@
 //! Objects pass as JSON, so that an update keeps the fields that this release has never heard of.
 
 mod client;
-mod paths;
+mod names;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 pub(crate) use self::client::Client;
-pub(crate) use self::paths::{Address, Query, Resource};
+pub(crate) use self::names::{ObjectRef, Query, Resource};
 
 /// How long a call may hang.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -32,10 +32,10 @@ pub(crate) trait Kubernetes: Send + Sync {
     async fn list(&self, query: &Query, token: Option<&str>) -> Result<String, ApiError>;
     /// The changes after `version`.
     async fn watch(&self, query: &Query, version: &str) -> Result<Lines, ApiError>;
-    async fn get(&self, at: &Address) -> Result<Value, ApiError>;
-    async fn create(&self, at: &Address, object: &Value) -> Result<Value, ApiError>;
+    async fn get(&self, at: &ObjectRef) -> Result<Value, ApiError>;
+    async fn create(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError>;
     /// Replaces an object, if it still has the version that `object` names.
-    async fn update(&self, at: &Address, object: &Value) -> Result<Value, ApiError>;
+    async fn update(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError>;
 }
 
 /// A failed request.
@@ -117,18 +117,18 @@ impl Api {
         in_time(self.0.watch(query, version)).await
     }
 
-    pub(crate) async fn get(&self, at: &Address) -> Result<Option<Value>, ApiError> {
+    pub(crate) async fn get(&self, at: &ObjectRef) -> Result<Option<Value>, ApiError> {
         match in_time(self.0.get(at)).await {
             Err(error) if error.is_not_found() => Ok(None),
             reply => reply.map(Some),
         }
     }
 
-    pub(crate) async fn create(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    pub(crate) async fn create(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         in_time(self.0.create(at, object)).await
     }
 
-    pub(crate) async fn update(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    pub(crate) async fn update(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         in_time(self.0.update(at, object)).await
     }
 
@@ -137,7 +137,7 @@ impl Api {
     /// Returns the object as it then stands, or `None` if there is none.
     pub(crate) async fn edit<E: From<ApiError>>(
         &self,
-        at: &Address,
+        at: &ObjectRef,
         mut change: impl FnMut(&mut Value) -> Result<bool, E>,
     ) -> Result<Option<Value>, E> {
         let mut tries = 0;

@@ -10,7 +10,7 @@ use super::ledger::{Arrival, Wait};
 use super::objects::{Pod, TO_BE_DELETED};
 use super::seconds;
 use super::world::World;
-use crate::api::Address;
+use crate::api::ObjectRef;
 
 /// No controller can spare a pod that is bound, in spite of the taint, between its last look and its terminate call.
 const BLIND_SPOT: Duration = Duration::from_millis(20);
@@ -195,7 +195,7 @@ impl World {
         self.require(!is_futile, || format!("{name} was grown for pods that its empty node refuses"));
     }
 
-    pub(super) fn check_leads(&mut self, identity: &str, lease: &Address) {
+    pub(super) fn check_leads(&mut self, identity: &str, lease: &ObjectRef) {
         let leads = self.server.documents.get(lease).is_some_and(|lease| lease["spec"]["holderIdentity"] == identity);
         self.require(leads, || format!("{identity} acted without the Lease"));
     }

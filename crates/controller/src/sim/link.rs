@@ -15,7 +15,7 @@ use super::objects::TO_BE_DELETED;
 use super::seconds;
 use super::server::refusal;
 use super::world::World;
-use crate::api::{Address, ApiError, Kubernetes, Lines, Query, Resource};
+use crate::api::{ApiError, Kubernetes, Lines, ObjectRef, Query, Resource};
 
 /// For so long after a write, a stale read may miss it.
 const EVENTUALLY: Duration = seconds(5);
@@ -24,13 +24,13 @@ pub(super) struct Link {
     world: Arc<Mutex<World>>,
     pub(super) identity: String,
     /// The Lease that it must hold in order to write.
-    lease: Option<Address>,
+    lease: Option<ObjectRef>,
     pub(super) killed: AtomicBool,
 }
 
 impl Link {
     pub(super) fn new(world: Arc<Mutex<World>>, identity: String, lease: Option<(String, String)>) -> Self {
-        let lease = lease.map(|(namespace, name)| Address::new(Resource::Lease, &namespace, &name));
+        let lease = lease.map(|(namespace, name)| ObjectRef::new(Resource::Lease, &namespace, &name));
         Self { world, identity, lease, killed: AtomicBool::new(false) }
     }
 
@@ -104,11 +104,11 @@ impl Kubernetes for Link {
         self.ask(Call::List(query.kind), |world| Ok(world.server.watch(query.kind, version.parse().unwrap()))).await
     }
 
-    async fn get(&self, at: &Address) -> Result<Value, ApiError> {
+    async fn get(&self, at: &ObjectRef) -> Result<Value, ApiError> {
         self.ask(Call::Get(at.resource), |world| world.get(at)).await
     }
 
-    async fn create(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    async fn create(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         let serve = |world: &mut World| match at.resource {
             Resource::Eviction => world.evict(&at.name, &object["deleteOptions"]).map(|()| Value::Null),
             Resource::Event => {
@@ -122,7 +122,7 @@ impl Kubernetes for Link {
         self.ask(Call::Write(at.resource), serve).await
     }
 
-    async fn update(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    async fn update(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         let serve = |world: &mut World| {
             let stored = if at.resource == Resource::Node {
                 world.node(&at.name).map(|node| &node.json)
@@ -231,7 +231,7 @@ impl CloudProvider for Link {
 }
 
 impl World {
-    fn get(&self, at: &Address) -> Result<Value, ApiError> {
+    fn get(&self, at: &ObjectRef) -> Result<Value, ApiError> {
         let found = match at.resource {
             Resource::Node => self.node(&at.name).map(|node| node.json.clone()),
             Resource::Pod => self.server.text(Kind::Pod, &at.name).map(|text| serde_json::from_str(text).unwrap()),

@@ -31,7 +31,7 @@ use self::link::Link;
 use self::world::World;
 use crate::api::Api;
 use crate::controller::serve_terms;
-use crate::http::Site;
+use crate::http::HttpState;
 use crate::{Config, Connection, Controller, status};
 use tokio::time::Instant;
 
@@ -50,7 +50,7 @@ struct Sim {
 
 struct Replica {
     link: Arc<Link>,
-    site: Arc<Site>,
+    site: Arc<HttpState>,
     stop: Arc<Notify>,
     task: JoinHandle<()>,
 }
@@ -94,9 +94,9 @@ impl Sim {
         let time = self.world().time;
         let clock = Arc::new(move || time.now());
         let controller = Controller::with_clock(connection, link.clone(), planner, self.config.clone(), clock);
-        let site = Arc::new(Site::new(controller.setup));
+        let site = Arc::new(HttpState::new(controller.setup));
         let stop = Arc::new(Notify::new());
-        let run = |link: Arc<Link>, site: Arc<Site>, stop: Arc<Notify>| async move {
+        let run = |link: Arc<Link>, site: Arc<HttpState>, stop: Arc<Notify>| async move {
             serve_terms(&site, &link.identity, stop.notified()).await;
         };
         let task = tokio::spawn(run(link.clone(), site.clone(), stop.clone()));

@@ -15,7 +15,7 @@ use super::objects::{Node, Owner, Workload};
 use super::rest::Reports;
 use super::world::World;
 use super::{Replica, Sim, seconds};
-use crate::http::Ends;
+use crate::http::Endpoints;
 use crate::status::PAUSE;
 
 /// One seed, or a range such as `0..100000`.
@@ -211,7 +211,7 @@ async fn come_to_rest(sim: &mut Sim, replicas: usize) {
 }
 
 fn tell_why_it_stays(sim: &Sim, node: &str) {
-    let loopback = Ends { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
+    let loopback = Endpoints { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
     for replica in &sim.replicas {
         if let Ok(answer) = replica.site.explain(loopback, &[("node".to_owned(), node.to_owned())]) {
             tracing::info!("{node} stays for {}", answer["blockers"]);

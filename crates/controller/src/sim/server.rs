@@ -9,7 +9,7 @@ use nodecast_core::Kind;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use crate::api::{Address, ApiError, Lines, Query};
+use crate::api::{ApiError, Lines, ObjectRef, Query};
 
 const PAGE: usize = 16;
 
@@ -26,7 +26,7 @@ pub(super) struct Server {
     /// The rest of each list that is being paged, as it stood at its first page.
     pages: Vec<(u64, Vec<Arc<str>>)>,
     /// ConfigMaps and Leases.
-    pub(super) documents: BTreeMap<Address, Value>,
+    pub(super) documents: BTreeMap<ObjectRef, Value>,
     pub(super) events: Vec<Value>,
 }
 
@@ -62,7 +62,7 @@ impl Server {
     }
 
     /// Stores a ConfigMap or a Lease.
-    pub(super) fn file(&mut self, at: &Address, mut object: Value) -> Value {
+    pub(super) fn file(&mut self, at: &ObjectRef, mut object: Value) -> Value {
         self.stamp(&mut object);
         self.documents.insert(at.clone(), object.clone());
         object

@@ -1,6 +1,6 @@
 //! The status ConfigMap: the report, the stored memory, and operators' requests.
 
-mod report;
+mod document;
 
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use self::report::Report;
-use crate::api::{Address, ApiError, Resource, entry, set_entry};
+use self::document::Report;
+use crate::api::{ApiError, ObjectRef, Resource, entry, set_entry};
 use crate::config::Config;
 use crate::context::Context;
 use crate::events::Subject;
@@ -47,7 +47,7 @@ enum StoredMemory {
 
 /// What is to be written, and what is known to be there.
 #[derive(Default)]
-pub(crate) struct Board {
+pub(crate) struct StatusWriter {
     report: Mutex<Report>,
     /// The ConfigMap as we last wrote it. An update from it conflicts if anyone has touched it since.
     written: Mutex<Option<Value>>,
@@ -58,8 +58,8 @@ pub(crate) struct Board {
     urgent: Notify,
 }
 
-pub(crate) fn address(config: &Config) -> Address {
-    Address::new(Resource::ConfigMap, &config.namespace, &config.status_name)
+pub(crate) fn address(config: &Config) -> ObjectRef {
+    ObjectRef::new(Resource::ConfigMap, &config.namespace, &config.status_name)
 }
 
 pub(crate) fn stored_memory(map: &Value) -> Result<Memory, MemoryError> {
@@ -178,7 +178,7 @@ pub(crate) async fn write(context: &Context) {
         }
     };
     complain(context, "write", &error);
-    let Address { namespace, name, .. } = address(&context.config);
+    let ObjectRef { namespace, name, .. } = address(&context.config);
     let cause = format!("the ConfigMap {namespace}/{name} cannot be written");
     let finding = if error.is_forbidden() {
         let rule = format!("grant create on configmaps in {namespace}, and get and update on {name}");
@@ -249,7 +249,7 @@ fn heed(context: &Context, map: &Value) {
 }
 
 fn unreadable(config: &Config, pause: Pause) -> Finding {
-    let Address { namespace, name, .. } = address(config);
+    let ObjectRef { namespace, name, .. } = address(config);
     let loss = match pause {
         Pause::Unread => "it may hold a pause, and no instance is ended",
         Pause::On => "scale-down stays paused",

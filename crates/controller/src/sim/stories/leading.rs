@@ -5,7 +5,7 @@ use nodecast_core::Kind;
 use super::super::faults::{Call, Mishap};
 use super::super::{Sim, seconds};
 use crate::Config;
-use crate::api::{Address, Resource};
+use crate::api::{ObjectRef, Resource};
 
 async fn two_replicas(edit: impl FnOnce(Config) -> Config) -> Sim {
     let mut sim = Sim::with_nodes(0).configured(|config| edit(config.leader_elect(true))).started();
@@ -15,8 +15,8 @@ async fn two_replicas(edit: impl FnOnce(Config) -> Config) -> Sim {
     sim
 }
 
-fn lease(sim: &Sim) -> Address {
-    Address::new(Resource::Lease, &sim.config.namespace, &sim.config.lease_name)
+fn lease(sim: &Sim) -> ObjectRef {
+    ObjectRef::new(Resource::Lease, &sim.config.namespace, &sim.config.lease_name)
 }
 
 fn holder(sim: &Sim) -> String {

@@ -12,7 +12,7 @@ use super::super::faults::{Call, Mishap};
 use super::super::fleet::Fleet;
 use super::super::objects::Workload;
 use crate::api::Resource;
-use crate::http::Ends;
+use crate::http::Endpoints;
 use crate::status::{self, FORGET, PAUSE};
 use crate::{Config, Connection};
 
@@ -136,7 +136,7 @@ async fn metrics_for_each_group_are_opt_in_and_keep_its_name_as_text() {
 async fn only_loopback_peers_get_explanations_unless_others_are_let_in() {
     let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
     let other = IpAddr::from([192, 0, 2, 1]);
-    let ends = |peer, local| Ends { peer, local: Some(local) };
+    let ends = |peer, local| Endpoints { peer, local: Some(local) };
     for open in [false, true] {
         let mut sim = Sim::with_nodes(1).configured(|config| config.explain_remote_peers(open)).started();
         sim.world().add_workload(Workload::new("huge", 1, 9000));
@@ -158,7 +158,7 @@ async fn an_explanation_covers_a_bounded_number_of_pods() {
     let mut sim = Sim::with_nodes(0).started();
     sim.world().add_workload(Workload::new("huge", 1003, 9000));
     sim.run(5).await;
-    let loopback = Ends { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
+    let loopback = Endpoints { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
     let site = &sim.replicas[0].site;
     let answer = site.explain(loopback, &[]).unwrap();
     assert_eq!((answer["pods"].as_array().unwrap().len(), &answer["omitted"]), (1000, &json!(3)));

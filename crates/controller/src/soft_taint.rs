@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::marks::{self, CANDIDATE, TO_BE_DELETED};
-use crate::api::{Address, ApiError};
+use crate::api::{ApiError, ObjectRef};
 use crate::context::Context;
 use crate::metrics::Fault;
+use crate::node_marks::{self, CANDIDATE, TO_BE_DELETED};
 
 /// How many taints are lifted after one plan when tainting is off.
 const CLEAN_UP: usize = 10;
@@ -59,10 +59,10 @@ pub(crate) async fn run(context: &Context) {
             continue;
         };
         let change = |node: &mut Value| match taint {
-            true => Ok::<_, ApiError>(marks::add_taint(node, CANDIDATE, "PreferNoSchedule", context.now())),
-            false => Ok(marks::remove_taint(node, CANDIDATE)),
+            true => Ok::<_, ApiError>(node_marks::add_taint(node, CANDIDATE, "PreferNoSchedule", context.now())),
+            false => Ok(node_marks::remove_taint(node, CANDIDATE)),
         };
-        if let Err(error) = context.api.edit(&Address::node(&name), change).await {
+        if let Err(error) = context.api.edit(&ObjectRef::node(&name), change).await {
             context.metrics.fault(Fault::Api);
             tracing::warn!("cannot change the soft taint of {}: {}", printable(&name), printable(&error.message));
         }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 #[derive(Default)]
-pub(crate) struct Gate {
+pub(crate) struct GroupLocks {
     groups: Mutex<Groups>,
     opened: Notify,
 }
@@ -22,30 +22,30 @@ struct Groups {
 }
 
 /// The right to write to one group.
-pub(crate) struct Pass<'a> {
-    gate: &'a Gate,
+pub(crate) struct GroupGuard<'a> {
+    gate: &'a GroupLocks,
     group: String,
 }
 
-impl Gate {
+impl GroupLocks {
     /// For the loop, which never waits: its sizes would be out of date by then.
-    pub(crate) fn try_enter(&self, group: &str) -> Option<Pass<'_>> {
+    pub(crate) fn try_enter(&self, group: &str) -> Option<GroupGuard<'_>> {
         let mut groups = self.groups.lock();
         if groups.busy.insert(group.to_owned()) {
-            return Some(Pass { gate: self, group: group.to_owned() });
+            return Some(GroupGuard { gate: self, group: group.to_owned() });
         }
         groups.wanted.insert(group.to_owned());
         None
     }
 
     /// For a drain.
-    pub(crate) async fn enter(&self, group: &str) -> Pass<'_> {
+    pub(crate) async fn enter(&self, group: &str) -> GroupGuard<'_> {
         loop {
             let opened = self.opened.notified();
             {
                 let mut groups = self.groups.lock();
                 if !groups.wanted.contains(group) && groups.busy.insert(group.to_owned()) {
-                    return Pass { gate: self, group: group.to_owned() };
+                    return GroupGuard { gate: self, group: group.to_owned() };
                 }
             }
             opened.await;
@@ -75,7 +75,7 @@ impl Gate {
     }
 }
 
-impl Drop for Pass<'_> {
+impl Drop for GroupGuard<'_> {
     fn drop(&mut self) {
         self.gate.groups.lock().busy.remove(&self.group);
         self.gate.opened.notify_waiters();
@@ -90,7 +90,7 @@ mod tests {
 
     #[test]
     fn growth_that_had_to_wait_goes_before_the_next_drain() {
-        let gate = Gate::default();
+        let gate = GroupLocks::default();
         let drain = gate.enter("web").now_or_never();
         assert!(gate.try_enter("web").is_none());
         assert!(gate.try_enter("batch").is_some());

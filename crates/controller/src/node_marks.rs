@@ -5,51 +5,51 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Stop;
 use crate::api::{entry, set_entry};
 use crate::context::timestamp;
+use crate::drain::DrainError;
 
 /// The annotation that holds a [`Record`].
 pub(crate) const RECORD: &str = "nodecast.io/removal";
 pub(crate) const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
-pub(super) const CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
+pub(crate) const CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
 const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 const DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
 /// What a removal has done, besides tainting.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Record {
+pub(crate) struct Record {
     cordoned: bool,
     excluded: bool,
     /// The call that ends the instance may have been made.
-    pub(super) terminating: bool,
+    pub(crate) terminating: bool,
     /// The instance's group. An instance that is not listed has ended only if its group still is.
-    pub(super) group: Option<String>,
+    pub(crate) group: Option<String>,
 }
 
 /// Which removals to undo.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Undo {
+pub(crate) enum Undo {
     /// The instance is known not to be ending.
     Always,
     UnlessTerminating,
 }
 
-pub(super) fn record(node: &Value) -> Option<Record> {
+pub(crate) fn record(node: &Value) -> Option<Record> {
     // Of one that has been tampered with, assume the worst.
     let unreadable = Record { terminating: true, ..Record::default() };
     entry(node, "annotations", RECORD).map(|text| serde_json::from_str(text).unwrap_or(unreadable))
 }
 
-pub(super) fn version(node: &Value) -> &str {
+pub(crate) fn version(node: &Value) -> &str {
     node["metadata"]["resourceVersion"].as_str().unwrap_or_default()
 }
 
 /// Taints the node, cordons it if asked, and takes it out of load balancers.
-pub(super) fn take(node: &mut Value, group: &str, cordon: bool, now: SystemTime) -> Result<bool, Stop> {
+pub(crate) fn take(node: &mut Value, group: &str, cordon: bool, now: SystemTime) -> Result<bool, DrainError> {
     if record(node).is_some() || !add_taint(node, TO_BE_DELETED, "NoSchedule", now) {
-        return Err(Stop::Kept("its removal has begun already".to_owned()));
+        return Err(DrainError::Kept("its removal has begun already".to_owned()));
     }
     let cordoned = cordon && !is_cordoned(node);
     if cordoned {
@@ -64,15 +64,15 @@ pub(super) fn take(node: &mut Value, group: &str, cordon: bool, now: SystemTime)
 }
 
 /// Fails if an operator has taken the node back.
-pub(super) fn check_ours(node: &Value) -> Result<Record, Stop> {
+pub(crate) fn check_ours(node: &Value) -> Result<Record, DrainError> {
     if entry(node, "annotations", DISABLED).is_some_and(|value| value.trim().eq_ignore_ascii_case("true")) {
-        return Err(Stop::Kept(format!("it has the annotation {DISABLED}")));
+        return Err(DrainError::Kept(format!("it has the annotation {DISABLED}")));
     }
     let intact = |record: &Record| has_taint(node, TO_BE_DELETED) && (is_cordoned(node) || !record.cordoned);
-    record(node).filter(intact).ok_or_else(|| Stop::Failed("someone has lifted its taint or cordon".to_owned()))
+    record(node).filter(intact).ok_or_else(|| DrainError::Failed("someone has lifted its taint or cordon".to_owned()))
 }
 
-pub(super) fn set_terminating(node: &mut Value, terminating: bool) -> Result<bool, Stop> {
+pub(crate) fn set_terminating(node: &mut Value, terminating: bool) -> Result<bool, DrainError> {
     let record = check_ours(node)?;
     let changes = record.terminating != terminating;
     write(node, Record { terminating, ..record });
@@ -80,7 +80,7 @@ pub(super) fn set_terminating(node: &mut Value, terminating: bool) -> Result<boo
 }
 
 /// Takes back what the record lists. Returns whether anything changed.
-pub(super) fn undo(node: &mut Value, which: Undo) -> bool {
+pub(crate) fn undo(node: &mut Value, which: Undo) -> bool {
     let Some(record) = record(node).filter(|record| which == Undo::Always || !record.terminating) else { return false };
     remove_taint(node, TO_BE_DELETED);
     if record.cordoned {
@@ -94,7 +94,7 @@ pub(super) fn undo(node: &mut Value, which: Undo) -> bool {
 }
 
 /// Clears what a Cluster Autoscaler left in mid-drain. It keeps no record, and would itself lift the cordon too.
-pub(super) fn clear_leftover(node: &mut Value, cordon: bool) -> bool {
+pub(crate) fn clear_leftover(node: &mut Value, cordon: bool) -> bool {
     let cleared = record(node).is_none() && remove_taint(node, TO_BE_DELETED);
     if cleared && cordon {
         node["spec"]["unschedulable"] = false.into();
@@ -103,7 +103,7 @@ pub(super) fn clear_leftover(node: &mut Value, cordon: bool) -> bool {
 }
 
 /// Returns whether it was missing.
-pub(super) fn add_taint(node: &mut Value, key: &str, effect: &str, now: SystemTime) -> bool {
+pub(crate) fn add_taint(node: &mut Value, key: &str, effect: &str, now: SystemTime) -> bool {
     if has_taint(node, key) {
         return false;
     }
@@ -116,7 +116,7 @@ pub(super) fn add_taint(node: &mut Value, key: &str, effect: &str, now: SystemTi
 }
 
 /// Returns whether it was there.
-pub(super) fn remove_taint(node: &mut Value, key: &str) -> bool {
+pub(crate) fn remove_taint(node: &mut Value, key: &str) -> bool {
     let had = has_taint(node, key);
     if let Some(Value::Array(taints)) = node.pointer_mut("/spec/taints") {
         taints.retain(|taint| taint["key"] != key);

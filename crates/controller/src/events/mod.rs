@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::api::{Address, Resource};
+use crate::api::{ObjectRef, Resource};
 use crate::config::Config;
 use crate::context::{Context, timestamp};
 use crate::metrics::Fault;
@@ -22,17 +22,17 @@ const SOURCE: &str = "cluster-autoscaler";
 /// What an event is about.
 #[derive(Clone, Debug)]
 pub(crate) struct Subject {
-    pub(crate) at: Address,
+    pub(crate) at: ObjectRef,
     pub(crate) uid: Option<String>,
 }
 
 impl Subject {
     pub(crate) fn pod(namespace: &str, name: &str, uid: Option<&str>) -> Self {
-        Self { at: Address::new(Resource::Pod, namespace, name), uid: uid.map(str::to_owned) }
+        Self { at: ObjectRef::new(Resource::Pod, namespace, name), uid: uid.map(str::to_owned) }
     }
 
     pub(crate) fn node(name: &str, uid: Option<&str>) -> Self {
-        Self { at: Address::node(name), uid: uid.map(str::to_owned) }
+        Self { at: ObjectRef::node(name), uid: uid.map(str::to_owned) }
     }
 }
 
@@ -158,7 +158,7 @@ async fn send(context: &Context, event: Event, serial: u32) {
         "lastTimestamp": time,
         "count": 1,
     });
-    if let Err(error) = context.api.create(&Address::new(Resource::Event, namespace, &name), &object).await {
+    if let Err(error) = context.api.create(&ObjectRef::new(Resource::Event, namespace, &name), &object).await {
         context.metrics.fault(Fault::Api);
         tracing::warn!("cannot record the event {reason} on {}: {}", printable(&at.name), printable(&error.message));
     }

@@ -19,8 +19,8 @@ use tokio::sync::Semaphore;
 
 use crate::api::{ApiError, Client};
 use crate::context::{Context, Setup};
-use crate::cycle::unreadiness;
 use crate::error::Error;
+use crate::reconciler::unreadiness;
 
 /// Explaining every pending pod of a large cluster takes a while.
 const ASKING: Duration = Duration::from_secs(60);
@@ -31,18 +31,18 @@ const MOST_PODS: usize = 1000;
 
 /// The two ends of a connection.
 #[derive(Clone, Copy)]
-pub(crate) struct Ends {
+pub(crate) struct Endpoints {
     pub(crate) peer: IpAddr,
     pub(crate) local: Option<IpAddr>,
 }
 
-impl Connected<IncomingStream<'_, TcpListener>> for Ends {
+impl Connected<IncomingStream<'_, TcpListener>> for Endpoints {
     fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
         Self { peer: stream.remote_addr().ip(), local: stream.io().local_addr().ok().map(|local| local.ip()) }
     }
 }
 
-impl Ends {
+impl Endpoints {
     /// A mesh's sidecar passes anyone's request on from a loopback address, but to the pod's own.
     fn are_loopback(self) -> bool {
         [Some(self.peer), self.local].iter().all(|end| end.is_some_and(|end| end.to_canonical().is_loopback()))
@@ -52,7 +52,7 @@ impl Ends {
 type Refusal = (StatusCode, String);
 
 /// What the routes read.
-pub(crate) struct Site {
+pub(crate) struct HttpState {
     pub(crate) setup: Setup,
     /// Dangles on a standby.
     pub(crate) leader: Mutex<Weak<Context>>,
@@ -60,40 +60,40 @@ pub(crate) struct Site {
     explaining: Semaphore,
 }
 
-pub(crate) async fn serve(listener: TcpListener, site: Arc<Site>) {
-    let metrics = async |State(site): State<Arc<Site>>| {
+pub(crate) async fn serve(listener: TcpListener, site: Arc<HttpState>) {
+    let metrics = async |State(site): State<Arc<HttpState>>| {
         (
             [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
             site.setup.metrics.encode(site.setup.config.dry_run),
         )
     };
-    let health = async |State(site): State<Arc<Site>>| match site.setup.health.check(&site.setup.config) {
+    let health = async |State(site): State<Arc<HttpState>>| match site.setup.health.check(&site.setup.config) {
         Ok(()) => (StatusCode::OK, "OK".to_owned()),
         Err(trouble) => (StatusCode::INTERNAL_SERVER_ERROR, trouble),
     };
     let routes = Router::new().route("/metrics", get(metrics)).route("/health-check", get(health));
     let routes = routes.route("/explain", get(explain)).with_state(site);
-    if let Err(error) = axum::serve(listener, routes.into_make_service_with_connect_info::<Ends>()).await {
+    if let Err(error) = axum::serve(listener, routes.into_make_service_with_connect_info::<Endpoints>()).await {
         tracing::error!("the HTTP server has stopped: {error}");
     }
 }
 
 async fn explain(
-    State(site): State<Arc<Site>>,
-    ConnectInfo(ends): ConnectInfo<Ends>,
+    State(site): State<Arc<HttpState>>,
+    ConnectInfo(ends): ConnectInfo<Endpoints>,
     Query(question): Query<Vec<(String, String)>>,
 ) -> Result<Json<Value>, Refusal> {
     let answer = tokio::task::spawn_blocking(move || site.explain(ends, &question)).await;
     answer.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?.map(Json)
 }
 
-impl Site {
+impl HttpState {
     pub(crate) fn new(setup: Setup) -> Self {
         Self { setup, leader: Mutex::default(), explaining: Semaphore::new(1) }
     }
 
     /// `question` holds any number of `pod`, or one `node`.
-    pub(crate) fn explain(&self, ends: Ends, question: &[(String, String)]) -> Result<Value, Refusal> {
+    pub(crate) fn explain(&self, ends: Endpoints, question: &[(String, String)]) -> Result<Value, Refusal> {
         if !self.setup.config.explain_remote_peers && !ends.are_loopback() {
             let why = "this route answers only over loopback: use kubectl port-forward, or --explain-remote-peers";
             return Err((StatusCode::FORBIDDEN, why.to_owned()));

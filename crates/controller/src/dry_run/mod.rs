@@ -7,13 +7,13 @@ use nodecast_core::{Group, InstanceState, Outcome, Plan, PodPlan, ScaleUp, print
 use tokio::time::Instant;
 
 use crate::context::{Context, State};
-use crate::removal::TO_BE_DELETED;
+use crate::node_marks::TO_BE_DELETED;
 
 /// How long a wish may take to come true: the other autoscaler's loop, then our next read of the groups.
 const PATIENCE: Duration = Duration::from_secs(150);
 
 #[derive(Default)]
-pub(crate) struct Shadow {
+pub(crate) struct DryRun {
     groups: BTreeMap<String, Track>,
     /// What was last planned for the pending pods, for when a group grows that we would not have grown.
     pods: Option<(String, Instant)>,
@@ -23,13 +23,13 @@ pub(crate) struct Shadow {
 
 struct Track {
     desired: u32,
-    wish: Option<Wish>,
+    wish: Option<ExpectedScaleUp>,
     /// By provider id, the latest word on each node from before the other autoscaler began to remove it.
     nodes: BTreeMap<String, Verdict>,
 }
 
 /// Growth that we would have ordered.
-struct Wish {
+struct ExpectedScaleUp {
     to: u32,
     reason: String,
     since: Instant,
@@ -43,7 +43,7 @@ struct Verdict {
     kept: Option<String>,
 }
 
-impl Shadow {
+impl DryRun {
     pub(crate) fn compare(&mut self, context: &Context, plan: &Plan) {
         self.tell_of_cleanups(plan);
         for (group, difference) in self.differences(&context.state.lock(), plan) {
@@ -124,7 +124,7 @@ impl Track {
         }
         match self.wish.take_if(|_| to > from) {
             Some(wish) if wish.to == to => None,
-            Some(Wish { to: ours, reason, .. }) => {
+            Some(ExpectedScaleUp { to: ours, reason, .. }) => {
                 Some(format!("grew {from}->{to}, and nodecast planned {ours} {reason}"))
             }
             None => (to > from).then(|| format!("grew {from}->{to}, and nodecast planned no growth for it: {pods}")),
@@ -143,7 +143,7 @@ impl Track {
             };
             tracing::info!("dry run: would grow {}", printable(&format!("{step} {reason}")));
             let (since, told) = self.wish.as_ref().map_or((Instant::now(), false), |wish| (wish.since, wish.told));
-            self.wish = Some(Wish { to: step.to, reason, since, told });
+            self.wish = Some(ExpectedScaleUp { to: step.to, reason, since, told });
         }
         let wish = self.wish.as_mut().filter(|wish| wish.since.elapsed() > PATIENCE)?;
         let unmet = format!("stayed at {}, and nodecast planned {} {}", self.desired, wish.to, wish.reason);

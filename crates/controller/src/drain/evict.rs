@@ -9,9 +9,9 @@ use nodecast_core::{Eviction, printable};
 use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::live_pods::LivePods;
-use super::{Stop, heed_pause};
-use crate::api::{Address, ApiError, Resource};
+use super::live::LivePods;
+use super::{DrainError, heed_pause};
+use crate::api::{ApiError, ObjectRef, Resource};
 use crate::config::Config;
 use crate::context::{Context, after};
 use crate::events::{Reason, Subject};
@@ -23,18 +23,18 @@ const FIRST_POLL: Duration = Duration::from_millis(500);
 const LAST_POLL: Duration = Duration::from_secs(5);
 
 /// Evicts the pods, band by band, and waits until they have gone.
-pub(super) async fn all(context: &Context, pods: &[Eviction]) -> Result<(), Stop> {
+pub(super) async fn all(context: &Context, pods: &[Eviction]) -> Result<(), DrainError> {
     let mut bands: BTreeMap<(i32, Duration), Vec<&Eviction>> = BTreeMap::new();
     for pod in pods {
         bands.entry(band(&context.config, pod.priority)).or_default().push(pod);
     }
     for ((_, cap), pods) in bands {
         let (daemons, others): (Vec<_>, Vec<_>) =
-            pods.into_iter().map(|pod| Departure { context, pod, cap }).partition(|it| it.pod.daemon);
-        try_join_all(others.iter().map(Departure::evict)).await?;
+            pods.into_iter().map(|pod| PodEviction { context, pod, cap }).partition(|it| it.pod.daemon);
+        try_join_all(others.iter().map(PodEviction::evict)).await?;
         // A pod that a budget holds back may stay for good, and needs its node's network and storage daemons.
-        join_all(daemons.iter().map(Departure::try_once)).await;
-        try_join_all(others.iter().map(Departure::wait_until_gone)).await?;
+        join_all(daemons.iter().map(PodEviction::try_once)).await;
+        try_join_all(others.iter().map(PodEviction::wait_until_gone)).await?;
     }
     Ok(())
 }
@@ -47,7 +47,7 @@ fn band(config: &Config, priority: i32) -> (i32, Duration) {
 }
 
 /// How a pod that is to be evicted stands now.
-enum PodState {
+enum LivePod {
     Running,
     Protected,
     Terminating,
@@ -55,30 +55,32 @@ enum PodState {
     Gone,
 }
 
-struct Departure<'a> {
+struct PodEviction<'a> {
     context: &'a Context,
     pod: &'a Eviction,
     /// On its grace period. Zero is no cap.
     cap: Duration,
 }
 
-impl Departure<'_> {
+impl PodEviction<'_> {
     async fn try_once(&self) {
         if let Err(error) = self.request().await {
             tracing::debug!("cannot evict {}: {}", printable(&self.name()), printable(&error.message));
         }
     }
 
-    async fn evict(&self) -> Result<(), Stop> {
+    async fn evict(&self) -> Result<(), DrainError> {
         let context = self.context;
         let deadline = after(Instant::now(), context.config.max_pod_eviction_time);
         loop {
             heed_pause(context)?;
             // Minutes may have passed since the second look, and a try whose reply was lost may have worked.
             let error = match self.find().await {
-                Ok(PodState::Gone | PodState::Terminating) => return Ok(()),
-                Ok(PodState::Protected) => return Err(Stop::Kept(format!("{} is not safe to evict", self.name()))),
-                Ok(PodState::Running) => match self.request().await {
+                Ok(LivePod::Gone | LivePod::Terminating) => return Ok(()),
+                Ok(LivePod::Protected) => {
+                    return Err(DrainError::Kept(format!("{} is not safe to evict", self.name())));
+                }
+                Ok(LivePod::Running) => match self.request().await {
                     Ok(()) => return Ok(()),
                     Err(error) => error,
                 },
@@ -88,7 +90,7 @@ impl Departure<'_> {
                 context.metrics.evicted(false);
                 let message = || format!("failed to delete pod for ScaleDown: {error}");
                 context.events.once(self.subject(), Reason::Warning("ScaleDownFailed"), message);
-                return Err(Stop::Failed(format!("cannot evict {}: {error}", self.name())));
+                return Err(DrainError::Failed(format!("cannot evict {}: {error}", self.name())));
             }
             sleep_until(deadline.min(Instant::now() + RETRY)).await;
         }
@@ -103,7 +105,7 @@ impl Departure<'_> {
             // The uid spares a successor of the same name, such as a StatefulSet's on another node.
             "deleteOptions": { "gracePeriodSeconds": self.grace().as_secs(), "preconditions": { "uid": uid } },
         });
-        match context.api.create(&Address::new(Resource::Eviction, namespace, name), &eviction).await {
+        match context.api.create(&ObjectRef::new(Resource::Eviction, namespace, name), &eviction).await {
             Err(error) if error.is_not_found() => return Ok(()),
             reply => reply?,
         };
@@ -113,28 +115,28 @@ impl Departure<'_> {
         Ok(())
     }
 
-    async fn wait_until_gone(&self) -> Result<(), Stop> {
+    async fn wait_until_gone(&self) -> Result<(), DrainError> {
         let limit = self.cap.max(self.grace()).saturating_add(HEADROOM);
         let (began, mut poll) = (Instant::now(), FIRST_POLL);
         while began.elapsed() < limit {
             sleep(poll).await;
-            if matches!(self.find().await, Ok(PodState::Gone)) {
+            if matches!(self.find().await, Ok(LivePod::Gone)) {
                 return Ok(());
             }
             poll = LAST_POLL.min(poll * 2);
         }
-        Err(Stop::Failed(format!("{} has not gone {limit:?} after its eviction", self.name())))
+        Err(DrainError::Failed(format!("{} has not gone {limit:?} after its eviction", self.name())))
     }
 
-    async fn find(&self) -> Result<PodState, ApiError> {
+    async fn find(&self) -> Result<LivePod, ApiError> {
         let live = LivePods::at(&self.context.api, &self.subject().at).await?;
         let found = live.cluster.pod(&self.pod.namespace, &self.pod.name);
         Ok(match found.filter(|pod| self.pod.uid.is_none() || pod.uid() == self.pod.uid.as_deref()) {
-            None => PodState::Gone,
-            Some(pod) if pod.is_gone(self.context.now()) => PodState::Gone,
-            Some(pod) if pod.is_terminating() => PodState::Terminating,
-            Some(pod) if pod.forbids_eviction() => PodState::Protected,
-            Some(_) => PodState::Running,
+            None => LivePod::Gone,
+            Some(pod) if pod.is_gone(self.context.now()) => LivePod::Gone,
+            Some(pod) if pod.is_terminating() => LivePod::Terminating,
+            Some(pod) if pod.forbids_eviction() => LivePod::Protected,
+            Some(_) => LivePod::Running,
         })
     }
 

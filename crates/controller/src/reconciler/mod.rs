@@ -7,10 +7,10 @@ use futures::{FutureExt, StreamExt};
 use nodecast_core::Plan;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::announce::Announcer;
 use crate::context::{Context, State, after, blocking};
-use crate::removal::{self, Job};
-use crate::shadow::Shadow;
+use crate::drain::{self, Job};
+use crate::dry_run::DryRun;
+use crate::report::PlanReporter;
 use crate::{orders, status};
 
 /// The least rest between plans, so that a storm of pods leaves time for reading the watches.
@@ -21,7 +21,7 @@ const STALE_INVENTORY: Duration = Duration::from_secs(180);
 /// Runs the loop, and beside it the removals that it starts, for ever.
 pub(crate) async fn run(context: &Context) {
     let (jobs, queue) = unbounded();
-    let cycle = Cycle { context, jobs, announcer: Announcer::default(), shadow: Shadow::default() };
+    let cycle = Reconciler { context, jobs, announcer: PlanReporter::default(), shadow: DryRun::default() };
     let removals = queue.for_each_concurrent(None, |job: Job| job.run(context)).boxed();
     futures::join!(cycle.run(), removals);
 }
@@ -38,14 +38,14 @@ pub(crate) fn unreadiness(state: &State) -> Option<String> {
     }
 }
 
-struct Cycle<'a> {
+struct Reconciler<'a> {
     context: &'a Context,
     jobs: UnboundedSender<Job>,
-    announcer: Announcer,
-    shadow: Shadow,
+    announcer: PlanReporter,
+    shadow: DryRun,
 }
 
-impl Cycle<'_> {
+impl Reconciler<'_> {
     async fn run(mut self) {
         let context = self.context;
         status::restore(context).await;
@@ -55,7 +55,7 @@ impl Cycle<'_> {
             context.state.lock().inventory.groups.len()
         );
         if !context.config.dry_run {
-            removal::sweep(context).await;
+            drain::sweep(context).await;
         }
         loop {
             self.wait_until_ready().await;
@@ -107,7 +107,7 @@ impl Cycle<'_> {
 
     fn start_removals(&self, plan: &Plan) {
         let context = self.context;
-        let mut jobs = removal::unfinished(context, plan);
+        let mut jobs = drain::unfinished(context, plan);
         jobs.extend(plan.scale_downs().iter().filter(|step| step.start).filter_map(|step| Job::retire(context, step)));
         jobs.extend(Job::end_unregistered(context, plan.terminations()));
         for job in jobs {

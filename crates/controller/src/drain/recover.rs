@@ -8,10 +8,10 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Job;
-use super::marks::{self, TO_BE_DELETED, Undo};
-use crate::api::{Address, ApiError};
+use crate::api::{ApiError, ObjectRef};
 use crate::context::{Context, State};
 use crate::metrics::Fault;
+use crate::node_marks::{self, TO_BE_DELETED, Undo};
 
 /// How long a terminate call may take to show in the cloud's lists, if it arrived at all.
 const SETTLE: Duration = Duration::from_secs(60);
@@ -36,7 +36,7 @@ pub(crate) async fn sweep(context: &Context) {
         &state.leftover_nodes | &state.feeds.recorded_nodes
     };
     let see_to = |name: String| async move {
-        if clear(context, &name).await.is_none_or(|node| marks::record(&node).is_some()) {
+        if clear(context, &name).await.is_none_or(|node| node_marks::record(&node).is_some()) {
             allow_for_termination(context, &name);
         }
     };
@@ -77,7 +77,7 @@ pub(crate) fn unfinished(context: &Context, plan: &Plan) -> Vec<Job> {
 }
 
 pub(super) async fn run(context: &Context, name: &str) {
-    let Some(record) = clear(context, name).await.as_ref().and_then(marks::record) else { return };
+    let Some(record) = clear(context, name).await.as_ref().and_then(node_marks::record) else { return };
     // The call may have been made just before a kill. A pod that landed here now would be lost with the instance.
     if is_ending(context, name, record.group.as_deref()).await {
         context.state.lock().ended_nodes.insert(name.to_owned(), Instant::now());
@@ -88,7 +88,9 @@ pub(super) async fn run(context: &Context, name: &str) {
 
 /// Gives a node back whose instance has returned from a warm pool, whoever marked it.
 pub(super) async fn reopen(context: &Context, name: &str) {
-    let lift = |node: &mut Value| marks::undo(node, Undo::Always) || marks::clear_leftover(node, context.config.cordon);
+    let lift = |node: &mut Value| {
+        node_marks::undo(node, Undo::Always) || node_marks::clear_leftover(node, context.config.cordon)
+    };
     if let Some(node) = restore(context, name, lift).await.flatten() {
         await_echo(context, &node).await;
         context.state.lock().ended_nodes.remove(name);
@@ -99,7 +101,7 @@ pub(super) async fn reopen(context: &Context, name: &str) {
 pub(crate) async fn undo_drains(context: &Context) {
     let nodes = context.state.lock().busy_nodes.clone();
     let give_back = |node: String| async move {
-        restore(context, &node, |node| marks::undo(node, Undo::UnlessTerminating)).await;
+        restore(context, &node, |node| node_marks::undo(node, Undo::UnlessTerminating)).await;
     };
     futures::stream::iter(nodes).for_each_concurrent(AT_ONCE, give_back).await;
 }
@@ -139,7 +141,7 @@ fn is_running(state: &State, instance: &str) -> bool {
 
 /// Undoes a removal. If that fails, the record stays on the node and a later loop tries again.
 pub(super) async fn undo(context: &Context, name: &str, which: Undo) {
-    if let Some(node) = restore(context, name, |node| marks::undo(node, which)).await.flatten() {
+    if let Some(node) = restore(context, name, |node| node_marks::undo(node, which)).await.flatten() {
         await_echo(context, &node).await;
     }
 }
@@ -148,7 +150,8 @@ pub(super) async fn undo(context: &Context, name: &str, which: Undo) {
 async fn clear(context: &Context, name: &str) -> Option<Value> {
     let leftover = context.state.lock().leftover_nodes.contains(name);
     let change = |node: &mut Value| {
-        marks::undo(node, Undo::UnlessTerminating) || leftover && marks::clear_leftover(node, context.config.cordon)
+        node_marks::undo(node, Undo::UnlessTerminating)
+            || leftover && node_marks::clear_leftover(node, context.config.cordon)
     };
     let node = restore(context, name, change).await?;
     context.state.lock().leftover_nodes.remove(name);
@@ -163,7 +166,7 @@ async fn restore(context: &Context, name: &str, change: impl Fn(&mut Value) -> b
         changed = change(node);
         Ok::<_, ApiError>(changed)
     };
-    let outcome = context.api.edit(&Address::node(name), edit).await;
+    let outcome = context.api.edit(&ObjectRef::node(name), edit).await;
     match &outcome {
         Ok(_) if changed => tracing::info!("undid the removal of {}", printable(name)),
         Ok(_) => {}
@@ -176,5 +179,5 @@ async fn restore(context: &Context, name: &str, change: impl Fn(&mut Value) -> b
 }
 
 async fn await_echo(context: &Context, node: &Value) {
-    context.until(ECHO, |state| state.feeds.has_seen(Kind::Node, marks::version(node))).await;
+    context.until(ECHO, |state| state.feeds.has_seen(Kind::Node, node_marks::version(node))).await;
 }

@@ -1,10 +1,8 @@
 //! Retires a node: taint, look again, evict, look once more, terminate. Whatever goes wrong, the node is kept.
 
 mod evict;
-mod live_pods;
-mod marks;
+mod live;
 mod recover;
-mod soft_taint;
 mod unregistered;
 
 use std::time::Duration;
@@ -12,16 +10,14 @@ use std::time::Duration;
 use nodecast_core::{Kind, ProviderError, ProviderErrorKind, RemovalCause, ScaleDown, Termination, printable};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::live_pods::LivePods;
-use self::marks::Undo;
-pub(crate) use self::marks::{RECORD, TO_BE_DELETED};
+use self::live::LivePods;
 pub(crate) use self::recover::{sweep, undo_drains, unfinished};
-pub(crate) use self::soft_taint::{SoftTaints, run as keep_soft_taints};
 use self::unregistered::KnownNodes;
-use crate::api::{Address, ApiError};
+use crate::api::{ApiError, ObjectRef};
 use crate::context::{Context, State, blocking};
 use crate::events::{Reason, Subject};
 use crate::metrics::Fault;
+use crate::node_marks::{self, Undo};
 use crate::orders;
 
 /// How often pods that land in spite of the taint are evicted, before the node is given up.
@@ -91,7 +87,7 @@ impl Job {
 
 /// Why a removal stopped. Its instance is known not to be ending.
 #[derive(Debug, thiserror::Error)]
-enum Stop {
+pub(crate) enum DrainError {
     /// An operator has paused scale-down.
     #[error("scale-down is paused")]
     Paused,
@@ -103,7 +99,7 @@ enum Stop {
     Failed(String),
 }
 
-impl From<ApiError> for Stop {
+impl From<ApiError> for DrainError {
     fn from(error: ApiError) -> Self {
         Self::Failed(error.message)
     }
@@ -134,8 +130,8 @@ impl Removal<'_> {
         }
         let mut state = context.state.lock();
         match outcome {
-            Err(Stop::Paused) => state.memory.abandon_removal(node),
-            Err(Stop::Kept(_)) => state.memory.postpone_removal(node, context.now()),
+            Err(DrainError::Paused) => state.memory.abandon_removal(node),
+            Err(DrainError::Kept(_)) => state.memory.postpone_removal(node, context.now()),
             _ => state.memory.end_removal(node, outcome.is_ok(), context.now()),
         }
         if outcome.is_ok() {
@@ -145,10 +141,10 @@ impl Removal<'_> {
         context.wake.notify_one();
     }
 
-    async fn take(&self) -> Result<(), Stop> {
+    async fn take(&self) -> Result<(), DrainError> {
         self.unless_paused().await?;
         self.edit(|node| {
-            marks::take(node, &self.step.termination.group, self.context.config.cordon, self.context.now())
+            node_marks::take(node, &self.step.termination.group, self.context.config.cordon, self.context.now())
         })
         .await?;
         let message = || "marked the node as toBeDeleted/unschedulable".to_owned();
@@ -157,7 +153,7 @@ impl Removal<'_> {
     }
 
     /// Returns whether there were pods to drain.
-    async fn drain_and_end(&self) -> Result<bool, Stop> {
+    async fn drain_and_end(&self) -> Result<bool, DrainError> {
         let (context, node) = (self.context, self.step.node.as_str());
         sleep(context.config.delay_after_taint).await;
         let (mut drained, mut landed) = (false, String::new());
@@ -173,37 +169,37 @@ impl Removal<'_> {
                 None => return Ok(drained),
                 Some(pod) => landed = pod,
             }
-            self.edit(|node| marks::set_terminating(node, false)).await?;
+            self.edit(|node| node_marks::set_terminating(node, false)).await?;
         }
-        Err(Stop::Failed(format!("pods keep landing on it in spite of its taint, most lately {landed}")))
+        Err(DrainError::Failed(format!("pods keep landing on it in spite of its taint, most lately {landed}")))
     }
 
     /// Asks the planner again, once the model shows all that the API server says of the node and its pods.
-    async fn second_look(&self) -> Result<ScaleDown, Stop> {
+    async fn second_look(&self) -> Result<ScaleDown, DrainError> {
         let (context, name) = (self.context, self.step.node.as_str());
         self.unless_paused().await?;
-        let node = self.edit(|node| marks::check_ours(node).map(|_| false)).await?;
+        let node = self.edit(|node| node_marks::check_ours(node).map(|_| false)).await?;
         // A pod may have been bound between the plan and the taint, and the watch may not have said so yet.
         let pods = LivePods::on_node(&context.api, name).await?;
         let caught_up = |State { feeds, .. }: &State| {
             feeds.lagging().is_none()
-                && feeds.has_seen(Kind::Node, marks::version(&node))
+                && feeds.has_seen(Kind::Node, node_marks::version(&node))
                 && pods.versions.iter().all(|version| feeds.has_seen(Kind::Pod, version))
         };
         if !context.until(CATCH_UP, caught_up).await {
-            return Err(Stop::Failed(format!("the watches are more than {CATCH_UP:?} behind")));
+            return Err(DrainError::Failed(format!("the watches are more than {CATCH_UP:?} behind")));
         }
         let state = context.state.lock();
         heed_pause_in(&state)?;
         let verdict =
             blocking(|| state.planner.recheck(&state.cluster, &state.inventory, &state.memory, context.now(), name));
         verdict.map_err(|blockers| {
-            Stop::Kept(blockers.iter().map(|blocker| blocker.reason.to_string()).collect::<Vec<_>>().join("; "))
+            DrainError::Kept(blockers.iter().map(|blocker| blocker.reason.to_string()).collect::<Vec<_>>().join("; "))
         })
     }
 
     /// Ends the instance, unless a pod is found on it at the last moment: then returns that pod.
-    async fn end(&self) -> Result<Option<String>, Stop> {
+    async fn end(&self) -> Result<Option<String>, DrainError> {
         let (context, termination) = (self.context, &self.step.termination);
         let mut waits = THROTTLED.into_iter();
         let mut looks = 0;
@@ -212,11 +208,11 @@ impl Removal<'_> {
             // The cloud's own reads may be slow, so they come before the last look.
             if let Err(error) = orders::prepare_termination(context, termination).await {
                 let wait = waits.next().filter(|_| error.kind() != ProviderErrorKind::Refused);
-                sleep(wait.ok_or_else(|| Stop::Failed(error.to_string()))?).await;
+                sleep(wait.ok_or_else(|| DrainError::Failed(error.to_string()))?).await;
                 continue;
             }
             // From here on, a successor knows that the call may have been made.
-            self.edit(|node| marks::set_terminating(node, true)).await?;
+            self.edit(|node| node_marks::set_terminating(node, true)).await?;
             let pass = context.gate.enter(&termination.group).await;
             let deadline = Instant::now() + LOOK_LIFETIME;
             let error = match timeout_at(deadline, self.last_look()).await {
@@ -231,7 +227,7 @@ impl Removal<'_> {
                 }
             };
             looks += 1;
-            let failed = Stop::Failed(error.to_string());
+            let failed = DrainError::Failed(error.to_string());
             match error.kind() {
                 ProviderErrorKind::Late if looks < LAST_LOOKS => {}
                 ProviderErrorKind::Late | ProviderErrorKind::Refused => return Err(failed),
@@ -244,29 +240,29 @@ impl Removal<'_> {
     }
 
     /// Reads the pause, the node and its pods, all at once. Returns a pod that would be lost.
-    async fn last_look(&self) -> Result<Option<String>, Stop> {
+    async fn last_look(&self) -> Result<Option<String>, DrainError> {
         let name = &self.step.node;
         let pods = async { Ok(LivePods::on_node(&self.context.api, name).await?) };
-        let still_ours = self.edit(|node| marks::check_ours(node).map(|_| false));
+        let still_ours = self.edit(|node| node_marks::check_ours(node).map(|_| false));
         let (pods, ..) = futures::try_join!(pods, still_ours, self.unless_paused())?;
         let landed = pods.cluster.pods_on(name).find(|pod| pod.needs_its_node(self.context.now()));
         Ok(landed.map(|pod| pod.name()))
     }
 
-    async fn unless_paused(&self) -> Result<(), Stop> {
+    async fn unless_paused(&self) -> Result<(), DrainError> {
         self.context.read_status().await?;
         heed_pause(self.context)
     }
 
     async fn edit(
         &self,
-        change: impl Fn(&mut serde_json::Value) -> Result<bool, Stop>,
-    ) -> Result<serde_json::Value, Stop> {
-        let gone = || Stop::Kept("the node is gone".to_owned());
+        change: impl Fn(&mut serde_json::Value) -> Result<bool, DrainError>,
+    ) -> Result<serde_json::Value, DrainError> {
+        let gone = || DrainError::Kept("the node is gone".to_owned());
         let same = |node: &mut serde_json::Value| {
             if node["metadata"]["uid"].as_str() == self.uid.as_deref() { change(node) } else { Err(gone()) }
         };
-        self.context.api.edit(&Address::node(&self.step.node), same).await?.ok_or_else(gone)
+        self.context.api.edit(&ObjectRef::node(&self.step.node), same).await?.ok_or_else(gone)
     }
 
     fn subject(&self) -> Subject {
@@ -285,12 +281,12 @@ impl Removal<'_> {
         context.metrics.scaled_down(self.step.cause, context.state.lock().group(&self.step.termination.group));
     }
 
-    fn tell_of_stop(&self, stop: &Stop) {
+    fn tell_of_stop(&self, stop: &DrainError) {
         let message = match self.step.cause {
             RemovalCause::Empty => format!("failed to delete empty node: {stop}"),
             _ => format!("failed to drain and delete node: {stop}"),
         };
-        if matches!(stop, Stop::Failed(_)) {
+        if matches!(stop, DrainError::Failed(_)) {
             self.context.metrics.fault(Fault::Removal);
         }
         tracing::warn!("keeping {}: {}", printable(&self.step.node), printable(&stop.to_string()));
@@ -298,10 +294,10 @@ impl Removal<'_> {
     }
 }
 
-fn heed_pause(context: &Context) -> Result<(), Stop> {
+fn heed_pause(context: &Context) -> Result<(), DrainError> {
     heed_pause_in(&context.state.lock())
 }
 
-fn heed_pause_in(state: &State) -> Result<(), Stop> {
-    if state.is_paused() { Err(Stop::Paused) } else { Ok(()) }
+fn heed_pause_in(state: &State) -> Result<(), DrainError> {
+    if state.is_paused() { Err(DrainError::Paused) } else { Ok(()) }
 }

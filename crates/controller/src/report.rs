@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nodecast_core::{Cap, Finding, Notice, Outcome, Plan, ScaleUp, printable};
 
-use crate::api::Address;
+use crate::api::ObjectRef;
 use crate::context::Context;
 use crate::events::{Reason, Subject};
 
 /// Remembers what has been logged, so that a lasting condition is logged once.
 #[derive(Default)]
-pub(crate) struct Announcer {
+pub(crate) struct PlanReporter {
     findings: BTreeSet<Finding>,
     unneeded: BTreeSet<String>,
     waiting: BTreeSet<String>,
     braked: bool,
 }
 
-impl Announcer {
+impl PlanReporter {
     /// `grown` is the plan's growth that was ordered.
     pub(crate) fn tell(&mut self, context: &Context, plan: &Plan, grown: &[&ScaleUp]) {
         context.events.expire();
@@ -52,7 +52,7 @@ impl Announcer {
                 tracing::warn!(severity = %finding.severity, "{}", printable(&format!("{finding}{fix}")));
             }
             if let Some(reason) = priority_reason(finding, plan) {
-                let subject = Subject { at: Address::priorities(&context.config.namespace), uid: None };
+                let subject = Subject { at: ObjectRef::priorities(&context.config.namespace), uid: None };
                 context.events.once(subject, Reason::Warning(reason), || finding.message.clone());
             }
         }

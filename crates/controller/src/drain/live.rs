@@ -3,7 +3,8 @@
 use nodecast_core::{Cluster, Kind};
 use serde_json::Value;
 
-use crate::api::{Address, Api, ApiError, Query};
+use crate::api::{Api, ApiError, ObjectRef, Query};
+use crate::node_marks;
 
 pub(super) struct LivePods {
     /// Holds these pods and nothing else.
@@ -18,7 +19,7 @@ impl LivePods {
     }
 
     /// The pod at this address, if there is one.
-    pub(super) async fn at(api: &Api, address: &Address) -> Result<Self, ApiError> {
+    pub(super) async fn at(api: &Api, address: &ObjectRef) -> Result<Self, ApiError> {
         Self::of(api.get(address).await?.as_slice())
     }
 
@@ -27,7 +28,7 @@ impl LivePods {
         for pod in pods {
             let applied = live.cluster.apply_json(&pod.to_string(), Some(Kind::Pod));
             applied.map_err(|error| ApiError::unanswered(error.to_string()))?;
-            live.versions.push(super::marks::version(pod).to_owned());
+            live.versions.push(node_marks::version(pod).to_owned());
         }
         Ok(live)
     }

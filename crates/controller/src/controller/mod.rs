@@ -16,11 +16,11 @@ use crate::config::{Config, Limits};
 use crate::connection::Connection;
 use crate::context::{Clock, Context, Setup};
 use crate::error::Error;
-use crate::http::{self, Site};
-use crate::lease::Elector;
+use crate::http::{self, HttpState};
+use crate::lease::LeaderElector;
 use crate::metrics::Metrics;
 use crate::tenure::Tenure;
-use crate::{cycle, events, refresh, removal, status, watch};
+use crate::{drain, events, reconciler, refresh, soft_taint, status, watch};
 
 /// For winding up, and again for releasing the Lease. A pod has 30 seconds in all by default.
 const FAREWELL: Duration = Duration::from_secs(8);
@@ -97,7 +97,7 @@ impl Controller {
             let rule = "the lease duration must be over the renew deadline, and that over the retry period";
             return Err(Error::Invalid(rule.to_owned()));
         }
-        let site = Arc::new(Site::new(self.setup));
+        let site = Arc::new(HttpState::new(self.setup));
         // A task of its own, so that probes are answered during a plan. It ends when this is dropped.
         let mut server = JoinSet::new();
         if let Some(listener) = self.listener.take() {
@@ -108,11 +108,11 @@ impl Controller {
     }
 }
 
-pub(crate) async fn serve_terms(site: &Site, identity: &str, shutdown: impl Future<Output = ()>) {
+pub(crate) async fn serve_terms(site: &HttpState, identity: &str, shutdown: impl Future<Output = ()>) {
     let setup = &site.setup;
     let mut shutdown = std::pin::pin!(shutdown.fuse());
     let elects = setup.config.leader_elect && !setup.config.dry_run;
-    let mut elector = Elector::new(setup, identity);
+    let mut elector = LeaderElector::new(setup, identity);
     while !shutdown.is_terminated() {
         let tenure = Tenure::default();
         // A task of its own, so that a slow plan cannot lose the Lease. It ends when this is dropped.
@@ -165,17 +165,17 @@ async fn lead(context: &Context) {
     let parts = [
         watch::run(context).boxed(),
         refresh::run(context).boxed(),
-        cycle::run(context).boxed(),
+        reconciler::run(context).boxed(),
         status::run(context).boxed(),
         events::run(context).boxed(),
-        removal::keep_soft_taints(context).boxed(),
+        soft_taint::run(context).boxed(),
     ];
     FuturesUnordered::from_iter(parts).collect::<()>().await;
 }
 
 async fn wind_up(context: &Context) {
     tracing::info!("shutting down");
-    let work = async { futures::join!(removal::undo_drains(context), status::write(context), events::flush(context)) };
+    let work = async { futures::join!(drain::undo_drains(context), status::write(context), events::flush(context)) };
     if timeout(FAREWELL, work).await.is_err() {
         tracing::warn!("not all was put away in {FAREWELL:?}; the next leader will see to the rest");
     }

@@ -22,13 +22,13 @@ pub(crate) enum Resource {
 
 /// One object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Address {
+pub(crate) struct ObjectRef {
     pub(crate) resource: Resource,
     pub(crate) namespace: String,
     pub(crate) name: String,
 }
 
-impl Address {
+impl ObjectRef {
     pub(crate) fn new(resource: Resource, namespace: &str, name: &str) -> Self {
         Self { resource, namespace: namespace.to_owned(), name: name.to_owned() }
     }
@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn a_name_stays_one_segment() {
-        let path = Address::new(Resource::ConfigMap, "a/b", "c?d").path();
+        let path = ObjectRef::new(Resource::ConfigMap, "a/b", "c?d").path();
         assert_eq!(path, "/api/v1/namespaces/a%2Fb/configmaps/c%3Fd");
     }
 }

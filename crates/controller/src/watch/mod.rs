@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use crate::api::{ApiError, Query};
 use crate::context::{Context, State};
 use crate::metrics::Fault;
-use crate::removal::RECORD;
+use crate::node_marks::RECORD;
 
 /// Each list in progress holds a page in memory.
 const LISTS_AT_ONCE: usize = 3;
@@ -45,7 +45,7 @@ pub(crate) fn denied(query: &Query, loss: &str) -> Finding {
 
 /// How each watch stands.
 #[derive(Default)]
-pub(crate) struct Feeds {
+pub(crate) struct WatchStatus {
     /// The kinds that are up to date, or are optional and not to be had.
     live: BTreeSet<Kind>,
     /// The newest resource version that each kind has delivered.
@@ -54,7 +54,7 @@ pub(crate) struct Feeds {
     pub(crate) recorded_nodes: BTreeSet<String>,
 }
 
-impl Feeds {
+impl WatchStatus {
     /// A kind whose picture is partial or out of date. Nothing is decided while there is one.
     pub(crate) fn lagging(&self) -> Option<Kind> {
         Kind::WATCHED.iter().copied().find(|kind| !self.live.contains(kind))
