@@ -1,9 +1,8 @@
-//! The controller's own settings. The planner's are in [`Options`].
+//! The controller's own settings. The planner's are in [`Options`](nodecast_core::Options).
 
 use std::time::Duration;
 
-use nodecast_core::Options;
-use serde::Deserialize;
+use crate::error::Error;
 
 const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
@@ -93,25 +92,22 @@ config! {
     deletion_delay_timeout: Duration = seconds(120);
 }
 
-/// Those of the planner's options that the controller reads too.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Limits {
-    pub(crate) max_nodes_total: u32,
-    pub(crate) cores_total: (u64, u64),
-    pub(crate) memory_total: (u64, u64),
-    pub(crate) max_node_provision_time: Duration,
-    bypassed_schedulers: Vec<String>,
-}
-
-impl Limits {
-    /// Reads them from the form in which snapshots store options.
-    pub(crate) fn of(options: &Options) -> Self {
-        serde_json::to_value(options).and_then(serde_json::from_value).unwrap_or_default()
+impl Config {
+    pub(crate) fn elects_a_leader(&self) -> bool {
+        self.leader_elect && !self.dry_run
     }
 
-    /// Whether a pod may count before it is marked. A false yes costs only an early plan.
-    pub(crate) fn bypasses_scheduler_of(&self, pod_json: &str) -> bool {
-        self.bypassed_schedulers.iter().any(|name| pod_json.contains(name))
+    pub(crate) fn writes_status(&self) -> bool {
+        self.write_status && !self.dry_run
+    }
+
+    /// A leader must give up before a standby takes over, and must have had time for a try before that.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let is_in_order = self.lease_duration > self.renew_deadline && self.renew_deadline > self.retry_period;
+        if self.leader_elect && !is_in_order {
+            let rule = "the lease duration must be over the renew deadline, and that over the retry period";
+            return Err(Error::Invalid(rule.to_owned()));
+        }
+        Ok(())
     }
 }

@@ -1,22 +1,22 @@
 //! A connection to a cluster, and the one-off calls that need no controller.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use nodecast_core::{Finding, Kind, Memory};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::api::{Api, ApiError, Client, Query, set_entry};
+use crate::api::{Api, ApiError, Client, Query};
 use crate::config::Config;
 use crate::error::Error;
-use crate::{status, watch};
+use crate::status::config_map;
+use crate::watch::{Absence, absence};
 
 /// The way to one API server. Nothing is sent until it is used.
 #[derive(Clone)]
 pub struct Connection {
-    pub(crate) api: Api,
+    api: Api,
 }
 
 impl fmt::Debug for Connection {
@@ -30,7 +30,16 @@ impl Connection {
     ///
     /// With neither, it tries `KUBECONFIG`, `~/.kube/config`, and then the pod's service account.
     pub async fn open(kubeconfig: Option<&Path>, server: Option<&str>) -> Result<Self, Error> {
-        Ok(Self { api: Api(Arc::new(Client::open(kubeconfig, server).await?)) })
+        let client = Client::open(kubeconfig, server).await?;
+        Ok(Self::from_api(Api::new(Arc::new(client))))
+    }
+
+    pub(crate) fn from_api(api: Api) -> Self {
+        Self { api }
+    }
+
+    pub(crate) fn into_api(self) -> Api {
+        self.api
     }
 
     /// Hands the JSON of every object of one kind that planning reads to `each`, a page at a time.
@@ -39,45 +48,49 @@ impl Connection {
     pub async fn list(&self, config: &Config, kind: Kind, each: impl FnMut(&str)) -> Result<Option<Finding>, Error> {
         let query = Query::for_planning(kind, &config.namespace);
         let Err(error) = self.api.list(&query, each).await else { return Ok(None) };
-        match watch::loss_without(kind) {
-            Some(loss) if error.is_forbidden() => Ok(Some(watch::denied(&query, loss))),
-            Some(_) if error.is_not_found() => Ok(None),
-            _ if error.is_forbidden() => {
-                Err(Error::Unreachable(format!("listing {} is forbidden: it takes {}", kind.plural(), query.rule())))
+        let plural = kind.plural();
+        match absence(&query, &error) {
+            Some(Absence::Forbidden(finding)) => Ok(Some(finding)),
+            Some(Absence::NotServed) => Ok(None),
+            None if error.is_forbidden() => {
+                Err(Error::Unreachable(format!("listing {plural} is forbidden: it takes {}", query.rbac_rule())))
             }
-            _ => Err(Error::Unreachable(format!("cannot list {}: {error}", kind.plural()))),
+            None => Err(Error::Unreachable(format!("cannot list {plural}: {error}"))),
         }
     }
 
-    /// The memory that a controller has stored, and whether an operator has paused scale-down.
+    /// The memory in the status ConfigMap, and whether an operator has paused scale-down.
     ///
-    /// Without a status ConfigMap, that is no memory and no pause.
+    /// Without that ConfigMap there is no memory and no pause.
     pub async fn stored(&self, config: &Config) -> Result<(Memory, bool), Error> {
-        let map = self.api.get(&status::address(config)).await;
-        let map = map.map_err(|error| Error::Unreachable(format!("cannot read {}: {error}", describe(config))))?;
-        let Some(map) = map else { return Ok(Default::default()) };
-        let unreadable = |error| Error::Invalid(format!("{}: {error}", describe(config)));
-        Ok((status::stored_memory(&map).map_err(unreadable)?, status::is_paused(&map)))
+        let at = config_map::object_ref(config);
+        let map = match self.api.get(&at).await {
+            Ok(Some(map)) => map,
+            Ok(None) => return Ok((Memory::default(), false)),
+            Err(error) => return Err(Error::Unreachable(format!("cannot read the ConfigMap {at}: {error}"))),
+        };
+        let memory = match config_map::memory_json(&map) {
+            Some(json) => {
+                Memory::from_json(json).map_err(|error| Error::Invalid(format!("the ConfigMap {at}: {error}")))?
+            }
+            None => Memory::default(),
+        };
+        Ok((memory, config_map::is_paused(&map)))
     }
 
     /// Asks the controller to forget what it has seen of a group, its disproofs and its back-off.
     ///
     /// The request is an annotation on the status ConfigMap, which the controller removes after its next loop.
     pub async fn forget(&self, config: &Config, group: &str) -> Result<(), Error> {
+        let at = config_map::object_ref(config);
         let ask = |map: &mut Value| {
-            let groups: BTreeSet<String> =
-                status::groups_to_forget(map).into_iter().chain([group.to_owned()]).collect();
-            set_entry(map, "annotations", status::FORGET, Some(&json!(groups).to_string()));
+            config_map::ask_to_forget(map, group);
             Ok::<_, ApiError>(true)
         };
-        match self.api.edit(&status::address(config), ask).await {
+        match self.api.edit(&at, ask).await {
             Ok(Some(_)) => Ok(()),
-            Ok(None) => Err(Error::Invalid(format!("{} does not exist, so nothing is stored", describe(config)))),
-            Err(error) => Err(Error::Unreachable(format!("cannot update {}: {error}", describe(config)))),
+            Ok(None) => Err(Error::Invalid(format!("the ConfigMap {at} does not exist, so nothing is stored"))),
+            Err(error) => Err(Error::Unreachable(format!("cannot update the ConfigMap {at}: {error}"))),
         }
     }
-}
-
-fn describe(config: &Config) -> String {
-    format!("the ConfigMap {}/{}", config.namespace, config.status_name)
 }

@@ -1,7 +1,5 @@
 //! What stops the controller from starting, or a one-off call from finishing.
 
-use std::fmt::Write;
-
 /// A failure, whose message names the step, the object and the cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -17,10 +15,13 @@ pub enum Error {
 /// An error with those of its causes that it does not quote already.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            let _ = write!(text, ": {cause}");
+    let mut source = error.source();
+    while let Some(cause) = source {
+        let words = cause.to_string();
+        if !text.contains(&words) {
+            text = format!("{text}: {words}");
         }
+        source = cause.source();
     }
     text
 }

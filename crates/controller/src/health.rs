@@ -1,6 +1,10 @@
 //! Whether the controller is alive, as `/health-check` tells it.
+//!
+//! A standby is always healthy. A leader is not while a needed watch is forbidden, or once one of the Cluster
+//! Autoscaler's three time limits has passed.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use nodecast_core::Kind;
 use parking_lot::Mutex;
@@ -8,8 +12,10 @@ use tokio::time::Instant;
 
 use crate::config::Config;
 
-#[derive(Default)]
 pub(crate) struct Health {
+    max_startup_time: Duration,
+    max_inactivity: Duration,
+    max_failing_time: Duration,
     /// `None` on a standby.
     term: Mutex<Option<Term>>,
 }
@@ -18,51 +24,76 @@ struct Term {
     began: Instant,
     last_loop: Instant,
     last_success: Option<Instant>,
-    /// Why the latest loop failed.
-    trouble: String,
-    denials: BTreeMap<Kind, String>,
+    last_failure: String,
+    forbidden_watches: BTreeMap<Kind, String>,
 }
 
 impl Health {
-    pub(crate) fn set_leading(&self, leading: bool) {
-        let now = Instant::now();
-        let (trouble, denials) = Default::default();
-        *self.term.lock() =
-            leading.then_some(Term { began: now, last_loop: now, last_success: None, trouble, denials });
-    }
-
-    pub(crate) fn loop_ended(&self, outcome: Result<(), String>) {
-        let Some(term) = &mut *self.term.lock() else { return };
-        term.last_loop = Instant::now();
-        match outcome {
-            Ok(()) => term.last_success = Some(term.last_loop),
-            Err(trouble) => term.trouble = trouble,
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            max_startup_time: config.max_startup_time,
+            max_inactivity: config.max_inactivity,
+            max_failing_time: config.max_failing_time,
+            term: Mutex::new(None),
         }
     }
 
-    /// Notes that a needed watch is forbidden, or no longer is.
-    pub(crate) fn set_denial(&self, kind: Kind, denial: Option<String>) {
-        let Some(term) = &mut *self.term.lock() else { return };
-        match denial {
-            Some(denial) => term.denials.insert(kind, denial),
-            None => term.denials.remove(&kind),
-        };
+    pub(crate) fn start_leading(&self) {
+        let now = Instant::now();
+        *self.term.lock() = Some(Term {
+            began: now,
+            last_loop: now,
+            last_success: None,
+            last_failure: String::new(),
+            forbidden_watches: BTreeMap::new(),
+        });
     }
 
-    pub(crate) fn check(&self, config: &Config) -> Result<(), String> {
+    pub(crate) fn stop_leading(&self) {
+        *self.term.lock() = None;
+    }
+
+    pub(crate) fn loop_succeeded(&self) {
+        if let Some(term) = &mut *self.term.lock() {
+            term.last_loop = Instant::now();
+            term.last_success = Some(term.last_loop);
+        }
+    }
+
+    pub(crate) fn loop_failed(&self, cause: String) {
+        if let Some(term) = &mut *self.term.lock() {
+            term.last_loop = Instant::now();
+            term.last_failure = cause;
+        }
+    }
+
+    pub(crate) fn watch_forbidden(&self, kind: Kind, message: String) {
+        if let Some(term) = &mut *self.term.lock() {
+            term.forbidden_watches.insert(kind, message);
+        }
+    }
+
+    pub(crate) fn watch_allowed(&self, kind: Kind) {
+        if let Some(term) = &mut *self.term.lock() {
+            term.forbidden_watches.remove(&kind);
+        }
+    }
+
+    /// The error is the cause, in words for an operator.
+    pub(crate) fn check(&self) -> Result<(), String> {
         let Some(term) = &*self.term.lock() else { return Ok(()) };
-        if !term.denials.is_empty() {
-            return Err(term.denials.values().cloned().collect::<Vec<_>>().join("\n"));
+        if !term.forbidden_watches.is_empty() {
+            return Err(term.forbidden_watches.values().cloned().collect::<Vec<_>>().join("\n"));
         }
         match term.last_success {
-            None if term.began.elapsed() > config.max_startup_time => {
-                Err(format!("no loop succeeded within --max-startup-time: {}", term.trouble))
+            None if term.began.elapsed() > self.max_startup_time => {
+                Err(format!("no loop succeeded within --max-startup-time: {}", term.last_failure))
             }
-            Some(_) if term.last_loop.elapsed() > config.max_inactivity => {
+            Some(_) if term.last_loop.elapsed() > self.max_inactivity => {
                 Err("no loop has run within --max-inactivity".to_owned())
             }
-            Some(success) if success.elapsed() > config.max_failing_time => {
-                Err(format!("no loop has succeeded within --max-failing-time: {}", term.trouble))
+            Some(success) if success.elapsed() > self.max_failing_time => {
+                Err(format!("no loop has succeeded within --max-failing-time: {}", term.last_failure))
             }
             _ => Ok(()),
         }

@@ -1,4 +1,10 @@
-//! Leader election on a Lease, by client-go's rules, so that it also excludes a Cluster Autoscaler.
+//! Leader election on a Lease.
+//!
+//! It follows client-go's rules, so that it also excludes a Cluster Autoscaler: a Lease has run out when it has not
+//! changed for its duration, by our own clock. Other machines' clocks do not count.
+//!
+//! `kube` has no election, and the crates that add one need a real client. This goes through [`Api`], so the simulation
+//! runs it.
 
 use std::time::Duration;
 
@@ -9,135 +15,182 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::api::{ApiError, ObjectRef, Resource};
-use crate::context::{Setup, after, timestamp};
-use crate::metrics::Fault;
+use crate::api::{Api, ApiError, ObjectRef, Resource};
+use crate::clock::{Clock, after};
+use crate::config::Config;
+use crate::metrics::{ErrorType, Metrics};
 use crate::tenure::Tenure;
+
+/// How a leader lost its Lease.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum LeaseLost {
+    #[error("it could not be renewed within {0:?}")]
+    NotRenewed(Duration),
+    #[error("{} holds it", printable(.0))]
+    TakenBy(String),
+}
+
+/// What came of one try to take or renew the Lease.
+#[derive(Debug, PartialEq, Eq)]
+enum Claim {
+    /// It is ours, counted from when the try began. The write may have landed at any time after that.
+    Held {
+        since: Instant,
+    },
+    HeldBy(String),
+}
 
 #[derive(Clone)]
 pub(crate) struct LeaderElector {
-    setup: Setup,
+    api: Api,
+    clock: Clock,
+    metrics: Metrics,
     identity: String,
-    at: ObjectRef,
-    /// The Lease as last read, and since when it has been so by our own clock. Other machines' clocks do not count.
-    seen: Option<(LeaseSpec, Instant)>,
+    lease: ObjectRef,
+    lease_duration: Duration,
+    renew_deadline: Duration,
+    retry_period: Duration,
+    /// The Lease as it was last read, and since when it has been so.
+    last_seen: Option<(LeaseSpec, Instant)>,
 }
 
 impl LeaderElector {
-    pub(crate) fn new(setup: &Setup, identity: &str) -> Self {
-        let at = ObjectRef::new(Resource::Lease, &setup.config.namespace, &setup.config.lease_name);
-        Self { setup: setup.clone(), identity: identity.to_owned(), at, seen: None }
+    pub(crate) fn new(api: Api, config: &Config, clock: Clock, metrics: Metrics, identity: String) -> Self {
+        Self {
+            api,
+            clock,
+            metrics,
+            identity,
+            lease: ObjectRef::new(Resource::Lease, &config.namespace, &config.lease_name),
+            lease_duration: config.lease_duration,
+            renew_deadline: config.renew_deadline,
+            retry_period: config.retry_period,
+            last_seen: None,
+        }
     }
 
     /// Waits for the Lease. Returns the time from which it is held.
     pub(crate) async fn acquire(&mut self) -> Instant {
         let mut announced = None;
         loop {
-            let began = Instant::now();
             match self.claim().await {
-                Ok(None) if began.elapsed() < self.setup.config.renew_deadline => return began,
-                Ok(Some(holder)) if announced.as_ref() != Some(&holder) => {
-                    tracing::info!("standing by: {} holds the Lease", printable(&holder));
-                    announced = Some(holder);
-                }
-                Ok(_) => {}
-                Err(error) => self.report(&error),
-            }
-            sleep(self.setup.config.retry_period).await;
-        }
-    }
-
-    /// Renews the Lease until it is lost. Returns how.
-    pub(crate) async fn hold(mut self, renewed: Instant, tenure: Tenure) -> String {
-        let how = self.keep_renewing(renewed, &tenure).await;
-        tenure.lasts_until(Instant::now());
-        how
-    }
-
-    async fn keep_renewing(&mut self, mut renewed: Instant, tenure: &Tenure) -> String {
-        let config = self.setup.config.clone();
-        loop {
-            tenure.lasts_until(after(renewed, config.renew_deadline));
-            let renewal = async {
-                loop {
-                    sleep(config.retry_period).await;
-                    let began = Instant::now();
-                    // One call that hangs must leave time for another.
-                    match timeout(config.renew_deadline / 2, self.claim()).await {
-                        Ok(Ok(rival)) => return (began, rival),
-                        Ok(Err(error)) => self.report(&error),
-                        Err(_) => self.report(&ApiError::unanswered("the API server did not answer in time")),
+                Ok(Claim::Held { since }) if since.elapsed() < self.renew_deadline => return since,
+                // The answer took so long that the Lease may have run out again.
+                Ok(Claim::Held { .. }) => {}
+                Ok(Claim::HeldBy(holder)) => {
+                    if announced.as_ref() != Some(&holder) {
+                        tracing::info!("standing by: {} holds the Lease", printable(&holder));
+                        announced = Some(holder);
                     }
                 }
-            };
+                Err(error) => self.report(&error),
+            }
+            sleep(self.retry_period).await;
+        }
+    }
+
+    /// Renews the Lease until it is lost, and keeps `tenure` in step with it.
+    pub(crate) async fn hold(mut self, mut renewed: Instant, tenure: Tenure) -> LeaseLost {
+        let lost = loop {
+            let deadline = after(renewed, self.renew_deadline);
+            tenure.set_end(deadline);
             tokio::select! {
                 biased;
-                () = sleep_until(after(renewed, config.renew_deadline)) => {
-                    return format!("it could not be renewed within {:?}", config.renew_deadline);
-                }
-                (began, rival) = renewal => match rival {
-                    None => renewed = began,
-                    Some(holder) => return format!("{} holds it", printable(&holder)),
+                () = sleep_until(deadline) => break LeaseLost::NotRenewed(self.renew_deadline),
+                claim = self.renew() => match claim {
+                    Claim::Held { since } => renewed = since,
+                    Claim::HeldBy(holder) => break LeaseLost::TakenBy(holder),
                 },
             }
-        }
+        };
+        tenure.set_end(Instant::now());
+        lost
     }
 
     /// Lets a standby take over without waiting for the Lease to run out.
     pub(crate) async fn release(&self) {
         let vacate = |lease: &mut Value| {
-            let ours = lease["spec"]["holderIdentity"] == self.identity;
-            if ours {
-                lease["spec"]["holderIdentity"] = "".into();
+            if lease["spec"]["holderIdentity"] != self.identity {
+                return Ok(false);
             }
-            Ok(ours)
+            lease["spec"]["holderIdentity"] = "".into();
+            Ok(true)
         };
-        if let Err(error) = self.setup.api.edit(&self.at, vacate).await {
+        if let Err(error) = self.api.edit(&self.lease, vacate).await {
             self.report(&error);
         }
     }
 
-    /// Takes or renews the Lease, unless another holds it: then returns that holder.
-    async fn claim(&mut self) -> Result<Option<String>, ApiError> {
-        let Setup { api, config, clock, .. } = &self.setup;
-        let found = api.get(&self.at).await?;
+    /// Tries, once in each retry period, until the API server gives an answer.
+    async fn renew(&mut self) -> Claim {
+        loop {
+            sleep(self.retry_period).await;
+            // One call that hangs must leave time for another.
+            match timeout(self.renew_deadline / 2, self.claim()).await {
+                Ok(Ok(claim)) => return claim,
+                Ok(Err(error)) => self.report(&error),
+                Err(_) => self.report(&ApiError::unanswered("the API server did not answer in time")),
+            }
+        }
+    }
+
+    /// Takes or renews the Lease, unless another holds it.
+    async fn claim(&mut self) -> Result<Claim, ApiError> {
+        let began = Instant::now();
+        let found = self.api.get(&self.lease).await?;
         let mut spec = match &found {
             Some(lease) => Option::<LeaseSpec>::deserialize(&lease["spec"])?.unwrap_or_default(),
             None => LeaseSpec::default(),
         };
-        let unchanged = self.seen.take().filter(|(seen, _)| *seen == spec);
-        let (_, since) = self.seen.insert(unchanged.unwrap_or_else(|| (spec.clone(), Instant::now())));
-        let now = Some(MicroTime(timestamp(clock())));
-        if spec.holder_identity.as_deref() != Some(&self.identity) {
-            let lasts = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
-            let expired = since.elapsed() >= lasts.map_or(config.lease_duration, Duration::from_secs);
-            if let Some(holder) = spec.holder_identity.take().filter(|holder| !holder.is_empty() && !expired) {
-                return Ok(Some(holder));
+        let has_run_out = self.has_run_out(&spec);
+        let now = MicroTime(self.clock.timestamp());
+        let holder = spec.holder_identity.take().unwrap_or_default();
+        if holder != self.identity {
+            if !holder.is_empty() && !has_run_out {
+                return Ok(Claim::HeldBy(holder));
             }
-            spec.holder_identity = Some(self.identity.clone());
-            spec.acquire_time.clone_from(&now);
+            spec.acquire_time = Some(now.clone());
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        spec.renew_time = now;
-        spec.lease_duration_seconds = Some(config.lease_duration.as_secs_f64().ceil() as i32);
-        let spec = serde_json::to_value(spec)?;
+        spec.holder_identity = Some(self.identity.clone());
+        spec.renew_time = Some(now);
+        spec.lease_duration_seconds = Some(self.lease_duration.as_secs_f64().ceil() as i32);
+        self.write(found, &spec).await?;
+        Ok(Claim::Held { since: began })
+    }
+
+    /// Takes note of the Lease as it was just read, and says whether it has been so for its whole duration.
+    fn has_run_out(&mut self, spec: &LeaseSpec) -> bool {
+        let unchanged_since = match &self.last_seen {
+            Some((seen, since)) if seen == spec => *since,
+            _ => Instant::now(),
+        };
+        self.last_seen = Some((spec.clone(), unchanged_since));
+        // The holder acts by its own setting, which may be longer than ours.
+        let holders_duration = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+        unchanged_since.elapsed() >= holders_duration.map_or(self.lease_duration, Duration::from_secs)
+    }
+
+    /// Either call conflicts if another replica has written the Lease since `found` was read.
+    async fn write(&self, found: Option<Value>, spec: &LeaseSpec) -> Result<Value, ApiError> {
         if let Some(mut lease) = found {
-            lease["spec"] = spec;
-            api.update(&self.at, &lease).await?;
-        } else {
-            let metadata = json!({ "name": self.at.name, "namespace": self.at.namespace });
-            let lease =
-                json!({ "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec });
-            api.create(&self.at, &lease).await?;
+            lease["spec"] = json!(spec);
+            return self.api.update(&self.lease, &lease).await;
         }
-        Ok(None)
+        let lease = json!({
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": { "name": self.lease.name(), "namespace": self.lease.namespace() },
+            "spec": spec,
+        });
+        self.api.create(&self.lease, &lease).await
     }
 
     fn report(&self, error: &ApiError) {
         // A conflict only means that another replica was quicker.
         if !error.is_conflict() {
-            self.setup.metrics.fault(Fault::Api);
-            tracing::warn!("Lease {}/{}: {}", self.at.namespace, self.at.name, printable(&error.message));
+            self.metrics.count_error(ErrorType::Api);
+            tracing::warn!("Lease {}: {}", self.lease, printable(error.message()));
         }
     }
 }

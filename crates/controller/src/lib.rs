@@ -26,9 +26,10 @@
 //! The program that embeds it chooses a version feature of `k8s-openapi`, such as `latest`.
 
 mod api;
+mod clock;
+mod cloud;
 mod config;
 mod connection;
-mod context;
 mod controller;
 mod drain;
 mod dry_run;
@@ -38,16 +39,19 @@ mod group_locks;
 mod health;
 mod http;
 mod lease;
+mod metadata;
 mod metrics;
 mod node_marks;
 mod orders;
 mod reconciler;
 mod refresh;
 mod report;
+mod signals;
 #[cfg(test)]
 mod sim;
 mod soft_taint;
 mod status;
+mod store;
 mod tenure;
 mod watch;
 

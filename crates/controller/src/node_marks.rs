@@ -1,31 +1,60 @@
-//! What a removal writes on a node. The same update records what was changed, so that only that is ever undone.
+//! What the controller writes on a node, and how it is taken back.
+//!
+//! The update that marks a node also records, in an annotation, which marks it added. Only those are ever taken off,
+//! so an operator's own cordon or label stays, and a successor can undo a removal that it did not begin.
+//!
+//! The functions edit a node's JSON. Those that return a `bool` say whether it changed.
 
-use std::time::SystemTime;
-
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::api::{entry, set_entry};
-use crate::context::timestamp;
-use crate::drain::DrainError;
+use crate::metadata::{annotation, is_annotated_true, label, set_annotation, set_label};
 
-/// The annotation that holds a [`Record`].
-pub(crate) const RECORD: &str = "nodecast.io/removal";
-pub(crate) const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
-pub(crate) const CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
-const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
-const DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+/// The annotation that holds a [`RemovalRecord`].
+pub(crate) const REMOVAL_RECORD: &str = "nodecast.io/removal";
+pub(crate) const DELETION_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
+pub(crate) const SOFT_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
+const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 
-/// What a removal has done, besides tainting.
+/// What a removal has done to a node, besides tainting it. Later releases read this, so the names stay.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Record {
+pub(crate) struct RemovalRecord {
     cordoned: bool,
     excluded: bool,
     /// The call that ends the instance may have been made.
-    pub(crate) terminating: bool,
-    /// The instance's group. An instance that is not listed has ended only if its group still is.
-    pub(crate) group: Option<String>,
+    terminating: bool,
+    group: Option<String>,
+}
+
+impl RemovalRecord {
+    pub(crate) fn of(node: &Value) -> Option<Self> {
+        let text = annotation(node, REMOVAL_RECORD)?;
+        // If someone has damaged the record, the instance may be ending for all we know.
+        Some(serde_json::from_str(text).unwrap_or(Self { terminating: true, ..Self::default() }))
+    }
+
+    /// The instance's group. An instance that is no longer listed has ended only if its group still is.
+    pub(crate) fn group(&self) -> Option<&str> {
+        self.group.as_deref()
+    }
+
+    fn write_to(&self, node: &mut Value) {
+        set_annotation(node, REMOVAL_RECORD, Some(&json!(self).to_string()));
+    }
+}
+
+/// Why a removal may not go on with a node.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum MarkError {
+    #[error("its removal has begun already")]
+    AlreadyMarked,
+    #[error("it has the annotation {SCALE_DOWN_DISABLED}")]
+    ScaleDownDisabled,
+    #[error("someone has lifted its taint or cordon")]
+    Lifted,
 }
 
 /// Which removals to undo.
@@ -33,105 +62,119 @@ pub(crate) struct Record {
 pub(crate) enum Undo {
     /// The instance is known not to be ending.
     Always,
+    /// The instance may be ending if the record says so, and its node must then take no pods.
     UnlessTerminating,
 }
 
-pub(crate) fn record(node: &Value) -> Option<Record> {
-    // Of one that has been tampered with, assume the worst.
-    let unreadable = Record { terminating: true, ..Record::default() };
-    entry(node, "annotations", RECORD).map(|text| serde_json::from_str(text).unwrap_or(unreadable))
-}
-
-pub(crate) fn version(node: &Value) -> &str {
-    node["metadata"]["resourceVersion"].as_str().unwrap_or_default()
-}
-
 /// Taints the node, cordons it if asked, and takes it out of load balancers.
-pub(crate) fn take(node: &mut Value, group: &str, cordon: bool, now: SystemTime) -> Result<bool, DrainError> {
-    if record(node).is_some() || !add_taint(node, TO_BE_DELETED, "NoSchedule", now) {
-        return Err(DrainError::Kept("its removal has begun already".to_owned()));
+pub(crate) fn mark_for_removal(node: &mut Value, group: &str, cordon: bool, now: Timestamp) -> Result<(), MarkError> {
+    if RemovalRecord::of(node).is_some() || has_taint(node, DELETION_TAINT) {
+        return Err(MarkError::AlreadyMarked);
     }
-    let cordoned = cordon && !is_cordoned(node);
-    if cordoned {
-        node["spec"]["unschedulable"] = true.into();
+    if is_annotated_true(node, SCALE_DOWN_DISABLED) {
+        return Err(MarkError::ScaleDownDisabled);
     }
-    let excluded = entry(node, "labels", EXCLUDED).is_none();
-    if excluded {
-        set_entry(node, "labels", EXCLUDED, Some("true"));
+    let mut record = RemovalRecord { group: Some(group.to_owned()), ..RemovalRecord::default() };
+    add_taint(node, DELETION_TAINT, "NoSchedule", now);
+    if cordon && !is_cordoned(node) {
+        set_cordoned(node, true);
+        record.cordoned = true;
     }
-    write(node, Record { cordoned, excluded, terminating: false, group: Some(group.to_owned()) });
-    check_ours(node).map(|_| true)
+    if label(node, EXCLUDE_FROM_LOAD_BALANCERS).is_none() {
+        set_label(node, EXCLUDE_FROM_LOAD_BALANCERS, Some("true"));
+        record.excluded = true;
+    }
+    record.write_to(node);
+    Ok(())
 }
 
 /// Fails if an operator has taken the node back.
-pub(crate) fn check_ours(node: &Value) -> Result<Record, DrainError> {
-    if entry(node, "annotations", DISABLED).is_some_and(|value| value.trim().eq_ignore_ascii_case("true")) {
-        return Err(DrainError::Kept(format!("it has the annotation {DISABLED}")));
+pub(crate) fn check_still_marked(node: &Value) -> Result<RemovalRecord, MarkError> {
+    if is_annotated_true(node, SCALE_DOWN_DISABLED) {
+        return Err(MarkError::ScaleDownDisabled);
     }
-    let intact = |record: &Record| has_taint(node, TO_BE_DELETED) && (is_cordoned(node) || !record.cordoned);
-    record(node).filter(intact).ok_or_else(|| DrainError::Failed("someone has lifted its taint or cordon".to_owned()))
+    let record = RemovalRecord::of(node).ok_or(MarkError::Lifted)?;
+    let was_uncordoned = record.cordoned && !is_cordoned(node);
+    if was_uncordoned || !has_taint(node, DELETION_TAINT) {
+        return Err(MarkError::Lifted);
+    }
+    Ok(record)
 }
 
-pub(crate) fn set_terminating(node: &mut Value, terminating: bool) -> Result<bool, DrainError> {
-    let record = check_ours(node)?;
-    let changes = record.terminating != terminating;
-    write(node, Record { terminating, ..record });
-    Ok(changes)
+/// Records whether the call that ends the instance may have been made.
+pub(crate) fn set_terminating(node: &mut Value, terminating: bool) -> Result<bool, MarkError> {
+    let record = check_still_marked(node)?;
+    if record.terminating == terminating {
+        return Ok(false);
+    }
+    RemovalRecord { terminating, ..record }.write_to(node);
+    Ok(true)
 }
 
-/// Takes back what the record lists. Returns whether anything changed.
+/// Takes back what the record lists.
 pub(crate) fn undo(node: &mut Value, which: Undo) -> bool {
-    let Some(record) = record(node).filter(|record| which == Undo::Always || !record.terminating) else { return false };
-    remove_taint(node, TO_BE_DELETED);
-    if record.cordoned {
-        node["spec"]["unschedulable"] = false.into();
-    }
-    if record.excluded {
-        set_entry(node, "labels", EXCLUDED, None);
-    }
-    set_entry(node, "annotations", RECORD, None);
-    true
-}
-
-/// Clears what a Cluster Autoscaler left in mid-drain. It keeps no record, and would itself lift the cordon too.
-pub(crate) fn clear_leftover(node: &mut Value, cordon: bool) -> bool {
-    let cleared = record(node).is_none() && remove_taint(node, TO_BE_DELETED);
-    if cleared && cordon {
-        node["spec"]["unschedulable"] = false.into();
-    }
-    cleared
-}
-
-/// Returns whether it was missing.
-pub(crate) fn add_taint(node: &mut Value, key: &str, effect: &str, now: SystemTime) -> bool {
-    if has_taint(node, key) {
+    let Some(record) = RemovalRecord::of(node) else { return false };
+    if record.terminating && which == Undo::UnlessTerminating {
         return false;
     }
-    let taint = json!({ "key": key, "value": timestamp(now).as_second().to_string(), "effect": effect });
-    match &mut node["spec"]["taints"] {
-        Value::Array(taints) => taints.push(taint),
-        none => *none = json!([taint]),
+    remove_taint(node, DELETION_TAINT);
+    if record.cordoned {
+        set_cordoned(node, false);
+    }
+    if record.excluded {
+        set_label(node, EXCLUDE_FROM_LOAD_BALANCERS, None);
+    }
+    set_annotation(node, REMOVAL_RECORD, None);
+    true
+}
+
+/// Clears what a Cluster Autoscaler left in mid-drain. It keeps no record, and would lift the cordon too.
+pub(crate) fn clear_unrecorded(node: &mut Value, uncordon: bool) -> bool {
+    if RemovalRecord::of(node).is_some() || !has_taint(node, DELETION_TAINT) {
+        return false;
+    }
+    remove_taint(node, DELETION_TAINT);
+    if uncordon {
+        set_cordoned(node, false);
     }
     true
 }
 
-/// Returns whether it was there.
-pub(crate) fn remove_taint(node: &mut Value, key: &str) -> bool {
-    let had = has_taint(node, key);
-    if let Some(Value::Array(taints)) = node.pointer_mut("/spec/taints") {
-        taints.retain(|taint| taint["key"] != key);
+pub(crate) fn set_soft_taint(node: &mut Value, tainted: bool, now: Timestamp) -> bool {
+    if has_taint(node, SOFT_TAINT) == tainted {
+        return false;
     }
-    had
+    if tainted {
+        add_taint(node, SOFT_TAINT, "PreferNoSchedule", now);
+    } else {
+        remove_taint(node, SOFT_TAINT);
+    }
+    true
 }
 
 fn has_taint(node: &Value, key: &str) -> bool {
     node["spec"]["taints"].as_array().is_some_and(|taints| taints.iter().any(|taint| taint["key"] == key))
 }
 
+/// The value is the Unix time, as the Cluster Autoscaler writes it.
+fn add_taint(node: &mut Value, key: &str, effect: &str, now: Timestamp) {
+    let taint = json!({ "key": key, "value": now.as_second().to_string(), "effect": effect });
+    match &mut node["spec"]["taints"] {
+        Value::Array(taints) => taints.push(taint),
+        missing => *missing = json!([taint]),
+    }
+}
+
+fn remove_taint(node: &mut Value, key: &str) {
+    if let Some(Value::Array(taints)) = node.pointer_mut("/spec/taints") {
+        taints.retain(|taint| taint["key"] != key);
+    }
+}
+
 fn is_cordoned(node: &Value) -> bool {
     node["spec"]["unschedulable"] == true
 }
 
-fn write(node: &mut Value, record: Record) {
-    set_entry(node, "annotations", RECORD, Some(&json!(record).to_string()));
+fn set_cordoned(node: &mut Value, cordoned: bool) {
+    node["spec"]["unschedulable"] = cordoned.into();
 }

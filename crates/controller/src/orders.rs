@@ -1,106 +1,144 @@
-//! Writes to the cloud. Each is in memory before it is sent, and its outcome after.
-
-use std::time::Duration;
+//! Writes to the cloud.
+//!
+//! Each write locks its group, is noted in memory, is sent, and has its outcome recorded, in that order. A plan made
+//! meanwhile, or after a crash, then allows for the write even if the cloud does not show it yet.
 
 use futures::future::join_all;
-use nodecast_core::{
-    Cancel, GrowthCause, Plan, ProviderError, ProviderErrorKind, ScaleUp, Step, Termination, printable,
-};
-
+use nodecast_core::{Cancel, GrowthCause, ProviderError, ProviderErrorKind, ScaleUp, Step, Termination, printable};
 use tokio::time::Instant;
 
-use crate::context::Context;
-use crate::events::Reason;
-use crate::group_locks::GroupGuard;
+use crate::cloud::Cloud;
+use crate::events::{Reason, Recorder};
+use crate::group_locks::{GroupGuard, GroupLocks};
+use crate::metrics::{Metrics, ScaleUpFailure};
+use crate::signals::Signals;
+use crate::store::Store;
+use crate::tenure::Tenure;
 
-/// The loop waits for its orders, so one that hangs must not hold it for long.
-const TIMEOUT: Duration = Duration::from_secs(45);
-
-/// Sends a plan's growth and cancellations, all at once. Returns the growth that stands.
-///
-/// It must be awaited straight after planning: it claims each group before a drain can change that group's size.
-pub(crate) async fn send<'p>(context: &Context, plan: &'p Plan) -> Vec<&'p ScaleUp> {
-    let (mut cancels, mut growth) = (Vec::new(), Vec::new());
-    for step in plan.cancels() {
-        cancels.extend(context.gate.try_enter(&step.group).map(|pass| cancel(context, step, pass)));
-    }
-    for step in plan.scale_ups() {
-        growth.extend(context.gate.try_enter(&step.group).map(|pass| grow(context, step, pass)));
-    }
-    let (_, grown) = futures::join!(join_all(cancels), join_all(growth));
-    grown.into_iter().flatten().collect()
+pub(crate) struct Orders<'a> {
+    cloud: &'a Cloud,
+    tenure: &'a Tenure,
+    locks: &'a GroupLocks,
+    store: &'a Store,
+    signals: &'a Signals,
+    events: &'a Recorder,
+    metrics: &'a Metrics,
 }
 
-pub(crate) async fn prepare_termination(context: &Context, step: &Termination) -> Result<(), ProviderError> {
-    context.call_cloud(TIMEOUT, context.cloud.prepare_termination(step)).await
-}
-
-/// Ends an instance, unless the call cannot leave by `deadline`.
-pub(crate) async fn terminate(
-    context: &Context,
-    step: &Termination,
-    deadline: Instant,
-    pass: GroupGuard<'_>,
-) -> Result<(), ProviderError> {
-    if Instant::now() > deadline {
-        return Err(ProviderError::new(ProviderErrorKind::Late, "the last look has grown too old"));
+impl<'a> Orders<'a> {
+    pub(crate) fn new(
+        cloud: &'a Cloud,
+        tenure: &'a Tenure,
+        locks: &'a GroupLocks,
+        store: &'a Store,
+        signals: &'a Signals,
+        events: &'a Recorder,
+        metrics: &'a Metrics,
+    ) -> Self {
+        Self { cloud, tenure, locks, store, signals, events, metrics }
     }
-    let outcome = write(context, step, context.cloud.terminate_by(step, deadline.into_std()), pass).await;
-    outcome.inspect_err(|error| {
-        tracing::warn!("terminating {} failed: {}", printable(&step.instance), printable(&error.to_string()));
-    })
-}
 
-async fn grow<'p>(context: &Context, step: &'p ScaleUp, pass: GroupGuard<'_>) -> Option<&'p ScaleUp> {
-    let ScaleUp { group, from, to, max, .. } = step;
-    match write(context, step, context.cloud.grow(step), pass).await {
-        Ok(()) => {
-            let message = format!("Scale-up: group {group} size set to {to} instead of {from} (max: {max})");
-            tracing::info!(cause = ?step.cause, "{}", printable(&message));
-            context.events.always(context.status_subject(), Reason::Normal("ScaledUpGroup"), message);
+    /// Sends a plan's growth and cancellations, all at once. Returns the new growth that stands.
+    ///
+    /// Await it straight after planning, so that it locks each group before a drain can change that group's size.
+    /// A group that is already locked is left to the next plan.
+    pub(crate) async fn resize<'p>(&self, scale_ups: &[&'p ScaleUp], cancels: &[&Cancel]) -> Vec<&'p ScaleUp> {
+        let mut cancelling = Vec::new();
+        for step in cancels {
+            if let Some(guard) = self.locks.lock_or_reserve(&step.group) {
+                cancelling.push(self.cancel(step, guard));
+            }
         }
-        Err(error) if error.kind() == ProviderErrorKind::Refused => {
-            let message = format!("Scale-up failed for group {group}: {error}");
-            tracing::warn!("{}", printable(&message));
-            context.events.always(context.status_subject(), Reason::Warning("FailedToScaleUpGroup"), message);
-            context.metrics.failed_scale_up("cloudProviderError", context.state.lock().group(group));
-            // The group is backed off now, and another may take its pods.
-            context.wake.notify_one();
+        let mut growing = Vec::new();
+        for step in scale_ups {
+            if let Some(guard) = self.locks.lock_or_reserve(&step.group) {
+                growing.push(self.grow(step, guard));
+            }
+        }
+        let (_, grown) = futures::join!(join_all(cancelling), join_all(growing));
+        grown.into_iter().flatten().collect()
+    }
+
+    /// Has the provider do its slow reads, so that the terminate call can follow a last look at once.
+    pub(crate) async fn prepare_termination(&self, step: &Termination) -> Result<(), ProviderError> {
+        self.cloud.prepare_termination(step).await
+    }
+
+    /// Waits for the right to end an instance of this group.
+    pub(crate) async fn lock(&self, group: &str) -> GroupGuard<'a> {
+        self.locks.lock(group).await
+    }
+
+    /// Ends an instance, unless the call cannot leave by `deadline`.
+    pub(crate) async fn terminate(
+        &self,
+        step: &Termination,
+        deadline: Instant,
+        guard: GroupGuard<'_>,
+    ) -> Result<(), ProviderError> {
+        if Instant::now() > deadline {
+            return Err(ProviderError::new(ProviderErrorKind::Late, "the last look has grown too old"));
+        }
+        let outcome = self.write(Step::Terminate(step), self.cloud.terminate_by(step, deadline), guard).await;
+        if let Err(error) = &outcome {
+            tracing::warn!("terminating {} failed: {}", printable(&step.instance), printable(&error.to_string()));
+        }
+        outcome
+    }
+
+    async fn grow<'p>(&self, step: &'p ScaleUp, guard: GroupGuard<'_>) -> Option<&'p ScaleUp> {
+        let ScaleUp { group, from, to, max, .. } = step;
+        match self.write(Step::Grow(step), self.cloud.grow(step), guard).await {
+            Ok(()) => {
+                let message = format!("Scale-up: group {group} size set to {to} instead of {from} (max: {max})");
+                tracing::info!(cause = ?step.cause, "{}", printable(&message));
+                self.events.record_action(Reason::ScaledUpGroup, message);
+            }
+            Err(error) if error.kind() == ProviderErrorKind::Refused => {
+                let message = format!("Scale-up failed for group {group}: {error}");
+                tracing::warn!("{}", printable(&message));
+                self.events.record_action(Reason::FailedToScaleUpGroup, message);
+                self.metrics.count_failed_scale_up(ScaleUpFailure::Refused, &self.store.groups().accelerator(group));
+                // The group is backed off now, and another may take its pods.
+                self.signals.plan_soon();
+                return None;
+            }
+            Err(error) => {
+                tracing::warn!("{}", printable(&format!("the order {step} is not confirmed, and stands: {error}")));
+            }
+        }
+        // These nodes were counted, and their pods told, when the order was first sent.
+        if step.cause == GrowthCause::Retry {
             return None;
         }
-        Err(error) => {
-            tracing::warn!("{}", printable(&format!("the order {step} is not confirmed, and stands: {error}")))
+        self.metrics.count_scale_up(step.add, &self.store.groups().accelerator(group));
+        Some(step)
+    }
+
+    async fn cancel(&self, step: &Cancel, guard: GroupGuard<'_>) {
+        let group = printable(&step.group);
+        match self.write(Step::Cancel(step), self.cloud.cancel(step), guard).await {
+            Ok(()) => tracing::info!("took back the failed launches of {group}: {}->{}", step.from, step.to),
+            Err(error) => {
+                tracing::warn!("cannot take back the failed launches of {group}: {}", printable(&error.to_string()));
+            }
         }
     }
-    if step.cause == GrowthCause::Retry {
-        return None;
-    }
-    context.metrics.scaled_up(step.add, context.state.lock().group(group));
-    Some(step)
-}
 
-async fn cancel(context: &Context, step: &Cancel, pass: GroupGuard<'_>) {
-    let (group, Cancel { from, to, .. }) = (printable(&step.group), step);
-    match write(context, step, context.cloud.cancel(step), pass).await {
-        Ok(()) => tracing::info!("took back the failed launches of {group}: {from}->{to}"),
-        Err(error) => {
-            tracing::warn!("cannot take back the failed launches of {group}: {}", printable(&error.to_string()))
-        }
+    /// The group stays locked until the outcome is in memory.
+    async fn write(
+        &self,
+        step: Step<'_>,
+        call: impl Future<Output = Result<(), ProviderError>>,
+        _guard: GroupGuard<'_>,
+    ) -> Result<(), ProviderError> {
+        self.tenure.halt_if_over().await;
+        self.store.begin(step);
+        self.signals.save_now();
+        let outcome = call.await;
+        self.store.record(step, &outcome);
+        self.signals.save_now();
+        self.signals.refresh().after_write();
+        outcome
     }
-}
-
-async fn write<'s>(
-    context: &Context,
-    step: impl Into<Step<'s>> + Copy,
-    call: impl Future<Output = Result<(), ProviderError>>,
-    _pass: GroupGuard<'_>,
-) -> Result<(), ProviderError> {
-    context.tenure.while_it_lasts().await;
-    context.state.lock().memory.begin(step, context.now());
-    context.save_memory();
-    let outcome = context.call_cloud(TIMEOUT, call).await;
-    context.state.lock().memory.record(step, &outcome, context.now());
-    context.save_memory();
-    context.schedule.after_write();
-    outcome
 }

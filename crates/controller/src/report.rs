@@ -1,123 +1,193 @@
-//! Tells of a plan, in events and in the log.
+//! Tells of a plan: in metrics, in events, in the log and in the status ConfigMap.
+//!
+//! A plan is made every few seconds, so a lasting condition is logged only when it begins.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nodecast_core::{Cap, Finding, Notice, Outcome, Plan, ScaleUp, printable};
+use nodecast_core::{Cap, Finding, Notice, Options, Outcome, Plan, PodPlan, ScaleUp, printable};
 
 use crate::api::ObjectRef;
-use crate::context::Context;
-use crate::events::{Reason, Subject};
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::events::{Reason, Recorder, Subject};
+use crate::metrics::{Metrics, PlanFacts, ScaleUpFailure};
+use crate::status::StatusWriter;
+use crate::store::Store;
 
-/// Remembers what has been logged, so that a lasting condition is logged once.
-#[derive(Default)]
-pub(crate) struct PlanReporter {
-    findings: BTreeSet<Finding>,
-    unneeded: BTreeSet<String>,
-    waiting: BTreeSet<String>,
-    braked: bool,
+/// The code of the planner's findings about the priority expander's ConfigMap.
+const PRIORITY_FINDING: &str = "priority-unmatched";
+
+pub(crate) struct PlanReporter<'a> {
+    config: &'a Config,
+    options: &'a Options,
+    clock: &'a Clock,
+    store: &'a Store,
+    events: &'a Recorder,
+    metrics: &'a Metrics,
+    status: &'a StatusWriter<'a>,
+    logged: Logged,
 }
 
-impl PlanReporter {
-    /// `grown` is the plan's growth that was ordered.
-    pub(crate) fn tell(&mut self, context: &Context, plan: &Plan, grown: &[&ScaleUp]) {
-        context.events.expire();
-        plan.notices().iter().for_each(|notice| tell_notice(context, notice));
-        self.tell_brake(context, plan);
-        self.tell_findings(context, plan);
-        self.tell_pods(context, plan, grown);
-        for step in plan.scale_downs().iter().filter(|step| !self.unneeded.contains(&step.node)) {
-            tracing::info!("{} is unneeded ({})", printable(&step.node), step.cause);
-        }
-        self.unneeded = plan.scale_downs().iter().map(|step| step.node.clone()).collect();
-        tracing::debug!(pending = plan.pods().len(), grown = grown.len(), unneeded = self.unneeded.len(), "planned");
+/// The conditions of the last plan, all of which have been logged.
+#[derive(Default)]
+struct Logged {
+    findings: BTreeSet<Finding>,
+    unneeded_nodes: BTreeSet<String>,
+    /// Why pods get no node.
+    refusals: BTreeSet<String>,
+    is_unhealthy: bool,
+}
+
+impl<'a> PlanReporter<'a> {
+    pub(crate) fn new(
+        config: &'a Config,
+        options: &'a Options,
+        clock: &'a Clock,
+        store: &'a Store,
+        events: &'a Recorder,
+        metrics: &'a Metrics,
+        status: &'a StatusWriter<'a>,
+    ) -> Self {
+        Self { config, options, clock, store, events, metrics, status, logged: Logged::default() }
     }
 
-    fn tell_brake(&mut self, context: &Context, plan: &Plan) {
-        let (braked, nodes) = (!plan.cluster().healthy, plan.cluster().nodes);
-        let message = || format!("Cluster is unhealthy: scaling has stopped, with {} nodes unready", nodes.unready);
-        if braked {
-            context.events.once(context.status_subject(), Reason::Warning("ClusterUnhealthy"), message);
+    /// `grown` is the part of the plan's growth that was ordered.
+    pub(crate) fn report(&mut self, plan: &Plan, grown: &[&ScaleUp]) {
+        self.update_gauges(plan);
+        self.events.expire();
+        for notice in plan.notices() {
+            self.report_notice(notice);
         }
-        match (std::mem::replace(&mut self.braked, braked), braked) {
-            (false, true) => tracing::warn!("{}", message()),
-            (true, false) => tracing::info!("enough nodes are ready again, and scaling resumes"),
+        self.report_health(plan);
+        self.report_findings(plan);
+        self.report_pods(plan, grown);
+        self.report_unneeded_nodes(plan);
+        tracing::debug!(
+            pending = plan.pods().len(),
+            grown = grown.len(),
+            unneeded = plan.scale_downs().len(),
+            "planned"
+        );
+        self.status.publish(plan);
+    }
+
+    fn update_gauges(&self, plan: &Plan) {
+        let facts = PlanFacts {
+            options: self.options,
+            now: self.clock.timestamp(),
+            paused: self.store.is_paused(),
+            removals_under_way: self.store.removals().len(),
+            per_group_metrics: self.config.per_group_metrics,
+        };
+        self.metrics.observe_plan(plan, &facts);
+    }
+
+    fn report_notice(&self, notice: &Notice) {
+        match notice {
+            Notice::LaunchFailed { group, nodes, message, .. } => {
+                let message = format!("Failed adding {nodes} nodes to group {group}: {message}");
+                self.report_failed_launch(group, ScaleUpFailure::NotLaunched, Reason::ScaleUpFailed, message);
+            }
+            Notice::LaunchTimedOut { group, .. } => {
+                let seconds = self.options.get_max_node_provision_time().as_secs();
+                let limit = format!("{}m{}s", seconds / 60, seconds % 60);
+                let message = format!("Nodes added to group {group} failed to register within {limit}");
+                self.report_failed_launch(group, ScaleUpFailure::TimedOut, Reason::ScaleUpTimedOut, message);
+            }
+            Notice::CapReached { cap: Cap::Nodes(most), .. } => {
+                let message = || format!("Max total nodes in cluster reached: {most}");
+                self.events.record_once(self.events.status_map(), Reason::MaxNodesTotalReached, message);
+            }
             _ => {}
         }
     }
 
-    fn tell_findings(&mut self, context: &Context, plan: &Plan) {
+    fn report_failed_launch(&self, group: &str, failure: ScaleUpFailure, reason: Reason, message: String) {
+        tracing::warn!("{}", printable(&message));
+        self.metrics.count_failed_scale_up(failure, &self.store.groups().accelerator(group));
+        self.events.record_action(reason, message);
+    }
+
+    fn report_health(&mut self, plan: &Plan) {
+        let cluster = plan.cluster();
+        if !cluster.healthy {
+            let message =
+                format!("Cluster is unhealthy: scaling has stopped, with {} nodes unready", cluster.nodes.unready);
+            if !self.logged.is_unhealthy {
+                tracing::warn!("{message}");
+            }
+            self.events.record_once(self.events.status_map(), Reason::ClusterUnhealthy, || message);
+        } else if self.logged.is_unhealthy {
+            tracing::info!("enough nodes are ready again, and scaling resumes");
+        }
+        self.logged.is_unhealthy = !cluster.healthy;
+    }
+
+    fn report_findings(&mut self, plan: &Plan) {
         for finding in plan.findings() {
-            if !self.findings.contains(finding) {
+            if !self.logged.findings.contains(finding) {
                 let fix = finding.fix.as_ref().map(|fix| format!(". Fix: {fix}")).unwrap_or_default();
                 tracing::warn!(severity = %finding.severity, "{}", printable(&format!("{finding}{fix}")));
             }
-            if let Some(reason) = priority_reason(finding, plan) {
-                let subject = Subject { at: ObjectRef::priorities(&context.config.namespace), uid: None };
-                context.events.once(subject, Reason::Warning(reason), || finding.message.clone());
+            if finding.code == PRIORITY_FINDING {
+                let subject = Subject::new(ObjectRef::priorities(&self.config.namespace), None);
+                self.events.record_once(subject, priority_reason(plan), || finding.message.clone());
             }
         }
-        if !self.findings.iter().eq(plan.findings()) {
-            self.findings = plan.findings().iter().cloned().collect();
-        }
+        self.logged.findings = plan.findings().iter().cloned().collect();
     }
 
-    fn tell_pods(&mut self, context: &Context, plan: &Plan, grown: &[&ScaleUp]) {
-        let mut reasons: BTreeMap<u32, String> = BTreeMap::new();
-        let mut waiting = BTreeSet::new();
+    fn report_pods(&mut self, plan: &Plan, grown: &[&ScaleUp]) {
+        // Thousands of pods may wait for one reason, so it is worded once for each class of pods.
+        let mut refusal_of_class: BTreeMap<u32, String> = BTreeMap::new();
+        let mut refusals = BTreeSet::new();
         for pod in plan.pods() {
-            let (namespace, name) = pod.pod.split_once('/').unwrap_or(("default", &pod.pod));
-            let subject = || Subject::pod(namespace, name, pod.uid.as_deref());
             if pod.outcome == Outcome::Unschedulable {
-                let first_of_class = !reasons.contains_key(&pod.class);
-                let why = reasons.entry(pod.class).or_insert_with(|| pod.why_not());
-                if first_of_class && waiting.insert(why.clone()) && !self.waiting.contains(why) {
-                    tracing::info!("{} and pods like it get no node: {}", printable(&pod.pod), printable(why));
+                let refusal = refusal_of_class.entry(pod.class).or_insert_with(|| pod.why_not());
+                if !refusals.contains(refusal) {
+                    refusals.insert(refusal.clone());
+                    self.log_if_new(pod, refusal);
                 }
-                let message = || format!("pod didn't trigger scale-up: {why}");
-                context.events.once(subject(), Reason::Normal("NotTriggerScaleUp"), message);
+                let message = || format!("pod didn't trigger scale-up: {refusal}");
+                self.events.record_once(subject_of(pod), Reason::NotTriggerScaleUp, message);
             } else if pod.outcome == Outcome::ScaleUp
                 && let Some(step) = grown.iter().find(|step| pod.group.as_ref() == Some(&step.group))
             {
                 let message = || format!("pod triggered scale-up: [{{{step}}}]");
-                context.events.once(subject(), Reason::Normal("TriggeredScaleUp"), message);
+                self.events.record_once(subject_of(pod), Reason::TriggeredScaleUp, message);
             }
         }
-        self.waiting = waiting;
+        self.logged.refusals = refusals;
+    }
+
+    fn log_if_new(&self, pod: &PodPlan, refusal: &str) {
+        if !self.logged.refusals.contains(refusal) {
+            tracing::info!("{} and pods like it get no node: {}", printable(&pod.pod), printable(refusal));
+        }
+    }
+
+    fn report_unneeded_nodes(&mut self, plan: &Plan) {
+        for step in plan.scale_downs() {
+            if !self.logged.unneeded_nodes.contains(&step.node) {
+                tracing::info!("{} is unneeded ({})", printable(&step.node), step.cause);
+            }
+        }
+        self.logged.unneeded_nodes = plan.scale_downs().iter().map(|step| step.node.clone()).collect();
     }
 }
 
-fn tell_notice(context: &Context, notice: &Notice) {
-    let (group, cause, reason, message) = match notice {
-        Notice::LaunchFailed { group, nodes, message, .. } => {
-            let message = format!("Failed adding {nodes} nodes to group {group}: {message}");
-            (group, "placeholder-cannot-be-fulfilled", "ScaleUpFailed", message)
-        }
-        Notice::LaunchTimedOut { group, .. } => {
-            let limit = context.limits.max_node_provision_time.as_secs();
-            let limit = format!("{}m{}s", limit / 60, limit % 60);
-            let message = format!("Nodes added to group {group} failed to register within {limit}");
-            (group, "timeout", "ScaleUpTimedOut", message)
-        }
-        Notice::CapReached { cap: Cap::Nodes(most), .. } => {
-            let message = || format!("Max total nodes in cluster reached: {most}");
-            return context.events.once(context.status_subject(), Reason::Warning("MaxNodesTotalReached"), message);
-        }
-        _ => return,
-    };
-    tracing::warn!("{}", printable(&message));
-    context.metrics.failed_scale_up(cause, context.state.lock().group(group));
-    context.events.always(context.status_subject(), Reason::Warning(reason), message);
+fn subject_of(pod: &PodPlan) -> Subject {
+    let (namespace, name) = pod.pod.split_once('/').unwrap_or(("default", &pod.pod));
+    Subject::pod(namespace, name, pod.uid.as_deref())
 }
 
 /// The Cluster Autoscaler's reason for a finding about the priority ConfigMap.
-fn priority_reason(finding: &Finding, plan: &Plan) -> Option<&'static str> {
-    if finding.code != "priority-unmatched" {
-        None
-    } else if !plan.cluster().has_priorities {
-        Some("PriorityConfigMapInvalid")
+fn priority_reason(plan: &Plan) -> Reason {
+    if !plan.cluster().has_priorities {
+        Reason::PriorityConfigMapInvalid
     } else if plan.groups().iter().any(|group| group.priority.is_some()) {
-        Some("PriorityConfigMapNotMatchedGroup")
+        Reason::PriorityConfigMapNotMatchedGroup
     } else {
-        Some("PriorityConfigMapNoGroupMatched")
+        Reason::PriorityConfigMapNoGroupMatched
     }
 }

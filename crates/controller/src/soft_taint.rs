@@ -1,70 +1,105 @@
 //! Steers the scheduler away from unneeded nodes, so that they stay unneeded.
+//!
+//! Each plan replaces the list of changes, and they are made one at a time beside the loop.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use nodecast_core::{Plan, printable};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use crate::api::{ApiError, ObjectRef};
-use crate::context::Context;
-use crate::metrics::Fault;
-use crate::node_marks::{self, CANDIDATE, TO_BE_DELETED};
+use crate::api::{Api, ApiError, ObjectRef};
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::metrics::{ErrorType, Metrics};
+use crate::node_marks;
+use crate::store::{Groups, Node, Store};
 
-/// How many taints are lifted after one plan when tainting is off.
-const CLEAN_UP: usize = 10;
+/// How many taints are lifted after one plan when tainting is turned off.
+const CLEAN_UP_LIMIT: usize = 10;
 
-/// The changes that the latest plan calls for, last first: each node, and whether it should have the taint.
-#[derive(Default)]
-pub(crate) struct SoftTaints {
-    changes: Mutex<Vec<(String, bool)>>,
-    due: Notify,
+/// The order puts lifting first, because those nodes are needed.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum TaintChange {
+    Lift(String),
+    Add(String),
 }
 
-impl SoftTaints {
-    pub(crate) fn follow(&self, context: &Context, plan: &Plan) {
-        let (state, limit) = (context.state.lock(), context.config.max_bulk_soft_taint as usize);
-        let unneeded = if limit == 0 || state.is_paused() { &[] } else { plan.scale_downs() };
-        let wanted: BTreeSet<&str> = unneeded.iter().map(|step| step.node.as_str()).collect();
-        let mut changes = Vec::new();
-        for node in state.cluster.nodes() {
-            let taint = wanted.contains(node.name());
-            // A node that is going is left to its drain, and one that is not managed to whoever tainted it.
-            if taint != node.has_taint(CANDIDATE)
-                && !node.has_taint(TO_BE_DELETED)
-                && !state.busy_nodes.contains(node.name())
-                && (taint || state.instance(node.provider_id()).is_some())
-            {
-                changes.push((node.name().to_owned(), taint));
+pub(crate) struct SoftTainter<'a> {
+    api: &'a Api,
+    clock: &'a Clock,
+    store: &'a Store,
+    metrics: &'a Metrics,
+    /// Of changes after one plan. Zero turns tainting off.
+    limit: usize,
+    changes: Mutex<VecDeque<TaintChange>>,
+    changed: Notify,
+}
+
+impl<'a> SoftTainter<'a> {
+    pub(crate) fn new(api: &'a Api, config: &Config, clock: &'a Clock, store: &'a Store, metrics: &'a Metrics) -> Self {
+        let limit = config.max_bulk_soft_taint as usize;
+        Self { api, clock, store, metrics, limit, changes: Mutex::default(), changed: Notify::new() }
+    }
+
+    /// `claimed` are the nodes that a removal is at work on.
+    pub(crate) fn follow(&self, plan: &Plan, claimed: &BTreeSet<String>) {
+        let mut unneeded = BTreeSet::new();
+        if self.limit > 0 && !self.store.is_paused() {
+            unneeded = plan.scale_downs().iter().map(|step| step.node.as_str()).collect();
+        }
+        let mut changes = changes(self.store.nodes(), &unneeded, claimed, &self.store.groups());
+        changes.truncate(if self.limit == 0 { CLEAN_UP_LIMIT } else { self.limit });
+        if !changes.is_empty() {
+            self.changed.notify_one();
+        }
+        *self.changes.lock() = changes.into();
+    }
+
+    /// Makes the changes, for ever.
+    pub(crate) async fn run(&self) {
+        loop {
+            let next = self.changes.lock().pop_front();
+            match next {
+                Some(TaintChange::Lift(node)) => self.set_taint(&node, false).await,
+                Some(TaintChange::Add(node)) => self.set_taint(&node, true).await,
+                None => self.changed.notified().await,
             }
         }
-        // Lifting goes first: those nodes are needed.
-        changes.sort_by(|(a, taint_a), (b, taint_b)| (taint_a, a).cmp(&(taint_b, b)));
-        changes.truncate(if limit == 0 { CLEAN_UP } else { limit });
-        changes.reverse();
-        if !changes.is_empty() {
-            self.due.notify_one();
+    }
+
+    async fn set_taint(&self, name: &str, tainted: bool) {
+        let change =
+            |node: &mut Value| Ok::<_, ApiError>(node_marks::set_soft_taint(node, tainted, self.clock.timestamp()));
+        if let Err(error) = self.api.edit(&ObjectRef::node(name), change).await {
+            self.metrics.count_error(ErrorType::Api);
+            tracing::warn!("cannot change the soft taint of {}: {}", printable(name), printable(error.message()));
         }
-        *self.changes.lock() = changes;
     }
 }
 
-/// Makes the changes, one at a time, for ever.
-pub(crate) async fn run(context: &Context) {
-    loop {
-        let next = context.soft_taints.changes.lock().pop();
-        let Some((name, taint)) = next else {
-            context.soft_taints.due.notified().await;
+fn changes(
+    nodes: Vec<Node>,
+    unneeded: &BTreeSet<&str>,
+    claimed: &BTreeSet<String>,
+    groups: &Groups,
+) -> Vec<TaintChange> {
+    let mut changes = Vec::new();
+    for node in nodes {
+        // A write here could make a drain's own update conflict.
+        if node.has_deletion_taint || claimed.contains(&node.name) {
             continue;
-        };
-        let change = |node: &mut Value| match taint {
-            true => Ok::<_, ApiError>(node_marks::add_taint(node, CANDIDATE, "PreferNoSchedule", context.now())),
-            false => Ok(node_marks::remove_taint(node, CANDIDATE)),
-        };
-        if let Err(error) = context.api.edit(&ObjectRef::node(&name), change).await {
-            context.metrics.fault(Fault::Api);
-            tracing::warn!("cannot change the soft taint of {}: {}", printable(&name), printable(&error.message));
+        }
+        if unneeded.contains(node.name.as_str()) {
+            if !node.has_soft_taint {
+                changes.push(TaintChange::Add(node.name));
+            }
+        } else if node.has_soft_taint && groups.manages(&node.provider_id) {
+            // The taint of a node that we do not manage is another autoscaler's.
+            changes.push(TaintChange::Lift(node.name));
         }
     }
+    changes.sort();
+    changes
 }

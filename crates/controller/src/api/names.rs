@@ -1,19 +1,18 @@
-//! Names for objects and lists, and their URLs.
+//! Names for single objects, and for lists of them.
+
+use std::fmt;
 
 use nodecast_core::Kind;
 
-/// Small pages bound the memory that a first list takes.
-const PAGE: &str = "250";
-/// The server ends each watch after so many seconds, and it is then resumed.
-const WATCH_SECONDS: &str = "300";
 /// The one ConfigMap that planning reads.
 const PRIORITIES: &str = "cluster-autoscaler-priority-expander";
 
-/// What the controller reads or writes singly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What the controller reads or writes one at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Resource {
     Node,
     Pod,
+    /// A subresource of a pod, which can only be created.
     Eviction,
     ConfigMap,
     Event,
@@ -21,11 +20,12 @@ pub(crate) enum Resource {
 }
 
 /// One object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ObjectRef {
-    pub(crate) resource: Resource,
-    pub(crate) namespace: String,
-    pub(crate) name: String,
+    resource: Resource,
+    /// Empty for a node.
+    namespace: String,
+    name: String,
 }
 
 impl ObjectRef {
@@ -37,40 +37,44 @@ impl ObjectRef {
         Self::new(Resource::Node, "", name)
     }
 
+    /// The priority expander's ConfigMap.
     pub(crate) fn priorities(namespace: &str) -> Self {
         Self::new(Resource::ConfigMap, namespace, PRIORITIES)
     }
 
-    pub(super) fn path(&self) -> String {
-        format!("{}/{}", self.collection(), escaped(&self.name))
+    pub(crate) fn resource(&self) -> Resource {
+        self.resource
     }
 
-    /// Where it is created.
-    pub(super) fn collection(&self) -> String {
-        let namespace = escaped(&self.namespace);
-        match self.resource {
-            Resource::Node => "/api/v1/nodes".to_owned(),
-            Resource::Pod => format!("/api/v1/namespaces/{namespace}/pods"),
-            Resource::Eviction => format!("/api/v1/namespaces/{namespace}/pods/{}/eviction", escaped(&self.name)),
-            Resource::ConfigMap => format!("/api/v1/namespaces/{namespace}/configmaps"),
-            Resource::Event => format!("/api/v1/namespaces/{namespace}/events"),
-            Resource::Lease => format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"),
+    pub(crate) fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.namespace.is_empty() {
+            write!(f, "{}/", self.namespace)?;
         }
+        f.write_str(&self.name)
     }
 }
 
 /// The objects of one kind, or some of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Query {
-    pub(crate) kind: Kind,
-    pub(crate) namespace: Option<String>,
-    /// A field selector's path and value.
-    pub(crate) field: Option<(&'static str, String)>,
+    kind: Kind,
+    namespace: Option<String>,
+    field_selector: Option<String>,
 }
 
 impl Query {
     pub(crate) fn all(kind: Kind) -> Self {
-        Self { kind, namespace: None, field: None }
+        Self { kind, namespace: None, field_selector: None }
     }
 
     /// What planning reads of this kind. `namespace` holds the priority ConfigMap.
@@ -78,62 +82,35 @@ impl Query {
         if kind != Kind::ConfigMap {
             return Self::all(kind);
         }
-        Self { kind, namespace: Some(namespace.to_owned()), field: Some(("metadata.name", PRIORITIES.to_owned())) }
+        let field_selector = Some(format!("metadata.name={PRIORITIES}"));
+        Self { kind, namespace: Some(namespace.to_owned()), field_selector }
     }
 
     pub(crate) fn pods_on(node: &str) -> Self {
-        Self { field: Some(("spec.nodeName", node.to_owned())), ..Self::all(Kind::Pod) }
+        Self { field_selector: Some(format!("spec.nodeName={node}")), ..Self::all(Kind::Pod) }
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    pub(crate) fn field_selector(&self) -> Option<&str> {
+        self.field_selector.as_deref()
+    }
+
+    /// The kind's API group, which is empty for the core group, and its version.
+    pub(super) fn group_and_version(&self) -> (&'static str, &'static str) {
+        let api_version = self.kind.api_version();
+        api_version.split_once('/').unwrap_or(("", api_version))
     }
 
     /// The RBAC rule that allows listing and watching it.
-    pub(crate) fn rule(&self) -> String {
-        let group = self.kind.api_version().rsplit_once('/').map_or("", |(group, _)| group);
+    pub(crate) fn rbac_rule(&self) -> String {
+        let (group, _) = self.group_and_version();
         format!("{{apiGroups: [{group:?}], resources: [{}], verbs: [list, watch]}}", self.kind.plural())
-    }
-
-    pub(super) fn list_path(&self, token: Option<&str>) -> String {
-        self.path([("limit", PAGE)].into_iter().chain(token.map(|token| ("continue", token))))
-    }
-
-    pub(super) fn watch_path(&self, version: &str) -> String {
-        let resume = [("resourceVersion", version), ("allowWatchBookmarks", "true")];
-        self.path([("watch", "true"), ("timeoutSeconds", WATCH_SECONDS)].into_iter().chain(resume))
-    }
-
-    fn path<'a>(&self, parameters: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-        let version = self.kind.api_version();
-        let root = if version.contains('/') { "apis" } else { "api" };
-        let scope = self.namespace.as_ref().map(|name| format!("/namespaces/{}", escaped(name))).unwrap_or_default();
-        let mut query = form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(parameters);
-        query.extend_pairs(self.field.iter().map(|(path, value)| ("fieldSelector", format!("{path}={value}"))));
-        format!("/{root}/{version}{scope}/{}?{}", self.kind.plural(), query.finish())
-    }
-}
-
-fn escaped(segment: &str) -> String {
-    form_urlencoded::byte_serialize(segment.as_bytes()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lists_are_paged_and_narrowed_on_the_server() {
-        assert_eq!(
-            Query::all(Kind::CsiNode).list_path(Some("a+b")),
-            "/apis/storage.k8s.io/v1/csinodes?limit=250&continue=a%2Bb"
-        );
-        assert_eq!(Query::pods_on("n1").list_path(None), "/api/v1/pods?limit=250&fieldSelector=spec.nodeName%3Dn1");
-        let priorities = Query::for_planning(Kind::ConfigMap, "ops").watch_path("7");
-        assert!(priorities.starts_with("/api/v1/namespaces/ops/configmaps?watch=true&"), "{priorities}");
-        assert!(priorities.ends_with("fieldSelector=metadata.name%3Dcluster-autoscaler-priority-expander"));
-    }
-
-    #[test]
-    fn a_name_stays_one_segment() {
-        let path = ObjectRef::new(Resource::ConfigMap, "a/b", "c?d").path();
-        assert_eq!(path, "/api/v1/namespaces/a%2Fb/configmaps/c%3Fd");
     }
 }

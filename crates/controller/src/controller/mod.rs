@@ -1,35 +1,47 @@
-//! The whole controller: stands by, leads for a term, and winds up.
+//! The whole controller: it stands by, leads for a term, and shuts down.
+//!
+//! Nothing of a term outlives it. A new term starts from what is stored, just as a new process does.
+
+mod term;
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use futures::future::{FusedFuture, FutureExt};
-use futures::stream::{FuturesUnordered, StreamExt};
+use futures::FutureExt;
+use futures::future::{FusedFuture, pending};
 use nodecast_core::{CloudProvider, Planner};
-
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::config::{Config, Limits};
+use crate::api::Api;
+use crate::clock::Clock;
+use crate::config::Config;
 use crate::connection::Connection;
-use crate::context::{Clock, Context, Setup};
 use crate::error::Error;
-use crate::http::{self, HttpState};
-use crate::lease::LeaderElector;
+use crate::health::Health;
+use crate::http::{self, Explainer, HttpState};
+use crate::lease::{LeaderElector, LeaseLost};
 use crate::metrics::Metrics;
 use crate::tenure::Tenure;
-use crate::{drain, events, reconciler, refresh, soft_taint, status, watch};
 
-/// For winding up, and again for releasing the Lease. A pod has 30 seconds in all by default.
-const FAREWELL: Duration = Duration::from_secs(8);
+/// How long releasing the Lease may take. It follows the end of the term, and a pod has 30 seconds in all by default.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// Scales the groups of one cloud for one cluster.
 pub struct Controller {
-    pub(crate) setup: Setup,
+    api: Api,
+    provider: Arc<dyn CloudProvider>,
+    planner: Planner,
+    config: Config,
+    clock: Clock,
     /// The name under which the Lease is held.
-    pub(crate) identity: String,
+    identity: String,
+    metrics: Metrics,
+    health: Arc<Health>,
+    explainer: Arc<Explainer>,
     listener: Option<TcpListener>,
 }
 
@@ -42,37 +54,33 @@ impl fmt::Debug for Controller {
 impl Controller {
     /// A controller that has not started.
     ///
-    /// The planner is made to wait for the scheduler, to use the config's namespace, and to word fixes as `cloud` does.
+    /// The planner is made to wait for the scheduler, to use the config's namespace and scan interval, and to word
+    /// fixes as `cloud` does.
     pub fn new(connection: Connection, cloud: Arc<dyn CloudProvider>, planner: Planner, config: Config) -> Self {
-        Self::with_clock(connection, cloud, planner, config, Arc::new(SystemTime::now))
-    }
-
-    pub(crate) fn with_clock(
-        connection: Connection,
-        cloud: Arc<dyn CloudProvider>,
-        planner: Planner,
-        config: Config,
-        clock: Clock,
-    ) -> Self {
         let options = planner
             .options()
             .clone()
             .wait_for_scheduler(true)
             .namespace(config.namespace.clone())
             .scan_interval(config.scan_interval);
-        let limits = Limits::of(&options);
-        let planner = planner.with_options(options).with_fix_wording(cloud.fix_wording());
-        let (api, metrics, health) = (connection.api, Metrics::default(), Arc::default());
-        // The suffix tells a restarted container from its predecessor, and two processes on one host apart.
-        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "nodecast".to_owned());
-        let identity = format!("{}_{:08x}", host.trim(), fastrand::u32(..));
-        Self { setup: Setup { api, cloud, planner, config, limits, clock, metrics, health }, identity, listener: None }
+        Self {
+            api: connection.into_api(),
+            planner: planner.with_options(options).with_fix_wording(cloud.fix_wording()),
+            provider: cloud,
+            clock: Clock::system(),
+            identity: new_identity(),
+            metrics: Metrics::default(),
+            health: Arc::new(Health::new(&config)),
+            explainer: Arc::new(Explainer::new(&config)),
+            listener: None,
+            config,
+        }
     }
 
     /// Uses these metrics, to which a provider may add.
     #[must_use]
     pub fn with_metrics(mut self, metrics: Metrics) -> Self {
-        self.setup.metrics = metrics;
+        self.metrics = metrics;
         self
     }
 
@@ -83,6 +91,18 @@ impl Controller {
         self
     }
 
+    /// Takes the time and its name from a simulation, so that one seed always gives one history.
+    #[cfg(test)]
+    pub(crate) fn simulated(mut self, clock: Clock, identity: &str) -> Self {
+        self.clock = clock;
+        self.identity = identity.to_owned();
+        self
+    }
+
+    pub(crate) fn http_state(&self) -> HttpState {
+        HttpState::new(self.metrics.clone(), self.health.clone(), self.explainer.clone(), self.config.dry_run)
+    }
+
     /// Runs until `shutdown` ends. Then it undoes its drains, stores its memory and releases the Lease.
     ///
     /// It outlasts any failure of the API server or the cloud. If it loses the Lease, it stops acting at once and
@@ -90,93 +110,64 @@ impl Controller {
     ///
     /// Give it a multi-threaded runtime. On a single thread, a plan that outlasts the renew deadline costs the Lease.
     pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let config = &self.setup.config;
-        if config.leader_elect
-            && !(config.lease_duration > config.renew_deadline && config.renew_deadline > config.retry_period)
-        {
-            let rule = "the lease duration must be over the renew deadline, and that over the retry period";
-            return Err(Error::Invalid(rule.to_owned()));
-        }
-        let site = Arc::new(HttpState::new(self.setup));
-        // A task of its own, so that probes are answered during a plan. It ends when this is dropped.
+        self.config.check()?;
+        // The server has a task of its own, so that probes are answered during a plan. It ends when this is dropped.
         let mut server = JoinSet::new();
         if let Some(listener) = self.listener.take() {
-            server.spawn(http::serve(listener, site.clone()));
+            server.spawn(http::serve(listener, self.http_state()));
         }
-        serve_terms(&site, &self.identity, shutdown).await;
+        if self.config.elects_a_leader() {
+            self.run_with_election(shutdown).await;
+        } else {
+            self.lead(&Tenure::default(), shutdown).await;
+        }
         Ok(())
     }
-}
 
-pub(crate) async fn serve_terms(site: &HttpState, identity: &str, shutdown: impl Future<Output = ()>) {
-    let setup = &site.setup;
-    let mut shutdown = std::pin::pin!(shutdown.fuse());
-    let elects = setup.config.leader_elect && !setup.config.dry_run;
-    let mut elector = LeaderElector::new(setup, identity);
-    while !shutdown.is_terminated() {
-        let tenure = Tenure::default();
-        // A task of its own, so that a slow plan cannot lose the Lease. It ends when this is dropped.
-        let mut renewal = JoinSet::new();
-        if elects {
-            tokio::select! {
+    async fn run_with_election(&self, shutdown: impl Future<Output = ()>) {
+        let mut shutdown = pin!(shutdown.fuse());
+        let mut elector = LeaderElector::new(
+            self.api.clone(),
+            &self.config,
+            self.clock.clone(),
+            self.metrics.clone(),
+            self.identity.clone(),
+        );
+        // The Lease can also be lost while a term is shutting down.
+        while !shutdown.is_terminated() {
+            let held_since = tokio::select! {
                 biased;
                 () = &mut shutdown => break,
-                since = elector.acquire() => renewal.spawn(elector.clone().hold(since, tenure.clone())),
+                since = elector.acquire() => since,
             };
-            tracing::info!("leading as {identity}");
-        }
-        let context = Arc::new(Context::new(setup.clone(), tenure));
-        *site.leader.lock() = Arc::downgrade(&context);
-        set_leading(setup, true);
-        let lost = async {
-            match renewal.join_next().await {
-                Some(how) => how.unwrap_or_else(|error| error.to_string()),
-                None => std::future::pending().await,
-            }
-        };
-        let term = async {
+            tracing::info!("leading as {}", self.identity);
+            // Renewal has a task of its own, so that a slow plan cannot lose the Lease. It ends when this is dropped.
+            let tenure = Tenure::default();
+            let mut renewal = JoinSet::new();
+            renewal.spawn(elector.clone().hold(held_since, tenure.clone()));
+            // The Lease is polled first, so that once it has run out nothing of the term is polled again.
             tokio::select! {
                 biased;
-                () = &mut shutdown => {}
-                () = lead(&context) => {}
+                cause = loss_of_lease(&mut renewal) => tracing::warn!("lost the Lease, and standing by: {cause}"),
+                () = self.lead(&tenure, &mut shutdown) => break,
             }
-            wind_up(&context).await;
-        };
-        // The Lease comes first: once it has run out, nothing else is polled again.
-        tokio::select! {
-            biased;
-            how = lost => tracing::warn!("lost the Lease, and standing by: {how}"),
-            () = term => break,
+            self.health.stop_leading();
+            self.metrics.set_leading(false);
         }
-        set_leading(setup, false);
-    }
-    if elects {
-        let _ = timeout(FAREWELL, elector.release()).await;
+        let _ = timeout(RELEASE_TIMEOUT, elector.release()).await;
     }
 }
 
-fn set_leading(setup: &Setup, leading: bool) {
-    setup.health.set_leading(leading);
-    setup.metrics.set_leading(leading);
-}
-
-/// All of a term's work, in one task, so that nothing of it outlives the term.
-async fn lead(context: &Context) {
-    let parts = [
-        watch::run(context).boxed(),
-        refresh::run(context).boxed(),
-        reconciler::run(context).boxed(),
-        status::run(context).boxed(),
-        events::run(context).boxed(),
-        soft_taint::run(context).boxed(),
-    ];
-    FuturesUnordered::from_iter(parts).collect::<()>().await;
-}
-
-async fn wind_up(context: &Context) {
-    tracing::info!("shutting down");
-    let work = async { futures::join!(drain::undo_drains(context), status::write(context), events::flush(context)) };
-    if timeout(FAREWELL, work).await.is_err() {
-        tracing::warn!("not all was put away in {FAREWELL:?}; the next leader will see to the rest");
+async fn loss_of_lease(renewal: &mut JoinSet<LeaseLost>) -> String {
+    match renewal.join_next().await {
+        Some(Ok(lost)) => lost.to_string(),
+        Some(Err(panic)) => panic.to_string(),
+        None => pending().await,
     }
+}
+
+/// The host name, and a suffix that tells a restarted container from its predecessor and two processes on one host apart.
+fn new_identity() -> String {
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "nodecast".to_owned());
+    format!("{}_{:08x}", host.trim(), fastrand::u32(..))
 }

@@ -1,35 +1,154 @@
-//! Pods as the API server has just described them, judged by the planner's own rules.
+//! What a removal asks of the API server itself, because a watch may be behind.
+//!
+//! Pods are judged by the planner's own rules, so that a look and a plan never disagree about a pod.
 
-use nodecast_core::{Cluster, Kind};
-use serde_json::Value;
+use std::time::{Duration, SystemTime};
 
-use crate::api::{Api, ApiError, ObjectRef, Query};
-use crate::node_marks;
+use nodecast_core::{Cluster, Eviction, Kind};
+use serde_json::{Value, json};
 
-pub(super) struct LivePods {
-    /// Holds these pods and nothing else.
-    pub(super) cluster: Cluster,
-    /// Their resource versions.
-    pub(super) versions: Vec<String>,
+use super::error::DrainError;
+use super::target::Target;
+use crate::api::{Api, ApiError, ObjectRef, Query, Resource};
+use crate::clock::Clock;
+use crate::metadata;
+use crate::node_marks::{self, MarkError};
+use crate::status::StatusReader;
+use crate::store::Store;
+
+/// How a pod that is to be evicted stands now.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum LivePod {
+    Running,
+    /// It has been annotated as not safe to evict.
+    Protected,
+    Terminating,
+    /// Finished, deleted, replaced by another of its name, or stuck past its grace period.
+    Gone,
 }
 
-impl LivePods {
-    pub(super) async fn on_node(api: &Api, node: &str) -> Result<Self, ApiError> {
-        Self::of(&api.list_as(&Query::pods_on(node)).await?)
+/// What the Eviction API did, when it did not refuse.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Evicted {
+    Now,
+    AlreadyGone,
+}
+
+pub(crate) struct LiveCluster<'a> {
+    api: &'a Api,
+    clock: &'a Clock,
+    store: &'a Store,
+    status: &'a StatusReader<'a>,
+}
+
+impl<'a> LiveCluster<'a> {
+    pub(crate) fn new(api: &'a Api, clock: &'a Clock, store: &'a Store, status: &'a StatusReader<'a>) -> Self {
+        Self { api, clock, store, status }
     }
 
-    /// The pod at this address, if there is one.
-    pub(super) async fn at(api: &Api, address: &ObjectRef) -> Result<Self, ApiError> {
-        Self::of(api.get(address).await?.as_slice())
-    }
-
-    fn of(pods: &[Value]) -> Result<Self, ApiError> {
-        let mut live = Self { cluster: Cluster::new(), versions: Vec::new() };
-        for pod in pods {
-            let applied = live.cluster.apply_json(&pod.to_string(), Some(Kind::Pod));
-            applied.map_err(|error| ApiError::unanswered(error.to_string()))?;
-            live.versions.push(node_marks::version(pod).to_owned());
+    pub(super) async fn check_not_paused(&self) -> Result<(), DrainError> {
+        self.status.read().await?;
+        if self.store.is_paused() {
+            return Err(DrainError::Paused);
         }
-        Ok(live)
+        Ok(())
+    }
+
+    pub(super) async fn mark(&self, target: &Target, cordon: bool) -> Result<(), DrainError> {
+        let mark = |node: &mut Value| {
+            node_marks::mark_for_removal(node, target.group(), cordon, self.clock.timestamp())?;
+            Ok(true)
+        };
+        self.edit_node(target, mark).await?;
+        Ok(())
+    }
+
+    /// Fails if an operator has taken the node back. Returns its resource version.
+    pub(super) async fn check_still_marked(&self, target: &Target) -> Result<String, DrainError> {
+        let check = |node: &mut Value| {
+            node_marks::check_still_marked(node)?;
+            Ok(false)
+        };
+        let node = self.edit_node(target, check).await?;
+        Ok(metadata::resource_version(&node).to_owned())
+    }
+
+    pub(super) async fn set_terminating(&self, target: &Target, terminating: bool) -> Result<(), DrainError> {
+        self.edit_node(target, |node| node_marks::set_terminating(node, terminating)).await?;
+        Ok(())
+    }
+
+    /// The resource version of each pod on the node.
+    pub(super) async fn pod_versions(&self, target: &Target) -> Result<Vec<String>, DrainError> {
+        let pods: Vec<Value> = self.api.list_as(&Query::pods_on(target.name())).await?;
+        Ok(pods.iter().map(|pod| metadata::resource_version(pod).to_owned()).collect())
+    }
+
+    /// A pod that would be lost if the instance ended now, if there is one.
+    pub(super) async fn pod_at_risk(&self, target: &Target) -> Result<Option<String>, DrainError> {
+        let pods: Vec<Value> = self.api.list_as(&Query::pods_on(target.name())).await?;
+        let cluster = cluster_of(&pods)?;
+        let at_risk = cluster.pods_on(target.name()).find(|pod| pod.needs_its_node(self.clock.now()));
+        Ok(at_risk.map(|pod| pod.name()))
+    }
+
+    pub(super) async fn pod(&self, pod: &Eviction) -> Result<LivePod, ApiError> {
+        let found = self.api.get(&ObjectRef::new(Resource::Pod, &pod.namespace, &pod.name)).await?;
+        Ok(state_of(pod, &cluster_of(found.as_slice())?, self.clock.now()))
+    }
+
+    pub(super) async fn evict(&self, pod: &Eviction, grace: Duration) -> Result<Evicted, ApiError> {
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": { "namespace": pod.namespace, "name": pod.name },
+            // The uid spares a successor of the same name, such as a StatefulSet's on another node.
+            "deleteOptions": { "gracePeriodSeconds": grace.as_secs(), "preconditions": { "uid": pod.uid } },
+        });
+        match self.api.create(&ObjectRef::new(Resource::Eviction, &pod.namespace, &pod.name), &eviction).await {
+            Ok(_) => Ok(Evicted::Now),
+            Err(error) if error.is_not_found() => Ok(Evicted::AlreadyGone),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn edit_node(
+        &self,
+        target: &Target,
+        change: impl Fn(&mut Value) -> Result<bool, MarkError>,
+    ) -> Result<Value, DrainError> {
+        let gone = || DrainError::Kept("the node is gone".to_owned());
+        let change_if_same = |node: &mut Value| {
+            if metadata::uid(node) != target.uid() {
+                return Err(gone());
+            }
+            Ok(change(node)?)
+        };
+        self.api.edit(&ObjectRef::node(target.name()), change_if_same).await?.ok_or_else(gone)
+    }
+}
+
+/// A cluster that holds these pods and nothing else.
+fn cluster_of(pods: &[Value]) -> Result<Cluster, ApiError> {
+    let mut cluster = Cluster::new();
+    for pod in pods {
+        cluster
+            .apply_json(&pod.to_string(), Some(Kind::Pod))
+            .map_err(|error| ApiError::unanswered(error.to_string()))?;
+    }
+    Ok(cluster)
+}
+
+fn state_of(planned: &Eviction, cluster: &Cluster, now: SystemTime) -> LivePod {
+    let Some(pod) = cluster.pod(&planned.namespace, &planned.name) else { return LivePod::Gone };
+    let is_successor = planned.uid.is_some() && pod.uid() != planned.uid.as_deref();
+    if is_successor || pod.is_gone(now) {
+        LivePod::Gone
+    } else if pod.is_terminating() {
+        LivePod::Terminating
+    } else if pod.forbids_eviction() {
+        LivePod::Protected
+    } else {
+        LivePod::Running
     }
 }

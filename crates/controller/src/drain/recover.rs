@@ -1,183 +1,168 @@
-//! Puts right the removals that nothing is running: after a kill, a lost Lease, or an undo that failed.
+//! Undoes removals, and puts right those that nothing is running: after a kill, a lost Lease, or an undo that failed.
+//!
+//! The record on a node is all that this needs. If an undo fails, the record stays, and a later loop tries again.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use futures::StreamExt;
-use nodecast_core::{InstanceState, Kind, Plan, Termination, printable};
+use futures::{StreamExt, stream};
+use nodecast_core::{InstanceState, Kind, Step, Termination, printable};
+use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::time::Instant;
 
-use super::Job;
-use crate::api::{ApiError, ObjectRef};
-use crate::context::{Context, State};
-use crate::metrics::Fault;
-use crate::node_marks::{self, TO_BE_DELETED, Undo};
+use super::claims::Claims;
+use super::confirm::is_ending;
+use super::reporter::RemovalReporter;
+use crate::api::{Api, ApiError, ObjectRef};
+use crate::config::Config;
+use crate::metadata;
+use crate::node_marks::{self, RemovalRecord, Undo};
+use crate::signals::Signals;
+use crate::store::{RemovalOutcome, Store};
 
-/// How long a terminate call may take to show in the cloud's lists, if it arrived at all.
-const SETTLE: Duration = Duration::from_secs(60);
-/// The same for a group that is no longer listed, where only the node's going can tell.
-const SETTLE_UNLISTED: Duration = Duration::from_secs(10 * 60);
-/// An instance that still runs so long after it was ended has come back unseen.
-const ENDED_LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// How long to wait for the watch to show an undo.
-const ECHO: Duration = Duration::from_secs(10);
-const AT_ONCE: usize = 10;
+const WATCH_DELAY: Duration = Duration::from_secs(10);
+const NODES_AT_ONCE: usize = 10;
 
-/// Before the first plan, so that no pod gets a new node while an old one is only marked.
-pub(crate) async fn sweep(context: &Context) {
-    let nodes = {
-        let state = &mut *context.state.lock();
-        for node in state.memory.removals().map(str::to_owned).collect::<Vec<_>>() {
-            state.memory.abandon_removal(&node);
+pub(crate) struct Recovery<'a> {
+    api: &'a Api,
+    config: &'a Config,
+    store: &'a Store,
+    signals: &'a Signals,
+    claims: &'a Claims,
+    reporter: &'a RemovalReporter<'a>,
+    /// Managed nodes that had the deletion taint when this term began, and have not been seen to yet. Only these lose
+    /// a taint that has no record: one that appears later is somebody else's.
+    inherited: Mutex<BTreeSet<String>>,
+}
+
+impl<'a> Recovery<'a> {
+    pub(crate) fn new(
+        api: &'a Api,
+        config: &'a Config,
+        store: &'a Store,
+        signals: &'a Signals,
+        claims: &'a Claims,
+        reporter: &'a RemovalReporter<'a>,
+    ) -> Self {
+        Self { api, config, store, signals, claims, reporter, inherited: Mutex::default() }
+    }
+
+    /// Undoes what earlier leaders left. It runs before the first plan, or pods would get new nodes while old ones
+    /// stood empty and marked.
+    pub(super) async fn sweep(&self) {
+        for node in self.store.removals() {
+            self.store.end_removal(&node, RemovalOutcome::Abandoned);
         }
-        let tainted = state.cluster.nodes().filter(|node| node.has_taint(TO_BE_DELETED));
-        let running = tainted.filter(|node| is_running(state, node.provider_id()));
-        state.leftover_nodes = running.map(|node| node.name().to_owned()).collect();
-        &state.leftover_nodes | &state.feeds.recorded_nodes
-    };
-    let see_to = |name: String| async move {
-        if clear(context, &name).await.is_none_or(|node| node_marks::record(&node).is_some()) {
-            allow_for_termination(context, &name);
+        let groups = self.store.groups();
+        for node in self.store.nodes() {
+            if node.has_deletion_taint && groups.is_running(&node.provider_id) {
+                self.inherited.lock().insert(node.name);
+            }
         }
-    };
-    futures::stream::iter(nodes).for_each_concurrent(AT_ONCE, see_to).await;
-}
-
-/// A kill may have kept the call out of the stored memory. An order from a read that misses it would add a node too many.
-fn allow_for_termination(context: &Context, name: &str) {
-    let state = &mut *context.state.lock();
-    let found = state.cluster.node(name).and_then(|node| state.instance(node.provider_id()));
-    if let Some((group, instance)) = found.filter(|(_, instance)| instance.state == InstanceState::Active) {
-        let step = Termination::new(&group.name, &instance.id);
-        state.memory.begin(&step, context.now());
-    }
-}
-
-/// Claims each marked node that no task is at work on.
-pub(crate) fn unfinished(context: &Context, plan: &Plan) -> Vec<Job> {
-    let state = &mut *context.state.lock();
-    let mut ended_nodes = std::mem::take(&mut state.ended_nodes);
-    ended_nodes.retain(|name, ended| {
-        let marked = state.cluster.node(name).filter(|node| node.has_taint(TO_BE_DELETED));
-        marked.is_some_and(|node| ended.elapsed() < ENDED_LIFETIME || !is_running(state, node.provider_id()))
-    });
-    let mut jobs = Vec::new();
-    for node in plan.returned_nodes() {
-        if state.busy_nodes.insert(node.clone()) {
-            jobs.push(Job::Reopen(node.clone()));
-        }
-    }
-    for node in state.feeds.recorded_nodes.union(&state.leftover_nodes) {
-        if !ended_nodes.contains_key(node) && state.busy_nodes.insert(node.clone()) {
-            jobs.push(Job::Recover(node.clone()));
-        }
-    }
-    state.ended_nodes = ended_nodes;
-    jobs
-}
-
-pub(super) async fn run(context: &Context, name: &str) {
-    let Some(record) = clear(context, name).await.as_ref().and_then(node_marks::record) else { return };
-    // The call may have been made just before a kill. A pod that landed here now would be lost with the instance.
-    if is_ending(context, name, record.group.as_deref()).await {
-        context.state.lock().ended_nodes.insert(name.to_owned(), Instant::now());
-    } else {
-        undo(context, name, Undo::Always).await;
-    }
-}
-
-/// Gives a node back whose instance has returned from a warm pool, whoever marked it.
-pub(super) async fn reopen(context: &Context, name: &str) {
-    let lift = |node: &mut Value| {
-        node_marks::undo(node, Undo::Always) || node_marks::clear_leftover(node, context.config.cordon)
-    };
-    if let Some(node) = restore(context, name, lift).await.flatten() {
-        await_echo(context, &node).await;
-        context.state.lock().ended_nodes.remove(name);
-    }
-}
-
-/// On the way out: gives back the nodes that were being drained.
-pub(crate) async fn undo_drains(context: &Context) {
-    let nodes = context.state.lock().busy_nodes.clone();
-    let give_back = |node: String| async move {
-        restore(context, &node, |node| node_marks::undo(node, Undo::UnlessTerminating)).await;
-    };
-    futures::stream::iter(nodes).for_each_concurrent(AT_ONCE, give_back).await;
-}
-
-/// Whether a terminate call that got no clear answer took effect. Waits until the cloud's lists can tell.
-pub(super) async fn is_ending(context: &Context, node: &str, group: Option<&str>) -> bool {
-    let began = Instant::now();
-    loop {
-        let (read, patience) = {
-            let state = context.state.lock();
-            let Some(node) = state.cluster.node(node) else { return true };
-            let group = group.and_then(|name| state.group(name));
-            let instance = match group {
-                Some(group) => group.instances.iter().find(|instance| instance.is_named_by(node.provider_id())),
-                None => state.instance(node.provider_id()).map(|(_, instance)| instance),
-            };
-            let patience = match instance {
-                Some(instance) if instance.state == InstanceState::Leaving => return true,
-                Some(_) => SETTLE,
-                None if group.is_some() => return true,
-                // A group that has lost its discovery tag takes its running instances out of the list with it.
-                None => SETTLE_UNLISTED,
-            };
-            (state.read_began, patience)
+        let see_to = |name: String| async move {
+            let node = self.undo_if_safe(&name).await;
+            let is_cleared = node.is_some_and(|node| RemovalRecord::of(&node).is_none());
+            if !is_cleared {
+                self.allow_for_termination(&name);
+            }
         };
-        if read >= Some(began + patience) {
-            return false;
-        }
-        context.schedule.soon();
-        context.until(SETTLE, |state| state.read_began > read).await;
+        stream::iter(self.marked_nodes()).for_each_concurrent(NODES_AT_ONCE, see_to).await;
     }
-}
 
-fn is_running(state: &State, instance: &str) -> bool {
-    state.instance(instance).is_some_and(|(_, instance)| instance.state != InstanceState::Leaving)
-}
-
-/// Undoes a removal. If that fails, the record stays on the node and a later loop tries again.
-pub(super) async fn undo(context: &Context, name: &str, which: Undo) {
-    if let Some(node) = restore(context, name, |node| node_marks::undo(node, which)).await.flatten() {
-        await_echo(context, &node).await;
+    /// The nodes that carry our record, or a taint from before this term.
+    pub(super) fn marked_nodes(&self) -> BTreeSet<String> {
+        let mut nodes = self.store.nodes_with_removal_record();
+        nodes.extend(self.inherited.lock().iter().cloned());
+        nodes
     }
-}
 
-/// Undoes what can be undone without asking the cloud. Returns the node as it then stands.
-async fn clear(context: &Context, name: &str) -> Option<Value> {
-    let leftover = context.state.lock().leftover_nodes.contains(name);
-    let change = |node: &mut Value| {
-        node_marks::undo(node, Undo::UnlessTerminating)
-            || leftover && node_marks::clear_leftover(node, context.config.cordon)
-    };
-    let node = restore(context, name, change).await?;
-    context.state.lock().leftover_nodes.remove(name);
-    await_echo(context, node.as_ref()?).await;
-    node
-}
-
-/// `None` if the edit failed, and `Some(None)` if the node is gone.
-async fn restore(context: &Context, name: &str, change: impl Fn(&mut Value) -> bool) -> Option<Option<Value>> {
-    let mut changed = false;
-    let edit = |node: &mut Value| {
-        changed = change(node);
-        Ok::<_, ApiError>(changed)
-    };
-    let outcome = context.api.edit(&ObjectRef::node(name), edit).await;
-    match &outcome {
-        Ok(_) if changed => tracing::info!("undid the removal of {}", printable(name)),
-        Ok(_) => {}
-        Err(error) => {
-            context.metrics.fault(Fault::Api);
-            tracing::warn!("cannot undo the removal of {}: {}", printable(name), printable(&error.message));
+    /// Settles a marked node that no drain is at work on: it is given back, or its instance is found to be ending.
+    pub(super) async fn recover(&self, name: &str) {
+        let Some(node) = self.undo_if_safe(name).await else { return };
+        let Some(record) = RemovalRecord::of(&node) else { return };
+        // The record is still there, so the terminate call may have been made just before a kill.
+        if is_ending(self.store, self.signals, name, record.group()).await {
+            self.claims.note_ended(name);
+        } else {
+            self.undo(name, Undo::Always).await;
         }
     }
-    outcome.ok()
-}
 
-async fn await_echo(context: &Context, node: &Value) {
-    context.until(ECHO, |state| state.feeds.has_seen(Kind::Node, node_marks::version(node))).await;
+    pub(super) async fn undo(&self, name: &str, which: Undo) {
+        if let Ok(Some(node)) = self.edit(name, |node| node_marks::undo(node, which)).await {
+            self.wait_for_watch(&node).await;
+        }
+    }
+
+    /// Gives back a node whose instance has returned from a warm pool, whoever marked it.
+    pub(super) async fn reopen(&self, name: &str) {
+        let unmark = |node: &mut Value| {
+            node_marks::undo(node, Undo::Always) || node_marks::clear_unrecorded(node, self.config.cordon)
+        };
+        if let Ok(Some(node)) = self.edit(name, unmark).await {
+            self.wait_for_watch(&node).await;
+            self.claims.note_returned(name);
+        }
+    }
+
+    /// Gives back the nodes that were being drained. The watches have stopped by now, so it does not wait for them.
+    pub(super) async fn undo_on_shutdown(&self) {
+        let undo = |name: String| async move {
+            // A failure has been logged, and the next leader will find the record.
+            let _ = self.edit(&name, |node| node_marks::undo(node, Undo::UnlessTerminating)).await;
+        };
+        stream::iter(self.claims.claimed()).for_each_concurrent(NODES_AT_ONCE, undo).await;
+    }
+
+    /// Undoes what can be undone without asking the cloud. Returns the node as it then stands, if that is known.
+    async fn undo_if_safe(&self, name: &str) -> Option<Value> {
+        let is_inherited = self.inherited.lock().contains(name);
+        let unmark = |node: &mut Value| {
+            if node_marks::undo(node, Undo::UnlessTerminating) {
+                return true;
+            }
+            is_inherited && node_marks::clear_unrecorded(node, self.config.cordon)
+        };
+        let found = self.edit(name, unmark).await.ok()?;
+        self.inherited.lock().remove(name);
+        let node = found?;
+        self.wait_for_watch(&node).await;
+        Some(node)
+    }
+
+    /// Notes in memory that the node's instance may be ending.
+    ///
+    /// A kill may have kept the call out of the stored memory, and the first read of the groups may miss it too. An
+    /// order worked out from that size would then add one node too many.
+    fn allow_for_termination(&self, name: &str) {
+        let Some(node) = self.store.node(name) else { return };
+        if let Some((group, instance)) = self.store.groups().instance(&node.provider_id)
+            && instance.state == InstanceState::Active
+        {
+            self.store.begin(Step::Terminate(&Termination::new(&group.name, &instance.id)));
+        }
+    }
+
+    /// Returns the node as it then stands, or `None` if it is gone.
+    async fn edit(&self, name: &str, unmark: impl Fn(&mut Value) -> bool) -> Result<Option<Value>, ApiError> {
+        let mut changed = false;
+        let change = |node: &mut Value| {
+            changed = unmark(node);
+            Ok(changed)
+        };
+        let outcome = self.api.edit(&ObjectRef::node(name), change).await;
+        match &outcome {
+            Ok(_) if changed => tracing::info!("undid the removal of {}", printable(name)),
+            Ok(_) => {}
+            Err(error) => self.reporter.call_failed(&format!("undo the removal of {name}"), error),
+        }
+        outcome
+    }
+
+    /// A plan that still saw the taint would order a node for pods that now have room.
+    async fn wait_for_watch(&self, node: &Value) {
+        let version = metadata::resource_version(node);
+        self.store.wait_until(WATCH_DELAY, || self.store.has_seen(Kind::Node, version)).await;
+    }
 }

@@ -1,43 +1,48 @@
 //! Ends instances that never became nodes.
+//!
+//! The watch may be behind, and an instance that has joined may be running pods. So the nodes are listed afresh, and an
+//! instance is ended only if no node can be it. What is not ended here is left to the next plan.
 
 use std::collections::BTreeMap;
 
-use nodecast_core::{Cluster, Kind, ProviderError, ProviderErrorKind, Termination, printable};
+use nodecast_core::{Kind, ProviderErrorKind, Termination};
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::LOOK_LIFETIME;
-use crate::api::Query;
-use crate::context::{Context, State};
-use crate::events::Reason;
-use crate::metrics::Fault;
-use crate::orders;
+use super::reporter::RemovalReporter;
+use super::terminate::LOOK_LIFETIME;
+use crate::api::{Api, Query};
+use crate::orders::Orders;
+use crate::status::StatusReader;
+use crate::store::{Groups, Node, Store};
 
-/// The provider id of each node that the plan knew of, and ruled out.
-pub(crate) struct KnownNodes(BTreeMap<String, String>);
+/// The provider id of each node that a plan knew of. The planner has ruled out that any of them is the instance.
+pub(crate) struct RuledOutNodes(BTreeMap<String, String>);
 
-impl KnownNodes {
-    pub(super) fn of(cluster: &Cluster) -> Self {
-        Self(cluster.nodes().map(|node| (node.name().to_owned(), node.provider_id().to_owned())).collect())
+impl RuledOutNodes {
+    pub(super) fn new(nodes: Vec<Node>) -> Self {
+        Self(nodes.into_iter().map(|node| (node.name, node.provider_id)).collect())
     }
 
     /// A node that has come or changed since the plan may be the instance, unless its id names another.
-    fn may_be(&self, name: &str, provider_id: &str, instance: &str, state: &State) -> bool {
-        let is_known = self.0.get(name).is_some_and(|known| known == provider_id);
-        !is_known && state.instance(provider_id).is_none_or(|(_, other)| other.id == instance)
+    fn may_be(&self, name: &str, provider_id: &str, instance: &str, groups: &Groups) -> bool {
+        if self.0.get(name).is_some_and(|known| known == provider_id) {
+            return false;
+        }
+        groups.instance(provider_id).is_none_or(|(_, named)| named.id == instance)
     }
+}
+
+#[derive(Deserialize)]
+struct ListedNode {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Spec,
 }
 
 #[derive(Deserialize)]
 struct Metadata {
     name: String,
-}
-
-#[derive(Deserialize)]
-struct Node {
-    metadata: Metadata,
-    #[serde(default)]
-    spec: Spec,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,50 +51,61 @@ struct Spec {
     provider_id: String,
 }
 
-/// What is not ended here is left to the next plan.
-pub(super) async fn end(context: &Context, steps: &[Termination], known: &KnownNodes) {
-    let mut ready = Vec::new();
-    for step in steps {
-        match orders::prepare_termination(context, step).await {
-            Ok(()) => ready.push(step),
-            Err(error) => tell_of_failure(context, step, &error),
-        }
-    }
-    // The watch may be behind, and an instance that has joined may be running pods.
-    let all_nodes = Query::all(Kind::Node);
-    let (nodes, _) = match futures::try_join!(context.api.list_as::<Node>(&all_nodes), context.read_status()) {
-        Ok(answers) => answers,
-        Err(error) => {
-            context.metrics.fault(Fault::Api);
-            return tracing::warn!("cannot tell which instances have joined: {}", printable(&error.message));
-        }
-    };
-    // A large cluster takes seconds to list. The watch covers that time, and a node takes longer still to get a pod.
-    let deadline = Instant::now() + LOOK_LIFETIME;
-    for step @ Termination { group, instance, .. } in ready {
-        let pass = context.gate.enter(group).await;
-        {
-            let state = context.state.lock();
-            let listed = nodes.iter().map(|node| (node.metadata.name.as_str(), node.spec.provider_id.as_str()));
-            let watched = state.cluster.nodes().map(|node| (node.name(), node.provider_id()));
-            if state.is_paused() || listed.chain(watched).any(|(name, id)| known.may_be(name, id, instance, &state)) {
-                continue;
-            }
-        }
-        match orders::terminate(context, step, deadline, pass).await {
-            Ok(()) => {
-                let message = format!("Removed unregistered node {instance} of group {group}");
-                tracing::info!("{}", printable(&message));
-                context.metrics.removed_unregistered();
-                context.events.always(context.status_subject(), Reason::Normal("DeleteUnregistered"), message);
-            }
-            Err(error) if error.kind() == ProviderErrorKind::Late => return,
-            Err(error) => tell_of_failure(context, step, &error),
-        }
-    }
+pub(crate) struct UnregisteredRemover<'a> {
+    api: &'a Api,
+    store: &'a Store,
+    status: &'a StatusReader<'a>,
+    orders: &'a Orders<'a>,
+    reporter: &'a RemovalReporter<'a>,
 }
 
-fn tell_of_failure(context: &Context, Termination { group, instance, .. }: &Termination, error: &ProviderError) {
-    let message = || format!("Failed to remove node {instance} of group {group}: {error}");
-    context.events.once(context.status_subject(), Reason::Warning("DeleteUnregisteredFailed"), message);
+impl<'a> UnregisteredRemover<'a> {
+    pub(crate) fn new(
+        api: &'a Api,
+        store: &'a Store,
+        status: &'a StatusReader<'a>,
+        orders: &'a Orders<'a>,
+        reporter: &'a RemovalReporter<'a>,
+    ) -> Self {
+        Self { api, store, status, orders, reporter }
+    }
+
+    pub(super) async fn terminate_all(&self, steps: &[Termination], ruled_out: &RuledOutNodes) {
+        // The cloud's own reads may be slow, so they come before the list.
+        let mut prepared = Vec::new();
+        for step in steps {
+            match self.orders.prepare_termination(step).await {
+                Ok(()) => prepared.push(step),
+                Err(error) => self.reporter.unregistered_not_removed(step, &error),
+            }
+        }
+        let all_nodes = Query::all(Kind::Node);
+        let listed = match futures::try_join!(self.api.list_as::<ListedNode>(&all_nodes), self.status.read()) {
+            Ok((listed, _)) => listed,
+            Err(error) => {
+                self.reporter.call_failed("tell which instances have joined", &error);
+                return;
+            }
+        };
+        // A large cluster takes seconds to list. The watch covers that time, and a new node takes longer to get a pod.
+        let deadline = Instant::now() + LOOK_LIFETIME;
+        for step in prepared {
+            let guard = self.orders.lock(&step.group).await;
+            if self.store.is_paused() || self.may_have_joined(&step.instance, &listed, ruled_out) {
+                continue;
+            }
+            match self.orders.terminate(step, deadline, guard).await {
+                Ok(()) => self.reporter.unregistered_removed(step),
+                Err(error) if error.kind() == ProviderErrorKind::Late => return,
+                Err(error) => self.reporter.unregistered_not_removed(step, &error),
+            }
+        }
+    }
+
+    fn may_have_joined(&self, instance: &str, listed: &[ListedNode], ruled_out: &RuledOutNodes) -> bool {
+        let groups = self.store.groups();
+        let may_be_it = |name: &str, provider_id: &str| ruled_out.may_be(name, provider_id, instance, &groups);
+        listed.iter().any(|node| may_be_it(&node.metadata.name, &node.spec.provider_id))
+            || self.store.nodes().iter().any(|node| may_be_it(&node.name, &node.provider_id))
+    }
 }

@@ -1,12 +1,14 @@
-//! Every metric, declared once.
+//! Every metric, declared once. A field's name is the metric's, and its doc comment is the metric's help.
 
 use prometheus::core::Collector;
+use prometheus::proto::LabelPair;
 use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Opts};
 
 /// The labels that say which accelerator a group's nodes have.
 const GPU: [&str; 3] = ["gpu_resource_name", "gpu_name", "dra_drivers"];
 const REASON_AND_GPU: [&str; 4] = ["reason", GPU[0], GPU[1], GPU[2]];
 
+/// What the macro below needs of each type of metric.
 trait Declared {
     fn declare(options: Opts, labels: &[&str]) -> Self;
 
@@ -132,9 +134,25 @@ series! {
     }
 }
 
+/// `None` if `cloud` cannot be part of a metric's name.
 pub(super) fn request_durations(cloud: &str) -> Option<HistogramVec> {
     let name = format!("cluster_autoscaler_{cloud}_request_duration_seconds");
     let buckets = vec![0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0, 60.0];
     let options = HistogramOpts::new(name, "How long calls to the cloud take.").buckets(buckets);
     HistogramVec::new(options, &["endpoint", "status"]).ok()
+}
+
+pub(super) fn set(gauge: &GaugeVec, labels: &[&str], value: impl Into<f64>) {
+    gauge.with_label_values(labels).set(value.into());
+}
+
+pub(super) fn add(counter: &IntCounterVec, labels: &[&str], count: u32) {
+    counter.with_label_values(labels).inc_by(count.into());
+}
+
+pub(super) fn label_pair(name: &str, value: &str) -> LabelPair {
+    let mut pair = LabelPair::default();
+    pair.set_name(name.to_owned());
+    pair.set_value(value.to_owned());
+    pair
 }

@@ -1,10 +1,12 @@
-//! The one summary, which the `prometheus` crate can print but not keep.
+//! The quantiles of the loop's durations.
+//!
+//! The `prometheus` crate can print a summary, but has no type that keeps one, so the samples are kept here.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use prometheus::proto::{Metric, MetricFamily, MetricType, Quantile, Summary};
 
-use super::label;
+use super::series::label_pair;
 
 /// Quantiles are of so many of the latest loops: an hour's, at the default scan interval.
 const WINDOW: usize = 360;
@@ -38,7 +40,7 @@ impl Durations {
         family.set_help("How long each part of the loop has lately taken.".to_owned());
         family.set_field_type(MetricType::SUMMARY);
         for (function, samples) in &self.by_function {
-            let mut metric = Metric::from_label(vec![label("function", function)]);
+            let mut metric = Metric::from_label(vec![label_pair("function", function)]);
             metric.set_summary(samples.summary());
             family.mut_metric().push(metric);
         }

@@ -8,8 +8,9 @@ use super::fleet::Surprise;
 use super::objects::{EXCLUDED, Owner, TO_BE_DELETED, Workload};
 use super::seconds;
 use super::world::World;
-use crate::api::{entry, set_entry};
-use crate::{Config, status};
+use crate::Config;
+use crate::metadata::{annotation, set_annotation};
+use crate::status::config_map;
 
 pub(super) const TEAMS: [Option<&str>; 4] = [None, None, Some("web"), Some("ml")];
 
@@ -72,7 +73,7 @@ impl World {
             }
             (15, _) => {
                 let paused = self.one_in(2);
-                self.annotate_status(config, status::PAUSE, paused.then_some("true"));
+                self.annotate_status(config, config_map::PAUSE, paused.then_some("true"));
             }
             (16, Some(node)) => self.hold(&node),
             (17, Some(node)) if self.one_in(2) && !std::mem::replace(&mut self.ledger.had_a_death, true) => {
@@ -124,7 +125,7 @@ impl World {
 
     pub(super) fn delete_status(&mut self, config: &Config) {
         tracing::info!("WORLD deletes the status ConfigMap");
-        self.server.documents.remove(&status::address(config));
+        self.server.documents.remove(&config_map::object_ref(config));
     }
 
     /// A pod of this workload is bound straight to a node that is being removed, or is about to be.
@@ -161,12 +162,12 @@ impl World {
     }
 
     pub(super) fn annotate_status(&mut self, config: &Config, key: &str, value: Option<&str>) {
-        let at = status::address(config);
-        let is_news = |map: &&serde_json::Value| entry(map, "annotations", key) != value;
+        let at = config_map::object_ref(config);
+        let is_news = |map: &&serde_json::Value| annotation(map, key) != value;
         if let Some(mut map) = self.server.documents.get(&at).filter(is_news).cloned() {
             tracing::info!("WORLD sets {key} to {value:?}");
-            set_entry(&mut map, "annotations", key, value);
-            if key == status::PAUSE {
+            set_annotation(&mut map, key, value);
+            if key == config_map::PAUSE {
                 self.ledger.paused_since = value.map(|_| self.ledger.paused_since.unwrap_or_else(Instant::now));
             }
             self.server.file(&at, map);

@@ -97,20 +97,20 @@ impl Link {
 #[async_trait]
 impl Kubernetes for Link {
     async fn list(&self, query: &Query, token: Option<&str>) -> Result<String, ApiError> {
-        self.ask(Call::List(query.kind), |world| Ok(world.server.list(query, token))).await
+        self.ask(Call::List(query.kind()), |world| Ok(world.server.list(query, token))).await
     }
 
     async fn watch(&self, query: &Query, version: &str) -> Result<Lines, ApiError> {
-        self.ask(Call::List(query.kind), |world| Ok(world.server.watch(query.kind, version.parse().unwrap()))).await
+        self.ask(Call::List(query.kind()), |world| Ok(world.server.watch(query.kind(), version.parse().unwrap()))).await
     }
 
     async fn get(&self, at: &ObjectRef) -> Result<Value, ApiError> {
-        self.ask(Call::Get(at.resource), |world| world.get(at)).await
+        self.ask(Call::Get(at.resource()), |world| world.get(at)).await
     }
 
     async fn create(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
-        let serve = |world: &mut World| match at.resource {
-            Resource::Eviction => world.evict(&at.name, &object["deleteOptions"]).map(|()| Value::Null),
+        let serve = |world: &mut World| match at.resource() {
+            Resource::Eviction => world.evict(at.name(), &object["deleteOptions"]).map(|()| Value::Null),
             Resource::Event => {
                 world.check_event(object["message"].as_str().unwrap());
                 world.server.events.push(object.clone());
@@ -119,13 +119,13 @@ impl Kubernetes for Link {
             _ if world.server.documents.contains_key(at) => Err(refusal(409, "already exists")),
             _ => Ok(world.server.file(at, object.clone())),
         };
-        self.ask(Call::Write(at.resource), serve).await
+        self.ask(Call::Write(at.resource()), serve).await
     }
 
     async fn update(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         let serve = |world: &mut World| {
-            let stored = if at.resource == Resource::Node {
-                world.node(&at.name).map(|node| &node.json)
+            let stored = if at.resource() == Resource::Node {
+                world.node(at.name()).map(|node| &node.json)
             } else {
                 world.server.documents.get(at)
             };
@@ -133,15 +133,15 @@ impl Kubernetes for Link {
             if *version != object["metadata"]["resourceVersion"] {
                 return Err(refusal(409, "the object has been modified"));
             }
-            if at.resource != Resource::Node {
+            if at.resource() != Resource::Node {
                 return Ok(world.server.file(at, object.clone()));
             }
-            let was_taken = world.node(&at.name).is_some_and(|node| node.has_taint(TO_BE_DELETED));
-            let node = world.edit_node(&at.name, |node| node.json = object.clone());
-            world.check_node_update(&at.name, was_taken);
+            let was_taken = world.node(at.name()).is_some_and(|node| node.has_taint(TO_BE_DELETED));
+            let node = world.edit_node(at.name(), |node| node.json = object.clone());
+            world.check_node_update(at.name(), was_taken);
             Ok(node)
         };
-        self.ask(Call::Write(at.resource), serve).await
+        self.ask(Call::Write(at.resource()), serve).await
     }
 }
 
@@ -232,9 +232,9 @@ impl CloudProvider for Link {
 
 impl World {
     fn get(&self, at: &ObjectRef) -> Result<Value, ApiError> {
-        let found = match at.resource {
-            Resource::Node => self.node(&at.name).map(|node| node.json.clone()),
-            Resource::Pod => self.server.text(Kind::Pod, &at.name).map(|text| serde_json::from_str(text).unwrap()),
+        let found = match at.resource() {
+            Resource::Node => self.node(at.name()).map(|node| node.json.clone()),
+            Resource::Pod => self.server.text(Kind::Pod, at.name()).map(|text| serde_json::from_str(text).unwrap()),
             _ => self.server.documents.get(at).cloned(),
         };
         found.ok_or_else(|| refusal(404, "not found"))

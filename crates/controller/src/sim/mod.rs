@@ -30,9 +30,10 @@ use tokio::task::JoinHandle;
 use self::link::Link;
 use self::world::World;
 use crate::api::Api;
-use crate::controller::serve_terms;
+use crate::clock::Clock;
 use crate::http::HttpState;
-use crate::{Config, Connection, Controller, status};
+use crate::status::config_map;
+use crate::{Config, Connection, Controller};
 use tokio::time::Instant;
 
 const fn seconds(count: u64) -> Duration {
@@ -50,7 +51,7 @@ struct Sim {
 
 struct Replica {
     link: Arc<Link>,
-    site: Arc<HttpState>,
+    http: HttpState,
     stop: Arc<Notify>,
     task: JoinHandle<()>,
 }
@@ -84,23 +85,22 @@ impl Sim {
             let mut world = self.world();
             world.ledger.starts.push(Instant::now());
             // A pause lives on only in the process that saw its ConfigMap deleted.
-            if !world.server.documents.contains_key(&status::address(&self.config)) {
+            if !world.server.documents.contains_key(&config_map::object_ref(&self.config)) {
                 world.ledger.paused_since = None;
             }
         }
         let elects = self.config.leader_elect.then(|| (self.config.namespace.clone(), self.config.lease_name.clone()));
         let link = Arc::new(Link::new(self.world.clone(), format!("replica-{}", self.started), elects));
-        let (connection, planner) = (Connection { api: Api(link.clone()) }, Planner::new(self.options.clone()));
+        let connection = Connection::from_api(Api::new(link.clone()));
+        let planner = Planner::new(self.options.clone());
         let time = self.world().time;
-        let clock = Arc::new(move || time.now());
-        let controller = Controller::with_clock(connection, link.clone(), planner, self.config.clone(), clock);
-        let site = Arc::new(HttpState::new(controller.setup));
+        let controller = Controller::new(connection, link.clone(), planner, self.config.clone())
+            .simulated(Clock::new(move || time.now()), &link.identity);
+        let http = controller.http_state();
         let stop = Arc::new(Notify::new());
-        let run = |link: Arc<Link>, site: Arc<HttpState>, stop: Arc<Notify>| async move {
-            serve_terms(&site, &link.identity, stop.notified()).await;
-        };
-        let task = tokio::spawn(run(link.clone(), site.clone(), stop.clone()));
-        self.replicas.push(Replica { link, site, stop, task });
+        let stopped = stop.clone().notified_owned();
+        let task = tokio::spawn(async { controller.run(stopped).await.unwrap() });
+        self.replicas.push(Replica { link, http, stop, task });
     }
 
     /// Lets so many seconds pass. Panics as soon as an invariant is broken.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::fleet::{Launch, Machine, Surprise};
-use crate::context::timestamp;
+use crate::clock::timestamp;
 
 pub(super) const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
 pub(super) const GPU: &str = "nvidia.com/gpu";

@@ -16,7 +16,7 @@ use super::rest::Reports;
 use super::world::World;
 use super::{Replica, Sim, seconds};
 use crate::http::Endpoints;
-use crate::status::PAUSE;
+use crate::status::config_map::PAUSE;
 
 /// One seed, or a range such as `0..100000`.
 const VARIABLE: &str = "NODECAST_SEEDS";
@@ -148,8 +148,7 @@ fn add_fleets(world: &mut World) {
 
 /// A pause that is deleted before any controller has seen it is lost, whatever the controller does.
 fn knows_of_any_pause(sim: &Sim, world: &World) -> bool {
-    let shows_it =
-        |replica: &Replica| replica.site.setup.metrics.encode(false).contains("\nnodecast_scale_down_paused 1");
+    let shows_it = |replica: &Replica| replica.http.metrics().contains("\nnodecast_scale_down_paused 1");
     world.ledger.paused_since.is_none_or(|since| since.elapsed() > seconds(20) && sim.replicas.iter().any(shows_it))
 }
 
@@ -211,9 +210,9 @@ async fn come_to_rest(sim: &mut Sim, replicas: usize) {
 }
 
 fn tell_why_it_stays(sim: &Sim, node: &str) {
-    let loopback = Endpoints { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
+    let loopback = Endpoints::new(Ipv4Addr::LOCALHOST.into(), Some(Ipv4Addr::LOCALHOST.into()));
     for replica in &sim.replicas {
-        if let Ok(answer) = replica.site.explain(loopback, &[("node".to_owned(), node.to_owned())]) {
+        if let Ok(answer) = replica.http.explain(loopback, &[("node".to_owned(), node.to_owned())]) {
             tracing::info!("{node} stays for {}", answer["blockers"]);
         }
     }
@@ -228,7 +227,7 @@ async fn go_on(sim: &mut Sim, replicas: usize, check: impl Fn(&World, Reports<'_
     sim.run(10).await;
     let reports = |code: &str, fleet: &Fleet| {
         let labels = format!(r#"nodecast_findings{{code="{code}",node_group="{}""#, fleet.name);
-        sim.replicas.iter().any(|replica| replica.site.setup.metrics.encode(false).contains(&labels))
+        sim.replicas.iter().any(|replica| replica.http.metrics().contains(&labels))
     };
     check(&sim.world(), &reports)
 }

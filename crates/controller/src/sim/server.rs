@@ -37,7 +37,7 @@ struct Change {
 }
 
 pub(super) fn refusal(code: u16, message: &str) -> ApiError {
-    ApiError { code, message: message.to_owned() }
+    ApiError::new(code, message)
 }
 
 impl Server {
@@ -72,11 +72,12 @@ impl Server {
         let (version, mut items) = match token {
             Some(token) => std::mem::take(&mut self.pages[token.parse::<usize>().unwrap()]),
             None => {
-                let wanted = query
-                    .field
-                    .as_ref()
-                    .map(|(path, value)| format!(r#""{}":"{value}""#, path.rsplit('.').next().unwrap()));
-                let all = self.objects.get(&query.kind).into_iter().flat_map(BTreeMap::values);
+                // The selector `spec.nodeName=a` is looked for as the text `"nodeName":"a"`.
+                let wanted = query.field_selector().map(|selector| {
+                    let (path, value) = selector.split_once('=').unwrap();
+                    format!(r#""{}":"{value}""#, path.rsplit('.').next().unwrap())
+                });
+                let all = self.objects.get(&query.kind()).into_iter().flat_map(BTreeMap::values);
                 (
                     self.version,
                     all.filter(|text| wanted.as_ref().is_none_or(|field| text.contains(field))).cloned().collect(),

@@ -120,7 +120,7 @@ impl World {
 
     pub(super) fn set_kubelet_running(&mut self, name: &str, running: bool) {
         tracing::info!("WORLD {} the kubelet of {name}", if running { "starts" } else { "stops" });
-        let now = format!("{:.0}", crate::context::timestamp(self.time.now()));
+        let now = format!("{:.0}", crate::clock::timestamp(self.time.now()));
         let status = if running { "True" } else { "Unknown" };
         self.edit_node(name, |node| {
             node.died = (!running).then(Instant::now);

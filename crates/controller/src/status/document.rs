@@ -1,18 +1,48 @@
 //! The key `status`, in the Cluster Autoscaler's format.
+//!
+//! The cluster and each group have three conditions. A condition's `lastTransitionTime` moves only when its status does.
 
-use std::sync::Arc;
-use std::time::SystemTime;
-
+use jiff::Timestamp;
 use nodecast_core::{GroupStatus, NodeCounts, Plan};
 use serde::Serialize;
 
-use crate::context::timestamp;
-
 /// The state that the latest plan found. Empty before the first.
 #[derive(Default)]
-pub(super) struct Report {
+pub(super) struct StatusDocument {
     cluster: Option<Conditions>,
     groups: Vec<Conditions>,
+}
+
+impl StatusDocument {
+    pub(super) fn update(&mut self, plan: &Plan, paused: bool, now: Timestamp) {
+        let now = format!("{now:.0}");
+
+        let mut cluster = Conditions::of_cluster(plan, paused, &now);
+        if let Some(earlier) = &self.cluster {
+            cluster.keep_transition_times(earlier);
+        }
+        self.cluster = Some(cluster);
+
+        let mut groups = Vec::new();
+        for group in plan.groups() {
+            let mut conditions = Conditions::of_group(plan, group, &now);
+            if let Some(earlier) = self.groups.iter().find(|earlier| earlier.name == conditions.name) {
+                conditions.keep_transition_times(earlier);
+            }
+            groups.push(conditions);
+        }
+        self.groups = groups;
+    }
+
+    pub(super) fn to_yaml(&self, time: &str) -> String {
+        let document = Document {
+            time,
+            autoscaler_status: if self.cluster.is_some() { "Running" } else { "Initializing" },
+            cluster_wide: self.cluster.as_ref(),
+            node_groups: &self.groups,
+        };
+        serde_saphyr::to_string(&document).unwrap_or_else(|error| format!("# {error}\n"))
+    }
 }
 
 #[derive(Serialize)]
@@ -29,11 +59,72 @@ struct Document<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Conditions {
+    /// `None` for the whole cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
-    health: Condition<Health>,
-    scale_up: Condition<Growth>,
-    scale_down: Condition<Shrinking>,
+    health: Condition<HealthDetail>,
+    scale_up: Condition<ScaleUpDetail>,
+    scale_down: Condition<ScaleDownDetail>,
+}
+
+impl Conditions {
+    fn of_cluster(plan: &Plan, paused: bool, now: &str) -> Self {
+        let cluster = plan.cluster();
+        let health = HealthDetail { node_counts: cluster.nodes.into(), sizes: None };
+        let is_growing = plan.groups().iter().any(|group| is_growing(plan, group));
+        let scale_up_status = if is_growing { "InProgress" } else { "NoActivity" };
+        let candidates = plan.scale_downs().len();
+        Self {
+            name: None,
+            health: Condition::new(health_status(cluster.healthy), health, now),
+            scale_up: Condition::new(scale_up_status, ScaleUpDetail { backoff_info: None }, now),
+            scale_down: Condition::new(scale_down_status(candidates), ScaleDownDetail { candidates, paused }, now),
+        }
+    }
+
+    fn of_group(plan: &Plan, group: &GroupStatus, now: &str) -> Self {
+        let sizes = Sizes { cloud_provider_target: group.desired, min_size: group.min, max_size: group.max };
+        let health = HealthDetail { node_counts: group.nodes.into(), sizes: Some(sizes) };
+        let scale_up_status = if !group.healthy {
+            "Unhealthy"
+        } else if group.backoff.is_some() {
+            "Backoff"
+        } else if is_growing(plan, group) {
+            "InProgress"
+        } else {
+            "NoActivity"
+        };
+        let backoff_info = group
+            .backoff
+            .as_ref()
+            .map(|backoff| BackoffInfo { error_code: backoff.code.clone(), error_message: backoff.message.clone() });
+        let candidates = plan.scale_downs().iter().filter(|step| step.termination.group == group.name).count();
+        let scale_down = ScaleDownDetail { candidates, paused: false };
+        Self {
+            name: Some(group.name.clone()),
+            health: Condition::new(health_status(group.healthy), health, now),
+            scale_up: Condition::new(scale_up_status, ScaleUpDetail { backoff_info }, now),
+            scale_down: Condition::new(scale_down_status(candidates), scale_down, now),
+        }
+    }
+
+    fn keep_transition_times(&mut self, earlier: &Self) {
+        self.health.keep_transition_time(&earlier.health);
+        self.scale_up.keep_transition_time(&earlier.scale_up);
+        self.scale_down.keep_transition_time(&earlier.scale_down);
+    }
+}
+
+fn is_growing(plan: &Plan, group: &GroupStatus) -> bool {
+    group.upcoming > 0 || plan.scale_ups().iter().any(|step| step.group == group.name)
+}
+
+fn health_status(healthy: bool) -> &'static str {
+    if healthy { "Healthy" } else { "Unhealthy" }
+}
+
+fn scale_down_status(candidates: usize) -> &'static str {
+    if candidates > 0 { "CandidatesPresent" } else { "NoCandidates" }
 }
 
 #[derive(Serialize)]
@@ -42,13 +133,25 @@ struct Condition<T> {
     status: &'static str,
     #[serde(flatten)]
     detail: T,
-    last_probe_time: Arc<str>,
-    last_transition_time: Arc<str>,
+    last_probe_time: String,
+    last_transition_time: String,
+}
+
+impl<T> Condition<T> {
+    fn new(status: &'static str, detail: T, now: &str) -> Self {
+        Self { status, detail, last_probe_time: now.to_owned(), last_transition_time: now.to_owned() }
+    }
+
+    fn keep_transition_time(&mut self, earlier: &Self) {
+        if earlier.status == self.status {
+            self.last_transition_time.clone_from(&earlier.last_transition_time);
+        }
+    }
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Health {
+struct HealthDetail {
     node_counts: Counts,
     #[serde(flatten)]
     sizes: Option<Sizes>,
@@ -68,6 +171,20 @@ struct Counts {
     registered: Registered,
     long_unregistered: u32,
     unregistered: u32,
+}
+
+impl From<NodeCounts> for Counts {
+    fn from(nodes: NodeCounts) -> Self {
+        let registered = Registered {
+            total: nodes.registered,
+            ready: nodes.ready,
+            not_started: nodes.not_started,
+            suspended: nodes.suspended,
+            being_deleted: nodes.being_deleted,
+            unready: Unready { total: nodes.unready, resource_unready: nodes.resource_unready },
+        };
+        Self { registered, long_unregistered: nodes.long_unregistered, unregistered: nodes.unregistered }
+    }
 }
 
 #[derive(Serialize)]
@@ -90,7 +207,7 @@ struct Unready {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Growth {
+struct ScaleUpDetail {
     #[serde(skip_serializing_if = "Option::is_none")]
     backoff_info: Option<BackoffInfo>,
 }
@@ -103,81 +220,9 @@ struct BackoffInfo {
 }
 
 #[derive(Serialize)]
-struct Shrinking {
+struct ScaleDownDetail {
     candidates: usize,
+    /// This field is our own, so it is left out unless it is true.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     paused: bool,
-}
-
-impl Report {
-    pub(super) fn update(&mut self, plan: &Plan, paused: bool, now: SystemTime) {
-        let probe = Probe { plan, paused, time: format!("{:.0}", timestamp(now)).into() };
-        self.cluster = Some(probe.conditions(None, self.cluster.as_ref()));
-        let earlier = |group: &GroupStatus| self.groups.iter().find(|it| it.name.as_ref() == Some(&group.name));
-        self.groups = plan.groups().iter().map(|group| probe.conditions(Some(group), earlier(group))).collect();
-    }
-
-    /// The time as Go prints it, and the YAML.
-    pub(super) fn render(&self, now: SystemTime) -> (String, String) {
-        let time = timestamp(now).strftime("%Y-%m-%d %H:%M:%S%.f +0000 UTC").to_string();
-        let document = Document {
-            time: &time,
-            autoscaler_status: if self.cluster.is_some() { "Running" } else { "Initializing" },
-            cluster_wide: self.cluster.as_ref(),
-            node_groups: &self.groups,
-        };
-        let yaml = serde_saphyr::to_string(&document).unwrap_or_else(|error| format!("# {error}\n"));
-        (time, yaml)
-    }
-}
-
-struct Probe<'a> {
-    plan: &'a Plan,
-    paused: bool,
-    time: Arc<str>,
-}
-
-impl Probe<'_> {
-    /// Of one group, or of the whole cluster.
-    fn conditions(&self, group: Option<&GroupStatus>, earlier: Option<&Conditions>) -> Conditions {
-        let plan = self.plan;
-        let covers = |name: &str| group.is_none_or(|group| group.name == name);
-        let healthy = group.map_or(plan.cluster().healthy, |group| group.healthy);
-        let health = Health {
-            node_counts: counts(group.map_or(plan.cluster().nodes, |group| group.nodes)),
-            sizes: group.map(|it| Sizes { cloud_provider_target: it.desired, min_size: it.min, max_size: it.max }),
-        };
-        let backoff = group.and_then(|group| group.backoff.as_ref());
-        let growing = plan.groups().iter().any(|it| it.upcoming > 0 && covers(&it.name))
-            || plan.scale_ups().iter().any(|step| covers(&step.group));
-        let growth = match backoff {
-            _ if group.is_some() && !healthy => "Unhealthy",
-            Some(_) => "Backoff",
-            None if growing => "InProgress",
-            None => "NoActivity",
-        };
-        let backoff_info =
-            backoff.map(|it| BackoffInfo { error_code: it.code.clone(), error_message: it.message.clone() });
-        let candidates = plan.scale_downs().iter().filter(|step| covers(&step.termination.group)).count();
-        let shrinking = if candidates > 0 { "CandidatesPresent" } else { "NoCandidates" };
-        let paused = self.paused && group.is_none();
-        Conditions {
-            name: group.map(|group| group.name.clone()),
-            health: self.condition(if healthy { "Healthy" } else { "Unhealthy" }, health, earlier.map(|it| &it.health)),
-            scale_up: self.condition(growth, Growth { backoff_info }, earlier.map(|it| &it.scale_up)),
-            scale_down: self.condition(shrinking, Shrinking { candidates, paused }, earlier.map(|it| &it.scale_down)),
-        }
-    }
-
-    fn condition<T>(&self, status: &'static str, detail: T, earlier: Option<&Condition<T>>) -> Condition<T> {
-        let since = earlier.filter(|it| it.status == status).map_or(&self.time, |it| &it.last_transition_time);
-        Condition { status, detail, last_probe_time: self.time.clone(), last_transition_time: since.clone() }
-    }
-}
-
-fn counts(nodes: NodeCounts) -> Counts {
-    let NodeCounts { registered: total, ready, not_started, suspended, being_deleted, .. } = nodes;
-    let unready = Unready { total: nodes.unready, resource_unready: nodes.resource_unready };
-    let registered = Registered { total, ready, not_started, suspended, being_deleted, unready };
-    Counts { registered, long_unregistered: nodes.long_unregistered, unregistered: nodes.unregistered }
 }

@@ -1,140 +1,92 @@
-//! Lists and watches each kind into the compact model, and knows how fresh that is.
+//! Lists and watches each kind into the store, and tells the store how fresh that is.
+//!
+//! A kind counts as up to date only while its watch is connected and has delivered what it missed.
+//!
+//! `kube` has a watcher, but it keeps resource versions and its connection's state to itself. A drain needs the first,
+//! to know that the store shows what the API server has just said, and the loop needs the second.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+mod event;
+mod optional;
+
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use nodecast_core::{Applied, Finding, Fix, Kind, printable};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
+use nodecast_core::{Applied, Kind, Options, printable};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use crate::api::{ApiError, Query};
-use crate::context::{Context, State};
-use crate::metrics::Fault;
-use crate::node_marks::RECORD;
+use self::event::{Change, NodeHead, WatchEvent, is_worth_a_plan};
+pub(crate) use self::optional::{Absence, absence};
+use crate::api::{Api, ApiError, Lines, Query};
+use crate::health::Health;
+use crate::metrics::{ErrorType, Metrics};
+use crate::signals::Signals;
+use crate::store::{Store, Topic};
 
 /// Each list in progress holds a page in memory.
 const LISTS_AT_ONCE: usize = 3;
 /// A server sends a bookmark about once a minute, so a longer silence may be a dead connection.
-const SILENCE: Duration = Duration::from_secs(90);
+const LONGEST_SILENCE: Duration = Duration::from_secs(90);
 /// How long a watch that was broken is given to deliver what it missed, or to say that it has expired.
-const BACKLOG: Duration = Duration::from_secs(1);
+const CATCH_UP: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
-const LAST_RETRY: Duration = Duration::from_secs(8);
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
+/// How often an optional kind that cannot be had is asked for again.
 const OPTIONAL_RETRY: Duration = Duration::from_secs(60);
 
-/// What is lost without a kind that older roles may not read. `None` for a kind that is needed.
-pub(crate) fn loss_without(kind: Kind) -> Option<&'static str> {
-    match kind {
-        Kind::VolumeAttachment => Some("volumes that are still attached do not count against a node's limit"),
-        Kind::ConfigMap => Some("the priority expander has no priorities"),
-        _ => None,
-    }
+pub(crate) struct Watcher<'a> {
+    api: &'a Api,
+    options: &'a Options,
+    store: &'a Store,
+    signals: &'a Signals,
+    health: &'a Health,
+    metrics: &'a Metrics,
+    lists: Semaphore,
 }
 
-/// The finding for an optional kind that may not be read.
-pub(crate) fn denied(query: &Query, loss: &str) -> Finding {
-    Finding::warning("permission-denied", format!("listing {} is forbidden, so {loss}", query.kind.plural()))
-        .fixed_by(Fix::advice(format!("grant the RBAC rule {}", query.rule())))
-}
-
-/// How each watch stands.
-#[derive(Default)]
-pub(crate) struct WatchStatus {
-    /// The kinds that are up to date, or are optional and not to be had.
-    live: BTreeSet<Kind>,
-    /// The newest resource version that each kind has delivered.
-    versions: BTreeMap<Kind, u64>,
-    /// Nodes that carry the record of a removal.
-    pub(crate) recorded_nodes: BTreeSet<String>,
-}
-
-impl WatchStatus {
-    /// A kind whose picture is partial or out of date. Nothing is decided while there is one.
-    pub(crate) fn lagging(&self) -> Option<Kind> {
-        Kind::WATCHED.iter().copied().find(|kind| !self.live.contains(kind))
+impl<'a> Watcher<'a> {
+    pub(crate) fn new(
+        api: &'a Api,
+        options: &'a Options,
+        store: &'a Store,
+        signals: &'a Signals,
+        health: &'a Health,
+        metrics: &'a Metrics,
+    ) -> Self {
+        Self { api, options, store, signals, health, metrics, lists: Semaphore::new(LISTS_AT_ONCE) }
     }
 
-    /// Whether the model holds an object of this version, or something later.
-    pub(crate) fn has_seen(&self, kind: Kind, version: &str) -> bool {
-        self.versions.get(&kind).is_some_and(|seen| *seen >= number(version))
+    /// Runs every watch, for ever.
+    pub(crate) async fn run(&self) {
+        let watches = FuturesUnordered::new();
+        for &kind in Kind::WATCHED {
+            watches.push(self.keep_current(Query::for_planning(kind, self.options.get_namespace())));
+        }
+        watches.collect::<()>().await;
     }
-}
 
-/// The versions of a built-in kind are rising integers.
-fn number(version: &str) -> u64 {
-    version.parse().unwrap_or_default()
-}
-
-#[derive(Deserialize)]
-struct Change<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
-/// As much of an object as the watch itself needs.
-#[derive(Deserialize)]
-struct Head<'a> {
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    name: Cow<'a, str>,
-    #[serde(borrow)]
-    namespace: Cow<'a, str>,
-    resource_version: String,
-}
-
-#[derive(Deserialize)]
-struct AnnotatedNode {
-    metadata: NodeMetadata,
-}
-
-#[derive(Deserialize)]
-struct NodeMetadata {
-    name: String,
-    annotations: Option<BTreeMap<String, IgnoredAny>>,
-}
-
-/// Runs every watch, for ever.
-pub(crate) async fn run(context: &Context) {
-    let lists = Semaphore::new(LISTS_AT_ONCE);
-    let follow = |&kind| Watch { context, query: Query::for_planning(kind, &context.config.namespace) }.run(&lists);
-    Kind::WATCHED.iter().map(follow).collect::<FuturesUnordered<_>>().collect::<()>().await;
-}
-
-struct Watch<'a> {
-    context: &'a Context,
-    query: Query,
-}
-
-impl Watch<'_> {
-    async fn run(self, lists: &Semaphore) {
-        let (mut version, mut retry, mut broken) = (None, FIRST_RETRY, false);
+    async fn keep_current(&self, query: Query) {
+        // Where to resume from. Without a version, the kind has to be listed.
+        let mut version: Option<String> = None;
+        let mut was_broken = false;
+        let mut retry = FIRST_RETRY;
         loop {
             let began = Instant::now();
             let outcome = match &mut version {
-                Some(version) => self.follow(version, broken).await,
-                None => {
-                    let _turn = lists.acquire().await;
-                    let listed = self.list().await;
-                    broken = false;
-                    let Err(error) = listed.map(|listed| version = Some(listed)) else { continue };
-                    Err(error)
-                }
+                Some(version) => self.watch(&query, version, was_broken).await,
+                None => match self.list(&query).await {
+                    Ok(listed) => {
+                        version = Some(listed);
+                        was_broken = false;
+                        continue;
+                    }
+                    Err(error) => Err(error),
+                },
             };
-            broken = outcome.is_err();
-            if began.elapsed() > LAST_RETRY {
+            was_broken = outcome.is_err();
+            // A connection that lasted shows that the server had recovered.
+            if began.elapsed() > LONGEST_RETRY {
                 retry = FIRST_RETRY;
             }
             let Err(error) = outcome else {
@@ -142,129 +94,131 @@ impl Watch<'_> {
                 sleep_until(began + FIRST_RETRY).await;
                 continue;
             };
-            // 410: the version has expired. 504: it is ahead of the server's, whose storage was restored.
-            if matches!(error.code, 410 | 504) {
+            if error.is_expired() || error.is_ahead_of_server() {
                 version = None;
             }
-            sleep(self.report(&error).unwrap_or(retry)).await;
-            retry = LAST_RETRY.min(retry * 2);
+            match absence(&query, &error) {
+                Some(absence) => {
+                    self.do_without(query.kind(), absence);
+                    sleep(OPTIONAL_RETRY).await;
+                }
+                None => {
+                    self.report_failure(&query, &error);
+                    sleep(retry).await;
+                }
+            }
+            retry = LONGEST_RETRY.min(retry * 2);
         }
     }
 
-    async fn list(&self) -> Result<String, ApiError> {
-        let (kind, state) = (self.query.kind, &self.context.state);
-        state.lock().cluster.begin_relist(kind);
-        if kind == Kind::Node {
-            state.lock().feeds.recorded_nodes.clear();
-        }
-        let each = |json: &str| _ = apply(&mut state.lock(), kind, json);
-        let version = self.context.api.list(&self.query, each).await?;
-        let mut state = state.lock();
-        state.cluster.finish_relist(kind);
-        state.feeds.versions.insert(kind, number(&version));
-        tracing::debug!("listed {} {}", state.cluster.count(kind), kind.plural());
+    /// Replaces all objects of the kind. Returns the version to watch from.
+    async fn list(&self, query: &Query) -> Result<String, ApiError> {
+        let _permit = self.lists.acquire().await;
+        let kind = query.kind();
+        self.store.begin_relist(kind);
+        let each = |json: &str| {
+            self.apply(kind, json);
+        };
+        let version = self.api.list(query, each).await?;
+        let count = self.store.finish_relist(kind);
+        self.store.set_version(kind, &version);
+        tracing::debug!("listed {count} {}", kind.plural());
         Ok(version)
     }
 
-    /// Applies changes until the server ends the watch.
-    async fn follow(&self, version: &mut String, was_broken: bool) -> Result<(), ApiError> {
-        let mut lines = self.context.api.watch(&self.query, version).await?;
-        self.context.state.lock().findings.remove(self.query.kind.plural());
-        self.context.health.set_denial(self.query.kind, None);
-        let caught_up = Instant::now() + BACKLOG;
-        while was_broken && Instant::now() < caught_up {
-            match timeout_at(caught_up, lines.next()).await {
-                Ok(Some(line)) => *version = self.take(&line?)?,
-                Ok(None) => return Err(ApiError::unanswered("the server ended the watch at once")),
-                Err(_) => break,
-            }
+    /// Applies changes, and moves `version` on, until the server ends the watch.
+    async fn watch(&self, query: &Query, version: &mut String, was_broken: bool) -> Result<(), ApiError> {
+        let kind = query.kind();
+        let mut lines = self.api.watch(query, version).await?;
+        self.store.clear_finding(Topic::Watch(kind));
+        self.health.watch_allowed(kind);
+        if was_broken {
+            self.catch_up(kind, &mut lines, version).await?;
         }
-        self.set_live(true);
-        while let Ok(Some(line)) = timeout(SILENCE, lines.next()).await {
-            *version = self.take(&line?)?;
-            self.context.progress.notify_waiters();
+        self.store.set_watch_current(kind, true);
+        while let Ok(Some(line)) = timeout(LONGEST_SILENCE, lines.next()).await {
+            *version = self.handle(kind, &line?)?;
+            self.store.announce_progress();
         }
         Ok(())
     }
 
-    /// Applies one event, and returns its version.
-    fn take(&self, line: &str) -> Result<String, ApiError> {
-        let (context, kind) = (self.context, self.query.kind);
-        let change: Change<'_> = serde_json::from_str(line)?;
-        let json = change.object.get();
-        if change.r#type == "ERROR" {
-            return Err(serde_json::from_str(json)?);
+    /// A server accepts a watch before it says that the version has expired, so being connected proves nothing yet.
+    async fn catch_up(&self, kind: Kind, lines: &mut Lines, version: &mut String) -> Result<(), ApiError> {
+        let deadline = Instant::now() + CATCH_UP;
+        while Instant::now() < deadline {
+            match timeout_at(deadline, lines.next()).await {
+                Ok(Some(line)) => *version = self.handle(kind, &line?)?,
+                Ok(None) => return Err(ApiError::unanswered("the server ended the watch at once")),
+                Err(_) => break,
+            }
         }
-        let Head { metadata } = serde_json::from_str(json)?;
-        let mut state = context.state.lock();
-        state.feeds.versions.insert(kind, number(&metadata.resource_version));
-        if kind == Kind::Node {
-            state.feeds.recorded_nodes.remove(&*metadata.name);
-        }
-        match change.r#type {
-            "DELETED" => state.cluster.delete(kind, &metadata.namespace, &metadata.name),
-            "ADDED" | "MODIFIED" => {
-                let is_waiting = apply(&mut state, kind, json) == Some(Applied::Unschedulable);
-                // Most new pods are bound at once, and are not worth a plan until the scheduler gives up on them.
-                if is_waiting && (json.contains("\"Unschedulable\"") || context.limits.bypasses_scheduler_of(json)) {
-                    context.wake.notify_one();
-                    context.schedule.soon();
+        Ok(())
+    }
+
+    /// Applies one line of a watch, and returns its resource version.
+    fn handle(&self, kind: Kind, line: &str) -> Result<String, ApiError> {
+        let event = WatchEvent::parse(line)?;
+        self.store.set_version(kind, event.resource_version());
+        match event.change() {
+            Change::Added | Change::Modified => {
+                let is_newly_pending = self.apply(kind, event.json()) == Some(Applied::Unschedulable);
+                if is_newly_pending && is_worth_a_plan(event.json(), self.options.get_bypassed_schedulers()) {
+                    self.signals.plan_soon();
+                    // The pod may have come with a new group, or a new tag.
+                    self.signals.refresh().soon();
+                }
+                if kind == Kind::Node && event.change() == Change::Added && !self.is_managed(event.name()) {
+                    self.signals.refresh().soon();
                 }
             }
-            _ => {}
+            Change::Deleted => self.store.delete(kind, event.namespace(), event.name()),
+            Change::Error | Change::Bookmark => {}
         }
-        if kind == Kind::Node && change.r#type == "ADDED" {
-            let known = state.cluster.node(&metadata.name).is_some_and(|it| state.instance(it.provider_id()).is_some());
-            if !known {
-                context.schedule.soon();
-            }
-        }
-        Ok(metadata.resource_version)
+        Ok(event.resource_version().to_owned())
     }
 
-    /// Makes a failure known. Returns how long to wait, if trying again soon is pointless.
-    fn report(&self, error: &ApiError) -> Option<Duration> {
-        let (context, kind) = (self.context, self.query.kind);
-        if let Some(loss) = loss_without(kind).filter(|_| error.is_forbidden() || error.is_not_found()) {
-            if error.is_forbidden() {
-                context.state.lock().findings.insert(kind.plural(), denied(&self.query, loss));
-            }
-            self.set_live(true);
-            return Some(OPTIONAL_RETRY);
+    /// An object that cannot be read stops nothing. The cluster keeps note of it, and plans report it.
+    fn apply(&self, kind: Kind, json: &str) -> Option<Applied> {
+        if kind == Kind::Node
+            && let Some(node) = NodeHead::parse(json)
+        {
+            self.store.set_has_removal_record(node.name(), node.has_removal_record());
         }
-        self.set_live(false);
-        if error.code == 410 {
+        match self.store.apply(kind, json) {
+            Ok(applied) => Some(applied),
+            Err(error) => {
+                tracing::warn!("{}", printable(&error.to_string()));
+                None
+            }
+        }
+    }
+
+    fn is_managed(&self, node: &str) -> bool {
+        self.store.node(node).is_some_and(|node| self.store.groups().manages(&node.provider_id))
+    }
+
+    fn do_without(&self, kind: Kind, absence: Absence) {
+        if let Absence::Forbidden(finding) = absence {
+            self.store.set_finding(Topic::Watch(kind), finding);
+        }
+        self.store.set_watch_current(kind, true);
+    }
+
+    fn report_failure(&self, query: &Query, error: &ApiError) {
+        let kind = query.kind();
+        self.store.set_watch_current(kind, false);
+        if error.is_expired() {
             tracing::debug!("the watch of {} has expired, and is listed again", kind.plural());
-            return None;
+            return;
         }
-        context.metrics.fault(Fault::Api);
+        self.metrics.count_error(ErrorType::Api);
         if error.is_forbidden() {
-            let denial = format!("watching {} is forbidden: grant the RBAC rule {}", kind.plural(), self.query.rule());
-            tracing::error!("{denial}");
-            context.health.set_denial(kind, Some(denial));
+            let message = format!("watching {} is forbidden: grant the RBAC rule {}", kind.plural(), query.rbac_rule());
+            tracing::error!("{message}");
+            self.health.watch_forbidden(kind, message);
         } else {
-            tracing::warn!("cannot watch {}: {}", kind.plural(), printable(&error.message));
-        }
-        None
-    }
-
-    fn set_live(&self, live: bool) {
-        let (kind, feeds) = (self.query.kind, &mut self.context.state.lock().feeds);
-        let changed = if live { feeds.live.insert(kind) } else { feeds.live.remove(&kind) };
-        if changed && feeds.lagging().is_none() {
-            self.context.progress.notify_waiters();
+            tracing::warn!("cannot watch {}: {}", kind.plural(), printable(error.message()));
         }
     }
-}
-
-fn apply(state: &mut State, kind: Kind, json: &str) -> Option<Applied> {
-    if kind == Kind::Node
-        && json.contains(RECORD)
-        && let Ok(AnnotatedNode { metadata }) = serde_json::from_str(json)
-        && metadata.annotations.is_some_and(|annotations| annotations.contains_key(RECORD))
-    {
-        state.feeds.recorded_nodes.insert(metadata.name);
-    }
-    let applied = state.cluster.apply_json(json, Some(kind));
-    applied.inspect_err(|error| tracing::warn!("{}", printable(&error.to_string()))).ok()
 }

@@ -29,7 +29,8 @@ async fn of_two_replicas_one_acts() {
     sim.add_big_pods(1);
     sim.run(60).await;
     assert_eq!((holder(&sim).as_str(), sim.events("ScaledUpGroup").len()), ("replica-1", 1));
-    let names: Vec<_> = sim.world().server.documents.keys().map(|at| format!("{}/{}", at.namespace, at.name)).collect();
+    let names: Vec<_> =
+        sim.world().server.documents.keys().map(|at| format!("{}/{}", at.namespace(), at.name())).collect();
     assert_eq!(names, ["ops/cluster-autoscaler-status", "ops/lock"]);
     assert_eq!(sim.metric("nodecast_leader"), Some(1.0));
     sim.replicas.reverse();

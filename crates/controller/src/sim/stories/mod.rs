@@ -14,7 +14,8 @@ use super::faults::{Call, Mishap};
 use super::fleet::Fleet;
 use super::objects::{TO_BE_DELETED, Workload};
 use super::world::World;
-use crate::{Config, status};
+use crate::Config;
+use crate::status::config_map;
 
 impl Sim {
     /// The group `web`, with so many idle nodes.
@@ -108,7 +109,7 @@ impl Sim {
     }
 
     fn status_map(&self) -> Option<Value> {
-        self.world().server.documents.get(&status::address(&self.config)).cloned()
+        self.world().server.documents.get(&config_map::object_ref(&self.config)).cloned()
     }
 
     fn status(&self) -> Value {
@@ -121,12 +122,12 @@ impl Sim {
 
     /// The sum of the first replica's series that hold this text.
     fn metric(&self, text: &str) -> Option<f64> {
-        let page = self.replicas[0].site.setup.metrics.encode(self.config.dry_run);
+        let page = self.replicas[0].http.metrics();
         let series = page.lines().filter(|line| !line.starts_with('#') && line.contains(text));
         series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).reduce(|a, b| a + b)
     }
 
     fn health(&self) -> Result<(), String> {
-        self.replicas[0].site.setup.health.check(&self.config)
+        self.replicas[0].http.health()
     }
 }

@@ -11,9 +11,9 @@ use super::super::diary::Diary;
 use super::super::faults::{Call, Mishap};
 use super::super::fleet::Fleet;
 use super::super::objects::Workload;
-use crate::api::Resource;
+use crate::api::{Api, Resource};
 use crate::http::Endpoints;
-use crate::status::{self, FORGET, PAUSE};
+use crate::status::config_map::{self, FORGET, PAUSE};
 use crate::{Config, Connection};
 
 /// A group whose nodes have a label that nothing declares, and which has been emptied.
@@ -37,7 +37,7 @@ async fn memory_survives_a_kill_unless_the_status_is_not_written() {
         let mut sim = with_a_remembered_label(|config| config.write_status(write).status_name("state".into())).await;
         sim.restart().await;
         assert_eq!(wakes_for_that_label(&mut sim).await, write);
-        let names: Vec<_> = sim.world().server.documents.keys().map(|at| at.name.clone()).collect();
+        let names: Vec<_> = sim.world().server.documents.keys().map(|at| at.name().to_owned()).collect();
         assert_eq!(names, if write { vec!["state"] } else { vec![] });
         assert_eq!(sim.metric("memory-not-stored").is_none(), write);
     }
@@ -47,7 +47,7 @@ async fn memory_survives_a_kill_unless_the_status_is_not_written() {
 async fn a_forget_request_clears_a_group_and_then_itself() {
     let mut sim = with_a_remembered_label(|config| config).await;
     sim.annotate("example.com/owner", Some("platform"));
-    let connection = Connection { api: sim.replicas[0].site.setup.api.clone() };
+    let connection = Connection::from_api(Api::new(sim.replicas[0].link.clone()));
     connection.forget(&sim.config, "web").await.unwrap();
     sim.run(12).await;
     let annotations = &sim.status_map().unwrap()["metadata"]["annotations"];
@@ -65,7 +65,7 @@ async fn memory_of_a_newer_format_is_never_overwritten() {
     let newer = map["data"]["memory"].as_str().unwrap().replacen(":1", ":99", 1);
     map["data"]["memory"] = newer.as_str().into();
     sim.restart().await;
-    sim.world().server.file(&status::address(&sim.config), map);
+    sim.world().server.file(&config_map::object_ref(&sim.config), map);
     sim.add_big_pods(1);
     sim.run(30).await;
     assert_eq!((sim.size(), &sim.status_map().unwrap()["data"]["memory"]), (1, &newer.into()));
@@ -136,18 +136,18 @@ async fn metrics_for_each_group_are_opt_in_and_keep_its_name_as_text() {
 async fn only_loopback_peers_get_explanations_unless_others_are_let_in() {
     let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
     let other = IpAddr::from([192, 0, 2, 1]);
-    let ends = |peer, local| Endpoints { peer, local: Some(local) };
+    let ends = |peer, local| Endpoints::new(peer, Some(local));
     for open in [false, true] {
         let mut sim = Sim::with_nodes(1).configured(|config| config.explain_remote_peers(open)).started();
         sim.world().add_workload(Workload::new("huge", 1, 9000));
         sim.run(5).await;
-        let site = &sim.replicas[0].site;
-        assert_eq!(site.explain(ends(loopback, loopback), &[]).unwrap()["pods"][0]["refusals"][0]["code"], "resources");
+        let http = &sim.replicas[0].http;
+        assert_eq!(http.explain(ends(loopback, loopback), &[]).unwrap()["pods"][0]["refusals"][0]["code"], "resources");
         let mapped = Ipv4Addr::LOCALHOST.to_ipv6_mapped().into();
-        assert_eq!(site.explain(ends(mapped, mapped), &[("node".into(), "i-1".into())]).unwrap()["group"], "web");
+        assert_eq!(http.explain(ends(mapped, mapped), &[("node".into(), "i-1".into())]).unwrap()["group"], "web");
         let through_a_sidecar = ends([127, 0, 0, 6].into(), other);
         for remote in [ends(other, other), through_a_sidecar] {
-            let refusal = site.explain(remote, &[]).err().map(|(status, _)| status);
+            let refusal = http.explain(remote, &[]).err().map(|refusal| refusal.status());
             assert_eq!(refusal, (!open).then_some(StatusCode::FORBIDDEN));
         }
     }
@@ -158,12 +158,12 @@ async fn an_explanation_covers_a_bounded_number_of_pods() {
     let mut sim = Sim::with_nodes(0).started();
     sim.world().add_workload(Workload::new("huge", 1003, 9000));
     sim.run(5).await;
-    let loopback = Endpoints { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
-    let site = &sim.replicas[0].site;
-    let answer = site.explain(loopback, &[]).unwrap();
+    let loopback = Endpoints::new(Ipv4Addr::LOCALHOST.into(), Some(Ipv4Addr::LOCALHOST.into()));
+    let http = &sim.replicas[0].http;
+    let answer = http.explain(loopback, &[]).unwrap();
     assert_eq!((answer["pods"].as_array().unwrap().len(), &answer["omitted"]), (1000, &json!(3)));
     let too_many = vec![("pod".to_owned(), "default/huge-1".to_owned()); 1001];
-    assert_eq!(site.explain(loopback, &too_many).unwrap_err().1, "ask about at most 1000 pods at a time");
+    assert_eq!(http.explain(loopback, &too_many).unwrap_err().to_string(), "ask about at most 1000 pods at a time");
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,7 +6,7 @@ use super::super::Sim;
 use super::super::faults::{Call, Mishap};
 use super::super::objects::TO_BE_DELETED;
 use crate::api::Resource;
-use crate::status::PAUSE;
+use crate::status::config_map::PAUSE;
 
 #[tokio::test(start_paused = true)]
 async fn a_drain_that_a_kill_cut_short_is_undone_at_the_next_start() {

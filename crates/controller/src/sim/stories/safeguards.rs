@@ -8,7 +8,7 @@ use super::super::faults::{Call, Mishap};
 use super::super::objects::Workload;
 use super::super::{Sim, seconds};
 use crate::api::Resource;
-use crate::status::{self, PAUSE};
+use crate::status::config_map::{self, PAUSE};
 
 /// Runs until the only node's removal is waiting for a slow read of the cloud.
 async fn in_a_slow_read() -> Sim {
@@ -101,7 +101,7 @@ async fn a_pause_outlives_its_config_map() {
     sim.restart().await;
     sim.run(60).await;
     assert_eq!(sim.size(), 1);
-    assert!(status::is_paused(&sim.status_map().unwrap()));
+    assert!(config_map::is_paused(&sim.status_map().unwrap()));
 }
 
 #[tokio::test(start_paused = true)]
@@ -111,7 +111,7 @@ async fn a_config_map_that_may_not_be_read_lifts_no_pause_and_keeps_its_memory()
     map["data"]["memory"] = r#"{"version":1,"groups":{"old":{"seen":[{"node":"old-1"}]}}}"#.into();
     sim.always(Call::Get(Resource::ConfigMap), Mishap::Refused);
     sim.restart().await;
-    sim.world().server.file(&status::address(&sim.config), map);
+    sim.world().server.file(&config_map::object_ref(&sim.config), map);
     sim.run(60).await;
     assert_eq!((sim.size(), sim.metric("permission-denied")), (1, Some(1.0)));
     sim.world().faults.always.clear();
@@ -126,7 +126,7 @@ async fn damaged_memory_is_never_overwritten() {
     let mut map = sim.status_map().unwrap();
     map["data"]["memory"] = "{\"version\":1,".into();
     sim.restart().await;
-    sim.world().server.file(&status::address(&sim.config), map.clone());
+    sim.world().server.file(&config_map::object_ref(&sim.config), map.clone());
     sim.run(30).await;
     assert_eq!(sim.status_map().unwrap()["data"]["memory"], map["data"]["memory"]);
     assert_eq!(sim.metric("memory-not-stored"), Some(1.0));

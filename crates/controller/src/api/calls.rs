@@ -1,0 +1,128 @@
+//! Time-outs, paging and conditional updates, over any [`Kubernetes`].
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::error::ApiError;
+use super::fenced::Fenced;
+use super::names::{ObjectRef, Query};
+use super::transport::{Kubernetes, Lines};
+use crate::tenure::Tenure;
+
+/// How long a call may hang.
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// How often an update is tried against other writers.
+const UPDATE_TRIES: u32 = 8;
+
+/// One page of a list. Its items stay text, because the planner's own parser reads them.
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    #[serde(rename = "continue")]
+    next_page: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Api {
+    server: Arc<dyn Kubernetes>,
+}
+
+impl Api {
+    pub(crate) fn new(server: Arc<dyn Kubernetes>) -> Self {
+        Self { server }
+    }
+
+    /// The same API server, with writes that stop when `tenure` ends.
+    pub(crate) fn fenced(&self, tenure: &Tenure) -> Self {
+        Self::new(Arc::new(Fenced::new(self.server.clone(), tenure.clone())))
+    }
+
+    /// Hands each object to `each`, holding one page at a time. Returns the version to watch from.
+    pub(crate) async fn list(&self, query: &Query, mut each: impl FnMut(&str)) -> Result<String, ApiError> {
+        let mut token = None;
+        loop {
+            let text = with_timeout(self.server.list(query, token.as_deref())).await?;
+            let page: Page<'_> = serde_json::from_str(&text)?;
+            for item in page.items.unwrap_or_default() {
+                each(item.get());
+            }
+            if page.metadata.next_page.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+            token = Some(page.metadata.next_page);
+        }
+    }
+
+    /// Every object of a list, as `T`.
+    pub(crate) async fn list_as<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, ApiError> {
+        let mut items = Vec::new();
+        self.list(query, |json| items.push(serde_json::from_str(json))).await?;
+        Ok(items.into_iter().collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) async fn watch(&self, query: &Query, version: &str) -> Result<Lines, ApiError> {
+        with_timeout(self.server.watch(query, version)).await
+    }
+
+    /// `None` if there is no such object.
+    pub(crate) async fn get(&self, at: &ObjectRef) -> Result<Option<Value>, ApiError> {
+        match with_timeout(self.server.get(at)).await {
+            Ok(object) => Ok(Some(object)),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) async fn create(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
+        with_timeout(self.server.create(at, object)).await
+    }
+
+    pub(crate) async fn update(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
+        with_timeout(self.server.update(at, object)).await
+    }
+
+    /// Reads an object, passes it to `change`, and writes it back if that returns true.
+    ///
+    /// If another writer came between, it starts again from the read. Returns the object as it then stands, or `None`
+    /// if there is none.
+    pub(crate) async fn edit<E: From<ApiError>>(
+        &self,
+        at: &ObjectRef,
+        mut change: impl FnMut(&mut Value) -> Result<bool, E>,
+    ) -> Result<Option<Value>, E> {
+        let mut tries = 0;
+        loop {
+            let Some(mut object) = self.get(at).await? else { return Ok(None) };
+            if !change(&mut object)? {
+                return Ok(Some(object));
+            }
+            tries += 1;
+            match self.update(at, &object).await {
+                Ok(written) => return Ok(Some(written)),
+                Err(error) if error.is_conflict() && tries < UPDATE_TRIES => {}
+                Err(error) if error.is_not_found() => return Ok(None),
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}
+
+async fn with_timeout<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    match tokio::time::timeout(TIMEOUT, call).await {
+        Ok(reply) => reply,
+        Err(_) => Err(ApiError::unanswered(format!("the API server did not answer in {TIMEOUT:?}"))),
+    }
+}

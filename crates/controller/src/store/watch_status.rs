@@ -1,0 +1,38 @@
+//! Which watches are up to date, and how far each has got.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nodecast_core::Kind;
+
+#[derive(Default)]
+pub(super) struct WatchStatus {
+    /// The kinds that are up to date, and the optional ones that cannot be had.
+    current: BTreeSet<Kind>,
+    /// The resource version that each kind last delivered.
+    versions: BTreeMap<Kind, u64>,
+}
+
+impl WatchStatus {
+    /// Returns whether that is a change.
+    pub(super) fn set_current(&mut self, kind: Kind, is_current: bool) -> bool {
+        if is_current { self.current.insert(kind) } else { self.current.remove(&kind) }
+    }
+
+    /// A kind whose objects are incomplete or out of date, if there is one.
+    pub(super) fn lagging(&self) -> Option<Kind> {
+        Kind::WATCHED.iter().copied().find(|kind| !self.current.contains(kind))
+    }
+
+    pub(super) fn set_version(&mut self, kind: Kind, resource_version: &str) {
+        self.versions.insert(kind, number(resource_version));
+    }
+
+    pub(super) fn has_seen(&self, kind: Kind, resource_version: &str) -> bool {
+        self.versions.get(&kind).is_some_and(|seen| *seen >= number(resource_version))
+    }
+}
+
+/// The resource versions of a built-in kind are rising integers.
+fn number(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or_default()
+}

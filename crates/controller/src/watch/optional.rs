@@ -1,0 +1,32 @@
+//! The kinds that planning can do without, because older roles of the Cluster Autoscaler may not read them.
+
+use nodecast_core::{Finding, Fix, Kind};
+
+use crate::api::{ApiError, Query};
+
+/// Why an optional kind cannot be had.
+#[derive(Debug)]
+pub(crate) enum Absence {
+    /// The finding says what is lost, and names the right.
+    Forbidden(Finding),
+    /// The server does not serve the kind, so there is nothing to miss.
+    NotServed,
+}
+
+/// `None` unless the kind is optional and this error is a lasting one. Planning must then wait for the kind.
+pub(crate) fn absence(query: &Query, error: &ApiError) -> Option<Absence> {
+    let loss = match query.kind() {
+        Kind::VolumeAttachment => "volumes that are still attached do not count against a node's limit",
+        Kind::ConfigMap => "the priority expander has no priorities",
+        _ => return None,
+    };
+    if error.is_not_found() {
+        return Some(Absence::NotServed);
+    }
+    if !error.is_forbidden() {
+        return None;
+    }
+    let message = format!("listing {} is forbidden, so {loss}", query.kind().plural());
+    let fix = Fix::advice(format!("grant the RBAC rule {}", query.rbac_rule()));
+    Some(Absence::Forbidden(Finding::warning("permission-denied", message).fixed_by(fix)))
+}
