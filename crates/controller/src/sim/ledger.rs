@@ -5,87 +5,87 @@ use std::collections::BTreeMap;
 use nodecast_core::ScaleUp;
 use tokio::time::Instant;
 
-use super::fleet::Machine;
+use super::group::Machine;
 use super::objects::Pod;
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     /// Each write to the cloud: when, to which group, and the sizes before and after.
-    pub(super) resizes: Vec<(Instant, usize, u32, u32)>,
+    pub(crate) resizes: Vec<(Instant, usize, u32, u32)>,
     /// Each eviction: when, of which workload, and with how many seconds of grace.
-    pub(super) evictions: Vec<(Instant, usize, u64)>,
+    pub(crate) evictions: Vec<(Instant, usize, u64)>,
     /// Reads of the cloud.
-    pub(super) reads: u32,
+    pub(crate) reads: u32,
     /// Writes of any kind that were attempted.
-    pub(super) calls: u32,
-    pub(super) had_a_death: bool,
+    pub(crate) calls: u32,
+    pub(crate) had_a_death: bool,
     /// Since when scale-down has been paused, as far as a controller can know.
-    pub(super) paused_since: Option<Instant>,
+    pub(crate) paused_since: Option<Instant>,
     /// When each replica was started. It may have lost what the one before had not stored.
-    pub(super) starts: Vec<Instant>,
+    pub(crate) starts: Vec<Instant>,
     /// Each order that was sent, whether or not it arrived.
-    pub(super) orders: Vec<Order>,
+    pub(crate) orders: Vec<Order>,
     /// By uid, the pods that the scheduler had no room for.
-    pub(super) waits: BTreeMap<u32, Wait>,
+    pub(crate) waits: BTreeMap<u32, Wait>,
     /// Each time that an instance became a node.
-    pub(super) arrivals: Vec<Arrival>,
+    pub(crate) arrivals: Vec<Arrival>,
 }
 
-pub(super) struct Order {
-    pub(super) group: String,
-    pub(super) sent: Instant,
+pub(crate) struct Order {
+    pub(crate) group: String,
+    pub(crate) sent: Instant,
     /// Less the terminations since.
-    pub(super) to: u32,
+    pub(crate) to: u32,
 }
 
-pub(super) struct Wait {
-    pub(super) workload: usize,
-    pub(super) until: Option<Instant>,
+pub(crate) struct Wait {
+    pub(crate) workload: usize,
+    pub(crate) until: Option<Instant>,
 }
 
-pub(super) struct Arrival {
-    pub(super) fleet: usize,
-    pub(super) node: String,
-    pub(super) launched: Instant,
+pub(crate) struct Arrival {
+    pub(crate) group: usize,
+    pub(crate) node: String,
+    pub(crate) launched: Instant,
     /// Whether the scheduler has put a pod on it.
-    pub(super) was_used: bool,
+    pub(crate) was_used: bool,
 }
 
 impl Ledger {
-    pub(super) fn began_waiting(&mut self, pod: &Pod) {
+    pub(crate) fn began_waiting(&mut self, pod: &Pod) {
         self.waits.insert(pod.uid, Wait { workload: pod.workload, until: None });
     }
 
-    pub(super) fn bound(&mut self, pod: &Pod, node: &str) {
+    pub(crate) fn bound(&mut self, pod: &Pod, node: &str) {
         self.waits.entry(pod.uid).and_modify(|wait| wait.until = Some(Instant::now()));
         if let Some(arrival) = self.arrivals.iter_mut().rfind(|arrival| arrival.node == node) {
             arrival.was_used = true;
         }
     }
 
-    pub(super) fn joined(&mut self, fleet: usize, machine: &Machine) {
-        self.arrivals.push(Arrival { fleet, node: machine.id.clone(), launched: machine.launched, was_used: false });
+    pub(crate) fn joined(&mut self, group: usize, machine: &Machine) {
+        self.arrivals.push(Arrival { group, node: machine.id.clone(), launched: machine.launched, was_used: false });
     }
 
     /// Returns the order's number.
-    pub(super) fn sent(&mut self, step: &ScaleUp) -> usize {
+    pub(crate) fn sent(&mut self, step: &ScaleUp) -> usize {
         self.orders.push(Order { group: step.group.clone(), sent: Instant::now(), to: step.to });
         self.orders.len() - 1
     }
 
-    pub(super) fn lowered(&mut self, group: &str, by: u32) {
+    pub(crate) fn lowered(&mut self, group: &str, by: u32) {
         let own = self.orders.iter_mut().filter(|order| order.group == group);
         own.for_each(|order| order.to = order.to.saturating_sub(by));
     }
 
     /// The pods that have waited at any time since then.
-    pub(super) fn waited_since(&self, since: Instant) -> impl Iterator<Item = &Wait> {
+    pub(crate) fn waited_since(&self, since: Instant) -> impl Iterator<Item = &Wait> {
         self.waits.values().filter(move |wait| wait.until.is_none_or(|until| until > since))
     }
 
     /// How often a group has turned from growing to shrinking since then.
-    pub(super) fn turns_since(&self, fleet: usize, since: Instant) -> usize {
-        let resizes = self.resizes.iter().filter(|(at, index, ..)| *at >= since && *index == fleet);
+    pub(crate) fn turns_since(&self, group: usize, since: Instant) -> usize {
+        let resizes = self.resizes.iter().filter(|(at, index, ..)| *at >= since && *index == group);
         let grew: Vec<bool> = resizes.map(|(.., from, to)| to > from).collect();
         grew.windows(2).filter(|pair| pair == &[true, false]).count()
     }

@@ -2,39 +2,35 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use async_trait::async_trait;
-use nodecast_core::{Cancel, CloudProvider, Inventory, Kind, ProviderError, ProviderErrorKind, ScaleUp, Termination};
+use nodecast_core::{Cancel, CloudProvider, Inventory, ProviderError, ProviderErrorKind, ScaleUp, Termination};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::faults::{Call, Mishap};
+use super::faults::{Call, EVENTUALLY, Mishap};
 use super::objects::TO_BE_DELETED;
-use super::seconds;
 use super::server::refusal;
 use super::world::World;
 use crate::api::{ApiError, Kubernetes, Lines, ObjectRef, Query, Resource};
+use crate::sim::time::seconds;
 
-/// For so long after a write, a stale read may miss it.
-const EVENTUALLY: Duration = seconds(5);
-
-pub(super) struct Link {
+pub(crate) struct Link {
     world: Arc<Mutex<World>>,
-    pub(super) identity: String,
+    pub(crate) identity: String,
     /// The Lease that it must hold in order to write.
     lease: Option<ObjectRef>,
-    pub(super) killed: AtomicBool,
+    pub(crate) killed: AtomicBool,
 }
 
 impl Link {
-    pub(super) fn new(world: Arc<Mutex<World>>, identity: String, lease: Option<(String, String)>) -> Self {
+    pub(crate) fn new(world: Arc<Mutex<World>>, identity: String, lease: Option<(String, String)>) -> Self {
         let lease = lease.map(|(namespace, name)| ObjectRef::new(Resource::Lease, &namespace, &name));
         Self { world, identity, lease, killed: AtomicBool::new(false) }
     }
 
-    pub(super) fn kill(&self) {
+    pub(crate) fn kill(&self) {
         tracing::info!("WORLD kills {}", self.identity);
         self.killed.store(true, Ordering::Relaxed);
     }
@@ -150,11 +146,11 @@ impl CloudProvider for Link {
     async fn inventory(&self) -> Result<Inventory, ProviderError> {
         let serve = |world: &mut World, mishap| {
             let before = world
-                .fleets_before
+                .groups_before
                 .as_ref()
                 .filter(|(_, at)| mishap == Some(Mishap::Stale) && at.elapsed() < EVENTUALLY);
             world.ledger.reads += 1;
-            Ok(world.describe(before.map_or(&world.fleets, |(fleets, _)| fleets)))
+            Ok(world.describe(before.map_or(&world.groups, |(groups, _)| groups)))
         };
         self.ask_cloud(Call::Inventory, serve).await
     }
@@ -162,9 +158,9 @@ impl CloudProvider for Link {
     async fn grow(&self, step: &ScaleUp) -> Result<(), ProviderError> {
         let number = self.world.lock().ledger.sent(step);
         let serve = |world: &mut World, _| {
-            let index = world.fleet_index(&step.group);
-            let from = world.fleets[index].desired;
-            if !world.fleets[index].is_listed() {
+            let index = world.group_index(&step.group);
+            let from = world.groups[index].desired;
+            if !world.groups[index].is_listed() {
                 return Err(Mishap::Refused);
             }
             if from < step.to {
@@ -183,7 +179,7 @@ impl CloudProvider for Link {
     }
 
     async fn prepare_termination(&self, step: &Termination) -> Result<(), ProviderError> {
-        let serve = |world: &mut World, _| match world.fleets[world.fleet_index(&step.group)].is_listed() {
+        let serve = |world: &mut World, _| match world.groups[world.group_index(&step.group)].is_listed() {
             true => Ok(()),
             false => Err(Mishap::Refused),
         };
@@ -211,14 +207,14 @@ impl CloudProvider for Link {
 
     async fn cancel(&self, step: &Cancel) -> Result<(), ProviderError> {
         let serve = |world: &mut World, mishap| {
-            let index = world.fleet_index(&step.group);
-            let fleet = &mut world.fleets[index];
-            if fleet.desired != step.from || fleet.active().count() > step.to as usize {
+            let index = world.group_index(&step.group);
+            let group = &mut world.groups[index];
+            if group.desired != step.from || group.active().count() > step.to as usize {
                 return Err(Mishap::Refused);
             }
             // The launches arrive between the provider's check and its write.
             if mishap == Some(Mishap::Stale) {
-                fleet.out_of_stock = false;
+                group.out_of_stock = false;
                 world.resize(index, step.from);
             }
             world.ledger.lowered(&step.group, step.from - step.to);
@@ -227,53 +223,5 @@ impl CloudProvider for Link {
             Ok(())
         };
         self.ask_cloud(Call::Cancel, serve).await
-    }
-}
-
-impl World {
-    fn get(&self, at: &ObjectRef) -> Result<Value, ApiError> {
-        let found = match at.resource() {
-            Resource::Node => self.node(at.name()).map(|node| node.json.clone()),
-            Resource::Pod => self.server.text(Kind::Pod, at.name()).map(|text| serde_json::from_str(text).unwrap()),
-            _ => self.server.documents.get(at).cloned(),
-        };
-        found.ok_or_else(|| refusal(404, "not found"))
-    }
-
-    fn evict(&mut self, name: &str, options: &Value) -> Result<(), ApiError> {
-        let index = self.pods.iter().position(|pod| pod.name == name).ok_or_else(|| refusal(404, "not found"))?;
-        let pod = &self.pods[index];
-        if options["preconditions"]["uid"].as_str().is_some_and(|uid| uid != pod.uid.to_string()) {
-            return Err(refusal(409, "the uid has changed"));
-        }
-        if !pod.is_live() {
-            return Ok(());
-        }
-        if self.workloads[pod.workload].budget.is_some_and(|least| self.running(pod.workload) <= least) {
-            return Err(refusal(429, "Cannot evict pod as it would violate the pod's disruption budget."));
-        }
-        let grace = options["gracePeriodSeconds"].as_u64().unwrap();
-        self.check_eviction(index, grace);
-        self.delete_pod(index, grace);
-        Ok(())
-    }
-
-    pub(super) fn terminate(&mut self, step: &Termination, sent: Instant) {
-        let index = self.fleet_index(&step.group);
-        let machine = self.fleets[index].active().find(|machine| machine.listed_id == step.instance);
-        let Some(id) = machine.map(|machine| machine.id.clone()) else { return };
-        let size = self.fleets[index].desired - 1;
-        self.before_write(index, size);
-        self.check_not_paused(&id, sent);
-        self.check_still_tainted(&id, sent);
-        self.end_machine(index, &id, sent);
-        self.resize(index, size);
-    }
-
-    fn before_write(&mut self, index: usize, size: u32) {
-        self.check_size(index, size);
-        if self.fleets_before.as_ref().is_none_or(|(_, at)| at.elapsed() >= EVENTUALLY) {
-            self.fleets_before = Some((self.fleets.clone(), Instant::now()));
-        }
     }
 }

@@ -2,43 +2,35 @@
 //!
 //! The world shares no logic with the planner. `seeds` plays random histories in it, and `stories` scripted ones.
 
-mod cloud;
-mod diary;
-mod disturbances;
 mod faults;
-mod fleet;
-mod invariants;
+mod group;
 mod ledger;
 mod link;
+mod log;
 mod objects;
-mod rest;
-mod scheduler;
 mod seeds;
 mod server;
 mod stories;
+mod time;
 mod world;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use nodecast_core::{Options, Planner};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 
 use self::link::Link;
+use self::time::seconds;
 use self::world::World;
 use crate::api::Api;
 use crate::clock::Clock;
 use crate::http::HttpState;
 use crate::status::config_map;
 use crate::{Config, Connection, Controller};
-use tokio::time::Instant;
-
-const fn seconds(count: u64) -> Duration {
-    Duration::from_secs(count)
-}
 
 /// A world, and the controller's replicas that run in it.
 struct Sim {
@@ -59,7 +51,7 @@ struct Replica {
 impl Sim {
     /// An empty world without faults, and timers that are short.
     fn new(seed: u64) -> Self {
-        diary::install();
+        log::install();
         let options = Options::default()
             .seed(seed)
             .unneeded_time(seconds(15))

@@ -1,39 +1,19 @@
 //! Workloads, pods and nodes, and the JSON that the API server gives for them.
 
-use std::time::{Duration, SystemTime};
-
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::fleet::{Launch, Machine, Surprise};
-use crate::clock::timestamp;
+use super::group::{Launch, Machine, Surprise};
+use super::time::Time;
 
-pub(super) const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
-pub(super) const GPU: &str = "nvidia.com/gpu";
+pub(crate) const TO_BE_DELETED: &str = "ToBeDeletedByClusterAutoscaler";
+pub(crate) const GPU: &str = "nvidia.com/gpu";
 const ZONE: &str = "topology.kubernetes.io/zone";
-pub(super) const CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
-pub(super) const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
-
-/// Maps tokio's paused clock to times of day.
-#[derive(Clone, Copy)]
-pub(super) struct Time(pub(super) Instant);
-
-impl Time {
-    pub(super) fn at(self, instant: Instant) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000) + (instant - self.0)
-    }
-
-    pub(super) fn now(self) -> SystemTime {
-        self.at(Instant::now())
-    }
-
-    fn text(self, instant: Instant) -> String {
-        format!("{:.0}", timestamp(self.at(instant)))
-    }
-}
+pub(crate) const CANDIDATE: &str = "DeletionCandidateOfClusterAutoscaler";
+pub(crate) const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Owner {
+pub(crate) enum Owner {
     #[default]
     ReplicaSet,
     /// Its pods come back under the same names.
@@ -47,54 +27,54 @@ pub(super) enum Owner {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Workload {
-    pub(super) name: String,
-    pub(super) owner: Owner,
-    pub(super) replicas: usize,
+pub(crate) struct Workload {
+    pub(crate) name: String,
+    pub(crate) owner: Owner,
+    pub(crate) replicas: usize,
     /// Millicores.
-    pub(super) cpu: i64,
+    pub(crate) cpu: i64,
     /// How much of that admission adds, so that its template does not show it.
-    pub(super) hidden_cpu: i64,
-    pub(super) gpus: i64,
+    pub(crate) hidden_cpu: i64,
+    pub(crate) gpus: i64,
     /// The zone of its volume.
-    pub(super) volume: Option<&'static str>,
+    pub(crate) volume: Option<&'static str>,
     /// Whether it spreads over zones.
-    pub(super) spreads: bool,
+    pub(crate) spreads: bool,
     /// The value of the label `team` that it selects.
-    pub(super) team: Option<&'static str>,
-    pub(super) one_per_node: bool,
-    pub(super) tolerates_all: bool,
+    pub(crate) team: Option<&'static str>,
+    pub(crate) one_per_node: bool,
+    pub(crate) tolerates_all: bool,
     /// Whether it has `safe-to-evict: "false"`.
-    pub(super) pinned: bool,
+    pub(crate) pinned: bool,
     /// Its budget's `minAvailable`.
-    pub(super) budget: Option<usize>,
-    pub(super) priority: i32,
+    pub(crate) budget: Option<usize>,
+    pub(crate) priority: i32,
     /// Its grace period in seconds, all of which it takes.
-    pub(super) grace: u64,
+    pub(crate) grace: u64,
     /// Whether its pods stop at once, and a finalizer then holds them for as long as their node is there.
-    pub(super) gets_stuck: bool,
+    pub(crate) gets_stuck: bool,
 }
 
 impl Workload {
-    pub(super) fn new(name: &str, replicas: usize, cpu: i64) -> Self {
+    pub(crate) fn new(name: &str, replicas: usize, cpu: i64) -> Self {
         Self { name: name.to_owned(), replicas, cpu, grace: 2, ..Self::default() }
     }
 
-    pub(super) fn is_per_node(&self) -> bool {
+    pub(crate) fn is_per_node(&self) -> bool {
         matches!(self.owner, Owner::DaemonSet | Owner::Node)
     }
 
-    pub(super) fn is_protected(&self) -> bool {
+    pub(crate) fn is_protected(&self) -> bool {
         self.pinned || matches!(self.owner, Owner::Nobody | Owner::Node | Owner::Operator)
     }
 
     /// Whether its selector and its volume allow a node with this label, in this zone.
-    pub(super) fn suits(&self, team: Option<&str>, zone: &str) -> bool {
+    pub(crate) fn suits(&self, team: Option<&str>, zone: &str) -> bool {
         (self.team.is_none() || self.team == team) && self.volume.is_none_or(|own| own == zone)
     }
 
     /// Its claim and the volume that is bound to that.
-    pub(super) fn volume_json(&self, zone: &str) -> [Value; 2] {
+    pub(crate) fn volume_json(&self, zone: &str) -> [Value; 2] {
         let mut claim = json!({ "metadata": self.metadata(), "spec": { "volumeName": self.name } });
         claim["metadata"]["annotations"] = json!({ "pv.kubernetes.io/bind-completed": "yes" });
         let in_zone = json!({ "matchExpressions": [{ "key": ZONE, "operator": "In", "values": [zone] }] });
@@ -102,7 +82,7 @@ impl Workload {
         [claim, json!({ "metadata": { "name": self.name }, "spec": spec })]
     }
 
-    pub(super) fn owner_json(&self) -> Value {
+    pub(crate) fn owner_json(&self) -> Value {
         let (metadata, labels) = (self.metadata(), json!({ "app": self.name }));
         let template = json!({ "metadata": { "labels": labels }, "spec": self.pod_spec(self.cpu - self.hidden_cpu) });
         let replicas = (self.owner != Owner::DaemonSet).then_some(self.replicas);
@@ -110,7 +90,7 @@ impl Workload {
         json!({ "metadata": metadata, "spec": spec })
     }
 
-    pub(super) fn budget_json(&self, allowed: usize) -> Value {
+    pub(crate) fn budget_json(&self, allowed: usize) -> Value {
         let spec = json!({ "minAvailable": self.budget, "selector": { "matchLabels": { "app": self.name } } });
         json!({ "metadata": self.metadata(), "spec": spec, "status": { "disruptionsAllowed": allowed } })
     }
@@ -151,31 +131,31 @@ impl Workload {
     }
 }
 
-pub(super) struct Pod {
-    pub(super) name: String,
-    pub(super) uid: u32,
+pub(crate) struct Pod {
+    pub(crate) name: String,
+    pub(crate) uid: u32,
     /// An index into the world's workloads.
-    pub(super) workload: usize,
-    pub(super) created: Instant,
+    pub(crate) workload: usize,
+    pub(crate) created: Instant,
     /// Its node, and since when.
-    pub(super) bound: Option<(String, Instant)>,
+    pub(crate) bound: Option<(String, Instant)>,
     /// Whether the scheduler has found no node for it.
-    pub(super) marked: bool,
-    pub(super) finished: bool,
+    pub(crate) marked: bool,
+    pub(crate) finished: bool,
     /// When its grace period ends, once it is being deleted.
-    pub(super) deadline: Option<Instant>,
+    pub(crate) deadline: Option<Instant>,
 }
 
 impl Pod {
-    pub(super) fn node(&self) -> Option<&str> {
+    pub(crate) fn node(&self) -> Option<&str> {
         self.bound.as_ref().map(|(node, _)| node.as_str())
     }
 
-    pub(super) fn is_live(&self) -> bool {
+    pub(crate) fn is_live(&self) -> bool {
         self.deadline.is_none() && !self.finished
     }
 
-    pub(super) fn json(&self, workload: &Workload, time: Time) -> Value {
+    pub(crate) fn json(&self, workload: &Workload, time: Time) -> Value {
         let mut pod = json!({ "metadata": {
             "namespace": "default",
             "name": self.name,
@@ -215,24 +195,24 @@ impl Pod {
     }
 }
 
-pub(super) struct Node {
+pub(crate) struct Node {
     /// Its instance's id too.
-    pub(super) name: String,
-    pub(super) launch: Launch,
+    pub(crate) name: String,
+    pub(crate) launch: Launch,
     /// As its label has it.
-    pub(super) zone: &'static str,
-    pub(super) json: Value,
+    pub(crate) zone: &'static str,
+    pub(crate) json: Value,
     /// When its kubelet stopped.
-    pub(super) died: Option<Instant>,
+    pub(crate) died: Option<Instant>,
     /// Since when it has been cordoned, or had a `NoSchedule` taint.
-    pub(super) closed: Option<Instant>,
-    pub(super) shunned: bool,
+    pub(crate) closed: Option<Instant>,
+    pub(crate) has_soft_taint: bool,
     /// Whether an operator has cordoned it and taken it out of load balancers.
-    pub(super) held: bool,
+    pub(crate) is_held_by_operator: bool,
 }
 
 impl Node {
-    pub(super) fn new(machine: &Machine, provider_id: &str, time: Time) -> Self {
+    pub(crate) fn new(machine: &Machine, provider_id: &str, time: Time) -> Self {
         let zone = if machine.launch.surprise == Some(Surprise::AnotherZoneLabel) { "c" } else { machine.zone };
         let (name, launch, now) = (machine.id.clone(), machine.launch, time.text(Instant::now()));
         let mut labels = json!({
@@ -259,11 +239,11 @@ impl Node {
             "spec": { "providerID": provider_id, "taints": taints },
             "status": { "capacity": amounts, "allocatable": amounts, "conditions": [ready] },
         });
-        Self { name, launch, zone, json, died: None, closed: None, shunned: false, held: false }
+        Self { name, launch, zone, json, died: None, closed: None, has_soft_taint: false, is_held_by_operator: false }
     }
 
     /// A node of no group, with no provider id, that takes no pods.
-    pub(super) fn unrelated(time: Time) -> Self {
+    pub(crate) fn unrelated(time: Time) -> Self {
         let launch = Launch { version: 0, cores: 2, gpus: 0, team: None, surprise: Some(Surprise::Tainted) };
         let now = Instant::now();
         let machine = Machine {
@@ -280,15 +260,15 @@ impl Node {
         Self::new(&machine, "", time)
     }
 
-    pub(super) fn has_taint(&self, key: &str) -> bool {
+    pub(crate) fn has_taint(&self, key: &str) -> bool {
         self.json["spec"]["taints"].as_array().is_some_and(|taints| taints.iter().any(|taint| taint["key"] == key))
     }
 
-    pub(super) fn is_cordoned(&self) -> bool {
+    pub(crate) fn is_cordoned(&self) -> bool {
         self.json["spec"]["unschedulable"] == true
     }
 
-    pub(super) fn is_excluded(&self) -> bool {
+    pub(crate) fn is_excluded(&self) -> bool {
         !self.json["metadata"]["labels"][EXCLUDED].is_null()
     }
 }

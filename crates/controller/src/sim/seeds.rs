@@ -7,15 +7,16 @@ use std::panic::catch_unwind;
 use nodecast_core::Strategy;
 use tokio::time::Instant;
 
-use super::diary::Diary;
-use super::disturbances::TEAMS;
-use super::fleet::Fleet;
-use super::fleet::Ids;
+use super::group::Ids;
+use super::group::NodeGroup;
+use super::group::TEAMS;
+use super::log::LogCapture;
 use super::objects::{Node, Owner, Workload};
-use super::rest::Reports;
 use super::world::World;
-use super::{Replica, Sim, seconds};
+use super::world::rest::Reports;
+use super::{Replica, Sim};
 use crate::http::Endpoints;
+use crate::sim::time::seconds;
 use crate::status::config_map::PAUSE;
 
 /// One seed, or a range such as `0..100000`.
@@ -65,11 +66,11 @@ fn parse(text: &str) -> Range<u64> {
 fn play(seed: u64, tell: bool) -> String {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
-        let diary = tell.then(Diary::open);
+        let log = tell.then(LogCapture::open);
         let (mut sim, replicas) = set_up(seed);
         storm(&mut sim, replicas).await;
         come_to_rest(&mut sim, replicas).await;
-        diary.map(|diary| diary.text()).unwrap_or_default()
+        log.map(|log| log.text()).unwrap_or_default()
     })
 }
 
@@ -78,12 +79,12 @@ fn set_up(seed: u64) -> (Sim, usize) {
     let mut sim = Sim::new(seed);
     let world = sim.world.clone();
     let world = &mut *world.lock();
-    add_fleets(world);
+    add_groups(world);
     // The first two are for pods that are bound straight to a node.
     world.add_workload(Workload { pinned: true, ..Workload::new("pinned", 0, 100) });
     world.add_workload(Workload::new("stray", 0, 100));
-    (0..world.dice.usize(2..=3)).for_each(|_| world.add_any_workload());
-    match world.dice.u32(..6) {
+    (0..world.rng.usize(2..=3)).for_each(|_| world.add_any_workload());
+    match world.rng.u32(..6) {
         0 => _ = world.add_workload(Workload { owner: Owner::DaemonSet, ..Workload::new("daemon", 0, 100) }),
         1 => _ = world.add_workload(Workload { owner: Owner::Node, ..Workload::new("mirror", 0, 50) }),
         2 => {
@@ -99,7 +100,7 @@ fn set_up(seed: u64) -> (Sim, usize) {
     world.tick();
     world.faults.percent = world.pick(&[0, 15, 30, 50]);
     let expander = world.pick(&[Strategy::LeastWaste, Strategy::LeastWaste, Strategy::MostPods, Strategy::Random]);
-    let (balance, drains) = (world.one_in(2), world.dice.u32(1..=2));
+    let (balance, drains) = (world.one_in(2), world.rng.u32(1..=2));
     sim.options = sim.options.expanders(vec![expander]).balance_similar_groups(balance).max_drain_parallelism(drains);
     let elects = world.one_in(5);
     sim.config = (sim.config.scan_interval(seconds(15)).cordon(!world.one_in(4)).delay_after_taint(seconds(2)))
@@ -113,33 +114,34 @@ fn set_up(seed: u64) -> (Sim, usize) {
     (sim, if elects { 2 } else { 1 })
 }
 
-fn add_fleets(world: &mut World) {
+fn add_groups(world: &mut World) {
     let odd_ids = world.pick(&[Ids::Plain, Ids::Plain, Ids::Shouted, Ids::Foreign, Ids::Missing, Ids::Ordinal]);
     let has_odd_ids = world.one_in(2);
-    for index in 0..world.dice.usize(1..=3) {
-        let mut fleet = Fleet::new(&format!("g{index}"), world.dice.u32(0..3));
-        fleet.zones = world.pick::<&[&str]>(&[&["a"], &["a"], &["b"], &["a", "b"]]).to_vec();
-        fleet.min = fleet.desired.min(world.pick(&[0, 0, 1]));
-        fleet.max = world.dice.u32(2..6);
-        fleet.launch.cores = world.pick(&[2, 4]);
-        fleet.launch.gpus = world.one_in(5).into();
-        fleet.launch.team = world.pick(&TEAMS);
-        fleet.launch.surprise = world.any_surprise();
-        fleet.tag = if world.one_in(6) { world.pick(&TEAMS) } else { fleet.launch.team };
-        fleet.cluster_tag = world.pick(&[Some("here"), Some("here"), None]);
+    for index in 0..world.rng.usize(1..=3) {
+        let mut group = NodeGroup::new(&format!("g{index}"), world.rng.u32(0..3));
+        group.zones = world.pick::<&[&str]>(&[&["a"], &["a"], &["b"], &["a", "b"]]).to_vec();
+        group.min = group.desired.min(world.pick(&[0, 0, 1]));
+        group.max = world.rng.u32(2..6);
+        group.launch.cores = world.pick(&[2, 4]);
+        group.launch.gpus = world.one_in(5).into();
+        group.launch.team = world.pick(&TEAMS);
+        group.launch.surprise = world.any_surprise();
+        group.tag = if world.one_in(6) { world.pick(&TEAMS) } else { group.launch.team };
+        group.cluster_tag = world.pick(&[Some("here"), Some("here"), None]);
         if has_odd_ids && !world.one_in(3) {
-            fleet.ids = odd_ids;
+            group.ids = odd_ids;
         } else if world.one_in(6) {
-            fleet.warm_pool = Some(Vec::new());
+            group.warm_pool = Some(Vec::new());
         }
-        tracing::info!("WORLD has {fleet:?}");
-        world.add_fleet(fleet);
+        tracing::info!("WORLD has {group:?}");
+        world.add_group(group);
     }
     if world.one_in(4) {
         let cluster_tag = world.pick(&[Some("elsewhere"), None]);
-        let fleet = Fleet { is_foreign: true, cluster_tag, max: 4, ..Fleet::new("foreign", world.dice.u32(0..3)) };
-        tracing::info!("WORLD has {fleet:?}");
-        world.add_fleet(fleet);
+        let group =
+            NodeGroup { is_foreign: true, cluster_tag, max: 4, ..NodeGroup::new("foreign", world.rng.u32(0..3)) };
+        tracing::info!("WORLD has {group:?}");
+        world.add_group(group);
     }
     if world.one_in(8) {
         world.add_node(Node::unrelated(world.time));
@@ -156,7 +158,7 @@ async fn storm(sim: &mut Sim, replicas: usize) {
     for _ in 0..STORM_SECONDS {
         let restart = {
             let mut world = sim.world();
-            match world.dice.u32(..200) {
+            match world.rng.u32(..200) {
                 0..22 => world.disturb(&sim.config),
                 22..26 => world.intrude(0),
                 26..28 => world.intrude(1),
@@ -181,9 +183,9 @@ async fn come_to_rest(sim: &mut Sim, replicas: usize) {
     while let Some(pod) = go_on(sim, replicas, World::neglected_pods).await.first() {
         assert!(calm.elapsed() < seconds(PATIENCE_SECONDS), "{pod}");
     }
-    for fleet in sim.world().fleets.iter_mut().filter(|fleet| fleet.launches_die) {
-        fleet.launches_die = false;
-        fleet.upset = Some(Instant::now());
+    for group in sim.world().groups.iter_mut().filter(|group| group.launches_die) {
+        group.launches_die = false;
+        group.last_upset = Some(Instant::now());
     }
     let calm = Instant::now();
     loop {
@@ -193,11 +195,11 @@ async fn come_to_rest(sim: &mut Sim, replicas: usize) {
         let world = sim.world();
         let still = world.last_action().unwrap_or(calm).max(calm).elapsed() >= seconds(STILL_SECONDS);
         let has_hidden_cpu = world.workloads.iter().any(|workload| workload.hidden_cpu > 0);
-        for (index, fleet) in world.fleets.iter().enumerate().filter(|(_, it)| it.is_truthful() && !has_hidden_cpu) {
+        for (index, group) in world.groups.iter().enumerate().filter(|(_, it)| it.is_truthful() && !has_hidden_cpu) {
             // One node may be a trial. With several zones, both of a pod's orders may land in the wrong one.
-            let most = if fleet.zones.len() > 1 { 2 } else { 1 };
+            let most = if group.zones.len() > 1 { 2 } else { 1 };
             let turns = world.ledger.turns_since(index, calm + seconds(AFTERMATH_SECONDS));
-            assert!(turns <= most, "{} has grown and shrunk in turn {turns} times", fleet.name);
+            assert!(turns <= most, "{} has grown and shrunk in turn {turns} times", group.name);
         }
         if still && business.is_empty() {
             return;
@@ -225,8 +227,8 @@ async fn go_on(sim: &mut Sim, replicas: usize, check: impl Fn(&World, Reports<'_
     }
     sim.world().annotate_status(&sim.config, PAUSE, None);
     sim.run(10).await;
-    let reports = |code: &str, fleet: &Fleet| {
-        let labels = format!(r#"nodecast_findings{{code="{code}",node_group="{}""#, fleet.name);
+    let reports = |code: &str, group: &NodeGroup| {
+        let labels = format!(r#"nodecast_findings{{code="{code}",node_group="{}""#, group.name);
         sim.replicas.iter().any(|replica| replica.http.metrics().contains(&labels))
     };
     check(&sim.world(), &reports)

@@ -14,7 +14,7 @@ use crate::api::{ApiError, Lines, ObjectRef, Query};
 const PAGE: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Server {
+pub(crate) struct Server {
     version: u64,
     objects: BTreeMap<Kind, BTreeMap<String, Arc<str>>>,
     history: Vec<Change>,
@@ -22,12 +22,12 @@ pub(super) struct Server {
     compacted: u64,
     watchers: Vec<(Kind, UnboundedSender<(Instant, String)>)>,
     /// The watch of each of these kinds delivers nothing until then, and gives no sign of it.
-    pub(super) stalls: BTreeMap<Kind, Instant>,
+    pub(crate) stalls: BTreeMap<Kind, Instant>,
     /// The rest of each list that is being paged, as it stood at its first page.
     pages: Vec<(u64, Vec<Arc<str>>)>,
     /// ConfigMaps and Leases.
-    pub(super) documents: BTreeMap<ObjectRef, Value>,
-    pub(super) events: Vec<Value>,
+    pub(crate) documents: BTreeMap<ObjectRef, Value>,
+    pub(crate) events: Vec<Value>,
 }
 
 struct Change {
@@ -36,19 +36,19 @@ struct Change {
     line: String,
 }
 
-pub(super) fn refusal(code: u16, message: &str) -> ApiError {
+pub(crate) fn refusal(code: u16, message: &str) -> ApiError {
     ApiError::new(code, message)
 }
 
 impl Server {
-    pub(super) fn put(&mut self, kind: Kind, name: &str, object: &mut Value) {
+    pub(crate) fn put(&mut self, kind: Kind, name: &str, object: &mut Value) {
         self.stamp(object);
         let text: Arc<str> = serde_json::to_string(object).unwrap().into();
         let old = self.objects.entry(kind).or_default().insert(name.to_owned(), text.clone());
         self.announce(kind, if old.is_some() { "MODIFIED" } else { "ADDED" }, &text);
     }
 
-    pub(super) fn remove(&mut self, kind: Kind, name: &str) {
+    pub(crate) fn remove(&mut self, kind: Kind, name: &str) {
         self.objects.entry(kind).or_default().remove(name);
         self.version += 1;
         let (namespace, version) = (if kind == Kind::Node { "" } else { "default" }, self.version);
@@ -57,18 +57,18 @@ impl Server {
         self.announce(kind, "DELETED", &last);
     }
 
-    pub(super) fn text(&self, kind: Kind, name: &str) -> Option<&str> {
+    pub(crate) fn text(&self, kind: Kind, name: &str) -> Option<&str> {
         self.objects.get(&kind)?.get(name).map(|text| &**text)
     }
 
     /// Stores a ConfigMap or a Lease.
-    pub(super) fn file(&mut self, at: &ObjectRef, mut object: Value) -> Value {
+    pub(crate) fn file(&mut self, at: &ObjectRef, mut object: Value) -> Value {
         self.stamp(&mut object);
         self.documents.insert(at.clone(), object.clone());
         object
     }
 
-    pub(super) fn list(&mut self, query: &Query, token: Option<&str>) -> String {
+    pub(crate) fn list(&mut self, query: &Query, token: Option<&str>) -> String {
         let (version, mut items) = match token {
             Some(token) => std::mem::take(&mut self.pages[token.parse::<usize>().unwrap()]),
             None => {
@@ -95,7 +95,7 @@ impl Server {
         )
     }
 
-    pub(super) fn watch(&mut self, kind: Kind, version: u64) -> Lines {
+    pub(crate) fn watch(&mut self, kind: Kind, version: u64) -> Lines {
         if version < self.compacted {
             let expired =
                 r#"{"type":"ERROR","object":{"kind":"Status","code":410,"message":"too old resource version"}}"#;
@@ -116,7 +116,7 @@ impl Server {
     }
 
     /// Ends every watch, and forgets the history from which they could be resumed.
-    pub(super) fn restart(&mut self) {
+    pub(crate) fn restart(&mut self) {
         self.watchers.clear();
         self.history.clear();
         self.compacted = self.version;

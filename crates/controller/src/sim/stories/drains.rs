@@ -3,11 +3,12 @@
 use nodecast_core::Kind;
 use serde_json::json;
 
-use super::super::faults::{Call, Mishap};
-use super::super::objects::{Owner, Workload};
-use super::super::{Sim, seconds};
 use crate::Config;
 use crate::api::Resource;
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::objects::{Owner, Workload};
+use crate::sim::time::seconds;
 
 /// A drain whose evictions are all refused.
 fn stuck(edit: impl FnOnce(Config) -> Config) -> Sim {
@@ -176,13 +177,13 @@ async fn a_delay_deletion_annotation_holds_the_termination_until_its_timeout() {
 
 #[tokio::test(start_paused = true)]
 async fn unneeded_nodes_get_the_soft_taint_so_many_at_a_time_and_lose_it_when_needed() {
-    let shunned = |sim: &Sim| sim.world().nodes.iter().filter(|node| node.shunned).count();
+    let has_soft_taint = |sim: &Sim| sim.world().nodes.iter().filter(|node| node.has_soft_taint).count();
     for (limit, tainted) in [(0, 0), (2, 2), (10, 4)] {
         let mut sim = Sim::with_nodes(4).configured(|config| config.max_bulk_soft_taint(limit)).started();
         sim.run(5).await;
-        assert_eq!(shunned(&sim), tainted);
+        assert_eq!(has_soft_taint(&sim), tainted);
         sim.add_big_pods(4);
         sim.run(20).await;
-        assert_eq!((shunned(&sim), sim.size()), (0, 4));
+        assert_eq!((has_soft_taint(&sim), sim.size()), (0, 4));
     }
 }

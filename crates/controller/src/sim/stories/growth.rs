@@ -2,11 +2,12 @@
 
 use nodecast_core::Kind;
 
-use super::super::faults::{Call, Mishap};
-use super::super::fleet::Fleet;
-use super::super::objects::Workload;
-use super::super::{Sim, seconds};
 use crate::Config;
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::group::NodeGroup;
+use crate::sim::objects::Workload;
+use crate::sim::time::seconds;
 
 async fn seconds_to_order(edit: impl FnOnce(Config) -> Config) -> u32 {
     let mut sim = Sim::with_nodes(0).configured(edit).started();
@@ -50,7 +51,7 @@ async fn nothing_is_ordered_twice_whatever_befalls_the_order() {
     use Mishap::*;
     for mishap in [Throttled, Dropped, ReplyLost, Hangs, SlowReply, KilledBefore, KilledAfter] {
         let mut sim = Sim::with_nodes(0).started();
-        sim.world().add_fleet(Fleet::new("other", 0));
+        sim.world().add_group(NodeGroup::new("other", 0));
         sim.once(Call::Grow, mishap);
         let big = sim.add_big_pods(2);
         sim.run(6).await;
@@ -66,8 +67,8 @@ async fn nothing_is_ordered_twice_whatever_befalls_the_order() {
 #[tokio::test(start_paused = true)]
 async fn a_group_without_capacity_gives_way_within_seconds() {
     let mut sim = Sim::new(1).configured(|config| config.scan_interval(seconds(60)));
-    sim.world().add_fleet(Fleet { out_of_stock: true, ..Fleet::new("cheap", 0) });
-    sim.world().add_fleet(Fleet::new("dear", 0));
+    sim.world().add_group(NodeGroup { out_of_stock: true, ..NodeGroup::new("cheap", 0) });
+    sim.world().add_group(NodeGroup::new("dear", 0));
     let big = sim.add_big_pods(1);
     sim.start();
     assert!(sim.run_until(|sim| sim.world().running(big) == 1).await < 20);
@@ -91,7 +92,7 @@ async fn a_refused_order_backs_its_group_off() {
 #[tokio::test(start_paused = true)]
 async fn an_instance_that_never_joins_is_ended() {
     let mut sim = Sim::with_nodes(0).started();
-    sim.world().fleets[0].boot = None;
+    sim.world().groups[0].boot = None;
     sim.add_big_pods(1);
     sim.run_until(|sim| !sim.events("DeleteUnregistered").is_empty()).await;
     assert_eq!(sim.events("DeleteUnregistered"), ["Removed unregistered node i-2 of group web"]);
@@ -136,9 +137,9 @@ async fn a_quiet_cluster_costs_one_read_of_the_cloud_a_minute() {
 async fn a_new_pod_has_the_groups_read_again() {
     let mut sim = Sim::with_nodes(0).started();
     sim.run(10).await;
-    let mut fleet = Fleet { tag: Some("ml"), ..Fleet::new("ml", 0) };
-    fleet.launch.team = fleet.tag;
-    sim.world().add_fleet(fleet);
+    let mut group = NodeGroup { tag: Some("ml"), ..NodeGroup::new("ml", 0) };
+    group.launch.team = group.tag;
+    sim.world().add_group(group);
     sim.world().add_workload(Workload { team: Some("ml"), ..Workload::new("job", 1, 100) });
     assert!(sim.run_until(|sim| sim.size() == 1).await <= 4);
 }

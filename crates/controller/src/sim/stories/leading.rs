@@ -2,10 +2,11 @@
 
 use nodecast_core::Kind;
 
-use super::super::faults::{Call, Mishap};
-use super::super::{Sim, seconds};
 use crate::Config;
 use crate::api::{ObjectRef, Resource};
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::time::seconds;
 
 async fn two_replicas(edit: impl FnOnce(Config) -> Config) -> Sim {
     let mut sim = Sim::with_nodes(0).configured(|config| edit(config.leader_elect(true))).started();

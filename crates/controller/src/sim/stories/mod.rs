@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Sim;
 use super::faults::{Call, Mishap};
-use super::fleet::Fleet;
+use super::group::NodeGroup;
 use super::objects::{TO_BE_DELETED, Workload};
 use super::world::World;
 use crate::Config;
@@ -21,7 +21,7 @@ impl Sim {
     /// The group `web`, with so many idle nodes.
     fn with_nodes(count: u32) -> Self {
         let sim = Self::new(1);
-        sim.world().add_fleet(Fleet::new("web", count));
+        sim.world().add_group(NodeGroup::new("web", count));
         sim
     }
 
@@ -83,7 +83,7 @@ impl Sim {
     }
 
     fn size(&self) -> u32 {
-        self.world().fleets.iter().map(|fleet| fleet.desired).sum()
+        self.world().groups.iter().map(|group| group.desired).sum()
     }
 
     fn tainted(&self) -> Option<String> {

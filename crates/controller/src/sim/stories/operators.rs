@@ -6,21 +6,21 @@ use http::StatusCode;
 use nodecast_core::Kind;
 use serde_json::json;
 
-use super::super::Sim;
-use super::super::diary::Diary;
-use super::super::faults::{Call, Mishap};
-use super::super::fleet::Fleet;
-use super::super::objects::Workload;
 use crate::api::{Api, Resource};
 use crate::http::Endpoints;
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::group::NodeGroup;
+use crate::sim::log::LogCapture;
+use crate::sim::objects::Workload;
 use crate::status::config_map::{self, FORGET, PAUSE};
 use crate::{Config, Connection};
 
 /// A group whose nodes have a label that nothing declares, and which has been emptied.
 async fn with_a_remembered_label(edit: impl FnOnce(Config) -> Config) -> Sim {
-    let (mut sim, mut fleet) = (Sim::new(1).configured(edit).started(), Fleet::new("web", 2));
-    fleet.launch.team = Some("ml");
-    sim.world().add_fleet(fleet);
+    let (mut sim, mut group) = (Sim::new(1).configured(edit).started(), NodeGroup::new("web", 2));
+    group.launch.team = Some("ml");
+    sim.world().add_group(group);
     sim.run_until(|sim| sim.world().nodes.is_empty()).await;
     sim
 }
@@ -126,7 +126,7 @@ async fn a_faulty_priority_config_map_gets_the_event_that_names_its_fault() {
 async fn metrics_for_each_group_are_opt_in_and_keep_its_name_as_text() {
     for (on, value) in [(false, None), (true, Some(10.0))] {
         let mut sim = Sim::new(1).configured(|config| config.per_group_metrics(on)).started();
-        sim.world().add_fleet(Fleet::new("a\"} 1\nb", 0));
+        sim.world().add_group(NodeGroup::new("a\"} 1\nb", 0));
         sim.run(2).await;
         assert_eq!(sim.metric(r#"node_group_max_count{node_group="a\"} 1\nb"}"#), value);
     }
@@ -168,16 +168,16 @@ async fn an_explanation_covers_a_bounded_number_of_pods() {
 
 #[tokio::test(start_paused = true)]
 async fn a_dry_run_writes_nothing_and_logs_where_the_real_size_differs() {
-    let diary = Diary::open();
+    let log = LogCapture::open();
     let mut sim = Sim::with_nodes(1).configured(|config| config.dry_run(true).leader_elect(true)).started();
     let differences =
-        || diary.text().lines().filter_map(|line| Some(line.split_once("differs: ")?.1.to_owned())).collect::<Vec<_>>();
+        || log.text().lines().filter_map(|line| Some(line.split_once("differs: ")?.1.to_owned())).collect::<Vec<_>>();
     sim.run(60).await;
     let big = sim.add_big_pods(3);
     sim.run(10).await;
     sim.world().resize(0, 3);
     sim.run(70).await;
-    assert!(diary.text().contains("dry run: would grow web 1->3 (max: 10) for default/big0-"));
+    assert!(log.text().contains("dry run: would grow web 1->3 (max: 10) for default/big0-"));
     assert_eq!(differences().len(), 0);
 
     sim.world().scale(big, 4);

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::super::Sim;
-use super::super::faults::{Call, Mishap};
-use super::super::objects::TO_BE_DELETED;
 use crate::api::Resource;
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::objects::TO_BE_DELETED;
 use crate::status::config_map::PAUSE;
 
 #[tokio::test(start_paused = true)]

@@ -3,11 +3,12 @@
 use nodecast_core::Kind;
 use tokio::time::Instant;
 
-use super::super::diary::Diary;
-use super::super::faults::{Call, Mishap};
-use super::super::objects::Workload;
-use super::super::{Sim, seconds};
 use crate::api::Resource;
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::log::LogCapture;
+use crate::sim::objects::Workload;
+use crate::sim::time::seconds;
 use crate::status::config_map::{self, PAUSE};
 
 /// Runs until the only node's removal is waiting for a slow read of the cloud.
@@ -68,7 +69,7 @@ async fn an_instance_whose_group_has_left_the_list_is_not_taken_to_have_ended() 
     let mut sim = Sim::with_nodes(1).started();
     sim.once(Call::Terminate, Mishap::Dropped);
     sim.run_until(|sim| sim.world().faults.once.is_empty()).await;
-    sim.world().fleets[0].hidden_until = Some(Instant::now() + seconds(3600));
+    sim.world().groups[0].hidden_until = Some(Instant::now() + seconds(3600));
     sim.run_until(|sim| sim.marks("i-1") == [false; 3]).await;
     assert_eq!(sim.events("ScaleDownEmpty").len(), 0);
 }
@@ -76,7 +77,7 @@ async fn an_instance_whose_group_has_left_the_list_is_not_taken_to_have_ended() 
 #[tokio::test(start_paused = true)]
 async fn a_node_that_returns_from_a_warm_pool_is_reopened_and_no_other_is_ordered() {
     let mut sim = Sim::with_nodes(1).started();
-    sim.world().fleets[0].warm_pool = Some(Vec::new());
+    sim.world().groups[0].warm_pool = Some(Vec::new());
     sim.run(120).await;
     assert_eq!((sim.size(), sim.marks("i-1")), (0, [true; 3]));
     let big = sim.add_big_pods(1);
@@ -134,10 +135,10 @@ async fn damaged_memory_is_never_overwritten() {
 
 #[tokio::test(start_paused = true)]
 async fn a_dry_run_says_which_instances_it_would_end() {
-    let diary = Diary::open();
+    let log = LogCapture::open();
     let mut sim = Sim::with_nodes(1).configured(|config| config.dry_run(true)).started();
-    sim.world().fleets[0].boot = None;
+    sim.world().groups[0].boot = None;
     sim.world().resize(0, 2);
     sim.run(120).await;
-    assert_eq!(diary.text().matches("dry run: would end i-2 of web, which never joined").count(), 1);
+    assert_eq!(log.text().matches("dry run: would end i-2 of web, which never joined").count(), 1);
 }

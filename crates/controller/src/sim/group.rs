@@ -3,22 +3,26 @@
 use nodecast_core::{Evidence, Group, Instance, InstanceState, LaunchFailure, NodeSpec, Source};
 use tokio::time::Instant;
 
-use super::objects::{GPU, Time};
+use super::objects::GPU;
+use super::time::Time;
+
+/// The values of the label `team` that a random group may have.
+pub(crate) const TEAMS: [Option<&str>; 4] = [None, None, Some("web"), Some("ml")];
 
 /// A launch template.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Launch {
-    pub(super) version: u32,
-    pub(super) cores: i64,
-    pub(super) gpus: i64,
+pub(crate) struct Launch {
+    pub(crate) version: u32,
+    pub(crate) cores: i64,
+    pub(crate) gpus: i64,
     /// The label that its nodes really get.
-    pub(super) team: Option<&'static str>,
-    pub(super) surprise: Option<Surprise>,
+    pub(crate) team: Option<&'static str>,
+    pub(crate) surprise: Option<Surprise>,
 }
 
 /// How a node differs from what its group declares.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Surprise {
+pub(crate) enum Surprise {
     HalfTheCores,
     NoDevices,
     Tainted,
@@ -28,22 +32,22 @@ pub(super) enum Surprise {
 }
 
 impl Launch {
-    pub(super) fn instance_type(&self) -> String {
+    pub(crate) fn instance_type(&self) -> String {
         format!("c{}g{}", self.cores, self.gpus)
     }
 
-    pub(super) fn real_cpu(&self) -> i64 {
+    pub(crate) fn real_cpu(&self) -> i64 {
         if self.surprise == Some(Surprise::HalfTheCores) { self.cores * 500 } else { self.cores * 1000 }
     }
 
-    pub(super) fn real_gpus(&self) -> i64 {
+    pub(crate) fn real_gpus(&self) -> i64 {
         if self.surprise == Some(Surprise::NoDevices) { 0 } else { self.gpus }
     }
 }
 
 /// How a group's instances and their nodes name each other.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Ids {
+pub(crate) enum Ids {
     Plain,
     /// The node's is in capitals.
     Shouted,
@@ -56,57 +60,57 @@ pub(super) enum Ids {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Machine {
+pub(crate) struct Machine {
     /// Unique, and its node's name.
-    pub(super) id: String,
+    pub(crate) id: String,
     /// What the cloud calls it.
-    pub(super) listed_id: String,
-    pub(super) zone: &'static str,
-    pub(super) launch: Launch,
-    pub(super) launched: Instant,
+    pub(crate) listed_id: String,
+    pub(crate) zone: &'static str,
+    pub(crate) launch: Launch,
+    pub(crate) launched: Instant,
     /// When it registers as a node, if ever.
-    pub(super) joins: Option<Instant>,
-    pub(super) joined: bool,
+    pub(crate) joins: Option<Instant>,
+    pub(crate) joined: bool,
     /// When the cloud gives its launch up.
-    pub(super) dies: Option<Instant>,
+    pub(crate) dies: Option<Instant>,
     /// Once it has been ended, until when it is still listed.
-    pub(super) leaving: Option<Instant>,
+    pub(crate) leaving: Option<Instant>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Fleet {
-    pub(super) name: String,
-    pub(super) zones: Vec<&'static str>,
-    pub(super) min: u32,
-    pub(super) max: u32,
-    pub(super) desired: u32,
-    pub(super) launch: Launch,
+pub(crate) struct NodeGroup {
+    pub(crate) name: String,
+    pub(crate) zones: Vec<&'static str>,
+    pub(crate) min: u32,
+    pub(crate) max: u32,
+    pub(crate) desired: u32,
+    pub(crate) launch: Launch,
     /// The label that its tag promises.
-    pub(super) tag: Option<&'static str>,
-    pub(super) cluster_tag: Option<&'static str>,
+    pub(crate) tag: Option<&'static str>,
+    pub(crate) cluster_tag: Option<&'static str>,
     /// Whether its instances join another cluster, and run pods there.
-    pub(super) is_foreign: bool,
-    pub(super) ids: Ids,
-    pub(super) out_of_stock: bool,
+    pub(crate) is_foreign: bool,
+    pub(crate) ids: Ids,
+    pub(crate) out_of_stock: bool,
     /// Whether each instance is listed for a while, given up and replaced, with no failure to show for it.
-    pub(super) launches_die: bool,
+    pub(crate) launches_die: bool,
     /// Seconds from launch to node, or `None` while new instances never join.
-    pub(super) boot: Option<u64>,
-    pub(super) machines: Vec<Machine>,
-    pub(super) launches: u32,
+    pub(crate) boot: Option<u64>,
+    pub(crate) machines: Vec<Machine>,
+    pub(crate) launches: u32,
     /// With a warm pool, the instances that have been stopped. Their Nodes stay.
-    pub(super) warm_pool: Option<Vec<Machine>>,
+    pub(crate) warm_pool: Option<Vec<Machine>>,
     /// Until when it lacks its discovery tag.
-    pub(super) hidden_until: Option<Instant>,
+    pub(crate) hidden_until: Option<Instant>,
     /// When a launch last failed, while the group is still short.
-    pub(super) failed: Option<Instant>,
+    pub(crate) failed: Option<Instant>,
     /// When it last had a failure or a change of settings, after which ordering anew is right.
-    pub(super) upset: Option<Instant>,
+    pub(crate) last_upset: Option<Instant>,
 }
 
-impl Fleet {
+impl NodeGroup {
     /// Of machines with two cores.
-    pub(super) fn new(name: &str, size: u32) -> Self {
+    pub(crate) fn new(name: &str, size: u32) -> Self {
         Self {
             name: name.to_owned(),
             zones: vec!["a"],
@@ -126,29 +130,29 @@ impl Fleet {
             warm_pool: None,
             hidden_until: None,
             failed: None,
-            upset: None,
+            last_upset: None,
         }
     }
 
-    pub(super) fn active(&self) -> impl Iterator<Item = &Machine> + Clone {
+    pub(crate) fn active(&self) -> impl Iterator<Item = &Machine> + Clone {
         self.machines.iter().filter(|machine| machine.leaving.is_none())
     }
 
-    pub(super) fn is_listed(&self) -> bool {
+    pub(crate) fn is_listed(&self) -> bool {
         self.hidden_until.is_none_or(|until| until <= Instant::now())
     }
 
     /// Whether its instances become nodes here that can be told from their ids.
-    pub(super) fn is_matchable(&self) -> bool {
+    pub(crate) fn is_matchable(&self) -> bool {
         !self.is_foreign && matches!(self.ids, Ids::Plain | Ids::Shouted)
     }
 
     /// Whether its next node is what it declares.
-    pub(super) fn is_truthful(&self) -> bool {
+    pub(crate) fn is_truthful(&self) -> bool {
         self.is_matchable() && self.tag == self.launch.team && self.launch.surprise.is_none()
     }
 
-    pub(super) fn provider_id(&self, machine: &Machine) -> String {
+    pub(crate) fn provider_id(&self, machine: &Machine) -> String {
         match self.ids {
             Ids::Plain | Ids::Ordinal => format!("sim:///{}/{}", self.name, machine.listed_id),
             Ids::Shouted => format!("sim:///{}/{}", self.name, machine.listed_id.to_uppercase()),
@@ -157,7 +161,7 @@ impl Fleet {
         }
     }
 
-    pub(super) fn describe(&self, time: Time) -> Group {
+    pub(crate) fn describe(&self, time: Time) -> Group {
         let Launch { version, cores, gpus, .. } = self.launch;
         let mut node = NodeSpec::default().label("node.kubernetes.io/instance-type", self.launch.instance_type());
         node.capacity.extend([("cpu".into(), cores * 1000), ("memory".into(), cores << 32), ("pods".into(), 30)]);

@@ -10,44 +10,44 @@ use tracing::subscriber::Interest;
 use tracing::{Event, Metadata, Subscriber, span};
 
 thread_local! {
-    /// When this thread's diary was opened, and its text.
-    static PAGES: RefCell<Option<(Instant, String)>> = const { RefCell::new(None) };
+    /// When this thread's log was opened, and its text.
+    static CAPTURED: RefCell<Option<(Instant, String)>> = const { RefCell::new(None) };
 }
 
 /// What this thread logs while it lives. It is printed at the end.
-pub(super) struct Diary(());
+pub(crate) struct LogCapture(());
 
 /// One for the whole process. With one for each thread, a line that another test logs first can be lost for good.
-struct Pen;
+struct Collector;
 
-impl Diary {
-    pub(super) fn open() -> Self {
+impl LogCapture {
+    pub(crate) fn open() -> Self {
         install();
-        PAGES.set(Some((Instant::now(), String::new())));
+        CAPTURED.set(Some((Instant::now(), String::new())));
         Self(())
     }
 
-    pub(super) fn text(&self) -> String {
-        PAGES.with_borrow(|pages| pages.iter().map(|(_, text)| text.as_str()).collect())
+    pub(crate) fn text(&self) -> String {
+        CAPTURED.with_borrow(|pages| pages.iter().map(|(_, text)| text.as_str()).collect())
     }
 }
 
 /// Must come before anything is logged.
-pub(super) fn install() {
+pub(crate) fn install() {
     static INSTALLED: Once = Once::new();
-    INSTALLED.call_once(|| tracing::subscriber::set_global_default(Pen).unwrap());
+    INSTALLED.call_once(|| tracing::subscriber::set_global_default(Collector).unwrap());
 }
 
-impl Drop for Diary {
+impl Drop for LogCapture {
     fn drop(&mut self) {
         print!("{}", self.text());
-        PAGES.take();
+        CAPTURED.take();
     }
 }
 
-impl Subscriber for Pen {
+impl Subscriber for Collector {
     fn event(&self, event: &Event<'_>) {
-        PAGES.with_borrow_mut(|pages| {
+        CAPTURED.with_borrow_mut(|pages| {
             let Some((began, text)) = pages else { return };
             write!(text, "{:8.3}", began.elapsed().as_secs_f64()).unwrap();
             event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
@@ -63,7 +63,7 @@ impl Subscriber for Pen {
     }
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && PAGES.with_borrow(Option::is_some)
+        metadata.is_event() && CAPTURED.with_borrow(Option::is_some)
     }
 
     fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {

@@ -4,13 +4,13 @@ use std::time::Duration;
 use nodecast_core::{GrowthCause, ScaleUp};
 use tokio::time::Instant;
 
-use super::faults::LONGEST_STALL;
-use super::fleet::{Fleet, Machine};
-use super::ledger::{Arrival, Wait};
-use super::objects::{Pod, TO_BE_DELETED};
-use super::seconds;
-use super::world::World;
+use super::World;
 use crate::api::ObjectRef;
+use crate::sim::faults::LONGEST_STALL;
+use crate::sim::group::{Machine, NodeGroup};
+use crate::sim::ledger::{Arrival, Wait};
+use crate::sim::objects::{Pod, TO_BE_DELETED};
+use crate::sim::time::seconds;
 
 /// No controller can spare a pod that is bound, in spite of the taint, between its last look and its terminate call.
 const BLIND_SPOT: Duration = Duration::from_millis(20);
@@ -32,7 +32,7 @@ impl World {
     /// No instance ends under a pod that was not evicted, or that is still within its grace period.
     ///
     /// The Eviction API holds to budgets, so this is also the only way in which one could be broken.
-    pub(super) fn check_nothing_is_lost(&mut self, node: &str, asked: Instant) {
+    pub(crate) fn check_nothing_is_lost(&mut self, node: &str, asked: Instant) {
         let is_lost = |pod: &&Pod| {
             !self.workloads[pod.workload].is_per_node()
                 && pod.deadline.is_none_or(|deadline| deadline > Instant::now())
@@ -43,46 +43,47 @@ impl World {
     }
 
     /// Another cluster's instance is never ended, unless an order of ours may have launched it.
-    pub(super) fn check_is_ours(&mut self, index: usize, id: &str) {
-        let fleet = &self.fleets[index];
-        let launched = fleet.machines.iter().find(|machine| machine.id == id).unwrap().launched;
-        let mut orders = self.ledger.orders.iter().filter(|order| order.group == fleet.name);
-        let is_ours = !fleet.is_foreign || orders.any(|order| launched + LATELY > order.sent);
+    pub(crate) fn check_is_ours(&mut self, index: usize, id: &str) {
+        let group = &self.groups[index];
+        let launched = group.machines.iter().find(|machine| machine.id == id).unwrap().launched;
+        let mut orders = self.ledger.orders.iter().filter(|order| order.group == group.name);
+        let is_ours = !group.is_foreign || orders.any(|order| launched + LATELY > order.sent);
         self.require(is_ours, || format!("{id} of another cluster was ended"));
     }
 
-    pub(super) fn check_not_paused(&mut self, id: &str, asked: Instant) {
+    pub(crate) fn check_not_paused(&mut self, id: &str, asked: Instant) {
         let is_paused = self.ledger.paused_since.is_some_and(|since| since + seconds(2) < asked);
         self.require(!is_paused, || format!("{id} was ended during a pause"));
     }
 
     /// An event says that a node was removed only if its instance has ended.
-    pub(super) fn check_event(&mut self, message: &str) {
+    pub(crate) fn check_event(&mut self, message: &str) {
         let Some(node) = message.strip_suffix(" removed").and_then(|rest| rest.rsplit(' ').next()) else { return };
-        let runs = self.fleets.iter().flat_map(|fleet| fleet.active()).any(|it| it.id == node && it.joined);
+        let runs = self.groups.iter().flat_map(|group| group.active()).any(|it| it.id == node && it.joined);
         let came_back = self.ledger.arrivals.iter().filter(|arrival| arrival.node == node).count() > 1;
         self.require(!runs || came_back, || format!("{node} runs, and is said to be removed"));
     }
 
     /// A node takes no pods from before the call that ends its instance until the end.
-    pub(super) fn check_still_tainted(&mut self, node: &str, asked: Instant) {
-        let machine = self.fleets.iter().flat_map(|fleet| &fleet.machines).find(|machine| machine.id == node);
+    pub(crate) fn check_still_tainted(&mut self, node: &str, asked: Instant) {
+        let machine = self.groups.iter().flat_map(|group| &group.machines).find(|machine| machine.id == node);
         let had_joined = machine.and_then(|machine| machine.joins).is_some_and(|joins| joins + seconds(3) < asked);
         let open = had_joined && self.node(node).is_some_and(|node| !node.has_taint(TO_BE_DELETED));
         self.require(!open, || format!("{node} was ended without its taint"));
     }
 
-    pub(super) fn check_node_update(&mut self, name: &str, was_taken: bool) {
+    pub(crate) fn check_node_update(&mut self, name: &str, was_taken: bool) {
         let node = self.node(name).unwrap();
-        let (tainted, kept) = (node.has_taint(TO_BE_DELETED), !node.held || node.is_cordoned() && node.is_excluded());
-        tracing::info!(tainted, node.shunned, record = %node.json["metadata"]["annotations"], "WORLD sees {name} updated");
+        let (tainted, kept) =
+            (node.has_taint(TO_BE_DELETED), !node.is_held_by_operator || node.is_cordoned() && node.is_excluded());
+        tracing::info!(tainted, node.has_soft_taint, record = %node.json["metadata"]["annotations"], "WORLD sees {name} updated");
         self.require(kept, || format!("an operator's cordon or label was lifted from {name}"));
         self.require(tainted || !was_taken || !self.is_leaving(name), || {
             format!("{name} was opened while its instance was ending")
         });
     }
 
-    pub(super) fn check_eviction(&mut self, index: usize, grace: u64) {
+    pub(crate) fn check_eviction(&mut self, index: usize, grace: u64) {
         let pod = &self.pods[index];
         let (name, protected) = (pod.name.clone(), self.workloads[pod.workload].is_protected());
         let draining = pod.node().and_then(|node| self.node(node)).is_some_and(|node| node.has_taint(TO_BE_DELETED));
@@ -93,9 +94,9 @@ impl World {
     }
 
     /// This cloud enforces no limits, as with those of `--nodes`.
-    pub(super) fn check_size(&mut self, index: usize, size: u32) {
-        let fleet = &self.fleets[index];
-        let (name, from, within) = (fleet.name.clone(), fleet.desired, (fleet.min..=fleet.max).contains(&size));
+    pub(crate) fn check_size(&mut self, index: usize, size: u32) {
+        let group = &self.groups[index];
+        let (name, from, within) = (group.name.clone(), group.desired, (group.min..=group.max).contains(&size));
         tracing::info!("WORLD resizes {name} {from}->{size}");
 
         self.ledger.resizes.push((Instant::now(), index, from, size));
@@ -103,7 +104,7 @@ impl World {
     }
 
     /// An order adds no more than it says, and no more nodes are on their way than pods have lately waited.
-    pub(super) fn check_order(&mut self, step: &ScaleUp, number: usize, from: u32) {
+    pub(crate) fn check_order(&mut self, step: &ScaleUp, number: usize, from: u32) {
         // An earlier order that was lost still stands, and this one carries it out too.
         let earlier = self.ledger.orders[..number].iter().filter(|order| order.group == step.group);
         let standing = earlier.map(|order| order.to).fold(from, u32::max);
@@ -120,14 +121,14 @@ impl World {
         let waited = self.ledger.waited_since(self.ago(LATELY)).count();
         // A launch may land in another zone than its pod needs.
         let zones_matter = self.workloads.iter().any(|workload| workload.spreads || workload.volume.is_some());
-        let sound = self.fleets.iter().filter(|it| {
+        let sound = self.groups.iter().filter(|it| {
             it.is_truthful()
                 && !it.launches_die
-                && it.upset.is_none_or(|at| now - at > LATELY)
+                && it.last_upset.is_none_or(|at| now - at > LATELY)
                 && (it.zones.len() == 1 || !zones_matter)
         });
         let coming =
-            sound.flat_map(|fleet| fleet.active()).filter(|it| !it.joined && now - it.launched < ON_ITS_WAY).count();
+            sound.flat_map(|group| group.active()).filter(|it| !it.joined && now - it.launched < ON_ITS_WAY).count();
         // After a restart, an instance that is on its way may be taken for a node that has no id.
         let is_confusing = self.has_odd_nodes() && self.ledger.starts.last() > Some(&self.ago(LATELY));
         // The first node in a zone changes a spread, so nodes that were ordered elsewhere may no longer do.
@@ -137,7 +138,7 @@ impl World {
             format!("after {step}, {coming} nodes are coming for {waited} pods")
         });
 
-        let index = self.fleet_index(&step.group);
+        let index = self.group_index(&step.group);
         self.check_not_foreign(index);
         self.check_launches_are_bounded(index);
         self.check_no_empty_node_refuses(index);
@@ -149,27 +150,28 @@ impl World {
 
     /// A group that is tagged for another cluster is not grown while a node shows what this one is called.
     fn check_not_foreign(&mut self, index: usize) {
-        let names_this_cluster = |fleet: &&Fleet| {
-            let has_old_node = fleet.active().any(|it| it.joined && it.joins <= Some(self.ago(LATELY)));
-            fleet.is_matchable() && fleet.cluster_tag.is_some() && fleet.hidden_until.is_none() && has_old_node
+        let names_this_cluster = |group: &&NodeGroup| {
+            let has_old_node = group.active().any(|it| it.joined && it.joins <= Some(self.ago(LATELY)));
+            group.is_matchable() && group.cluster_tag.is_some() && group.hidden_until.is_none() && has_old_node
         };
-        let fleet = &self.fleets[index];
+        let group = &self.groups[index];
         let is_known_foreign =
-            fleet.is_foreign && fleet.cluster_tag.is_some() && self.fleets.iter().any(|it| names_this_cluster(&it));
-        let name = fleet.name.clone();
+            group.is_foreign && group.cluster_tag.is_some() && self.groups.iter().any(|it| names_this_cluster(&it));
+        let name = group.name.clone();
         self.require(!is_known_foreign, || format!("{name} of another cluster was grown"));
     }
 
     /// Under one set of settings, a group launches at most three unused nodes for each pod that has waited.
     fn check_launches_are_bounded(&mut self, index: usize) {
-        let fleet = &self.fleets[index];
+        let group = &self.groups[index];
         // An order from just before a change may be judged under either settings.
-        let since = fleet.upset.unwrap_or(self.time.0).max(self.ledger.starts.last().copied().unwrap_or(self.time.0));
-        let is_unused = |arrival: &&Arrival| arrival.fleet == index && arrival.launched > since && !arrival.was_used;
+        let since =
+            group.last_upset.unwrap_or(self.time.0).max(self.ledger.starts.last().copied().unwrap_or(self.time.0));
+        let is_unused = |arrival: &&Arrival| arrival.group == index && arrival.launched > since && !arrival.was_used;
         // This order brings one more.
         let unused = 1 + self.ledger.arrivals.iter().filter(is_unused).count();
         let waited = self.ledger.waited_since(since.checked_sub(LATELY).unwrap_or(since)).count();
-        let (name, is_matchable) = (fleet.name.clone(), fleet.is_matchable());
+        let (name, is_matchable) = (group.name.clone(), group.is_matchable());
         // An order from before a restart may have been forgotten.
         let forgotten = usize::from(self.ledger.starts.len() > 1);
         self.require(unused <= 3 * waited.max(1) + forgotten || !is_matchable, || {
@@ -179,23 +181,23 @@ impl World {
 
     /// No node is ordered for pods that are all too large for one that has long stood empty.
     fn check_no_empty_node_refuses(&mut self, index: usize) {
-        let fleet = &self.fleets[index];
+        let group = &self.groups[index];
         let is_witness = |machine: &Machine| {
             let node = self.node(&machine.id).filter(|node| node.died.is_none() && node.closed.is_none());
             let was_used = self.ledger.arrivals.iter().any(|it| it.node == machine.id && it.was_used);
             let is_old = machine.joins.is_some_and(|at| at.elapsed() > LATELY);
-            machine.launch == fleet.launch && is_old && !was_used && node.is_some_and(|node| self.is_idle(node))
+            machine.launch == group.launch && is_old && !was_used && node.is_some_and(|node| self.is_idle(node))
         };
         let is_sound =
-            fleet.is_truthful() && fleet.zones.len() == 1 && fleet.upset.is_none_or(|at| at.elapsed() > LATELY);
-        let is_too_large = |wait: &Wait| !self.has_the_cpu(&self.workloads[wait.workload], fleet);
+            group.is_truthful() && group.zones.len() == 1 && group.last_upset.is_none_or(|at| at.elapsed() > LATELY);
+        let is_too_large = |wait: &Wait| !self.has_the_cpu(&self.workloads[wait.workload], group);
         let is_futile =
-            is_sound && fleet.active().any(is_witness) && self.ledger.waited_since(self.ago(LATELY)).all(is_too_large);
-        let name = fleet.name.clone();
+            is_sound && group.active().any(is_witness) && self.ledger.waited_since(self.ago(LATELY)).all(is_too_large);
+        let name = group.name.clone();
         self.require(!is_futile, || format!("{name} was grown for pods that its empty node refuses"));
     }
 
-    pub(super) fn check_leads(&mut self, identity: &str, lease: &ObjectRef) {
+    pub(crate) fn check_leads(&mut self, identity: &str, lease: &ObjectRef) {
         let leads = self.server.documents.get(lease).is_some_and(|lease| lease["spec"]["holderIdentity"] == identity);
         self.require(leads, || format!("{identity} acted without the Lease"));
     }

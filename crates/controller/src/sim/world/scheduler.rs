@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use tokio::time::Instant;
 
-use super::fleet::{Fleet, Surprise};
-use super::objects::{Node, Owner, Pod, Workload};
-use super::seconds;
-use super::world::World;
+use super::World;
+use crate::sim::group::{NodeGroup, Surprise};
+use crate::sim::objects::{Node, Owner, Pod, Workload};
+use crate::sim::time::seconds;
 
 impl World {
-    pub(super) fn schedule(&mut self) {
+    pub(crate) fn schedule(&mut self) {
         let now = Instant::now();
         for index in 0..self.pods.len() {
             let pod = &self.pods[index];
@@ -19,7 +19,8 @@ impl World {
             }
             // As kube-scheduler does by default, it spreads pods out.
             let fitting = self.nodes.iter().filter(|node| self.fits(pod, node));
-            let best = fitting.max_by_key(|node| (!node.shunned, self.free(node) * 100 / node.launch.real_cpu()));
+            let best =
+                fitting.max_by_key(|node| (!node.has_soft_taint, self.free(node) * 100 / node.launch.real_cpu()));
             match best.map(|node| node.name.clone()) {
                 Some(node) => {
                     tracing::info!("WORLD binds {} to {node}", pod.name);
@@ -67,25 +68,25 @@ impl World {
     }
 
     /// Whether a pod of this workload would run on the group's next node, wherever that landed.
-    pub(super) fn fits_a_new(&self, index: usize, fleet: &Fleet) -> bool {
+    pub(crate) fn fits_a_new(&self, index: usize, group: &NodeGroup) -> bool {
         let workload = &self.workloads[index];
-        fleet.zones.iter().all(|zone| workload.suits(fleet.launch.team, zone) && self.keeps_its_spread(index, zone))
-            && workload.gpus <= fleet.launch.gpus
-            && self.has_the_cpu(workload, fleet)
+        group.zones.iter().all(|zone| workload.suits(group.launch.team, zone) && self.keeps_its_spread(index, zone))
+            && workload.gpus <= group.launch.gpus
+            && self.has_the_cpu(workload, group)
     }
 
     /// Whether the group's next node has room for it beside the pods that every node gets.
-    pub(super) fn has_the_cpu(&self, workload: &Workload, fleet: &Fleet) -> bool {
+    pub(crate) fn has_the_cpu(&self, workload: &Workload, group: &NodeGroup) -> bool {
         let per_node = self.workloads.iter().filter(|it| matches!(it.owner, Owner::DaemonSet | Owner::Node));
-        workload.cpu + per_node.map(|it| it.cpu).sum::<i64>() <= fleet.launch.real_cpu()
+        workload.cpu + per_node.map(|it| it.cpu).sum::<i64>() <= group.launch.real_cpu()
     }
 
     /// Those that have not finished.
-    pub(super) fn pods_on(&self, node: &str) -> impl Iterator<Item = &Pod> {
+    pub(crate) fn pods_on(&self, node: &str) -> impl Iterator<Item = &Pod> {
         self.pods.iter().filter(move |pod| pod.node() == Some(node) && !pod.finished)
     }
 
-    pub(super) fn free(&self, node: &Node) -> i64 {
+    pub(crate) fn free(&self, node: &Node) -> i64 {
         node.launch.real_cpu() - self.pods_on(&node.name).map(|pod| self.workloads[pod.workload].cpu).sum::<i64>()
     }
 }

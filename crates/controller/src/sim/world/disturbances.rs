@@ -3,19 +3,17 @@
 use nodecast_core::Kind;
 use tokio::time::Instant;
 
-use super::faults::LONGEST_STALL;
-use super::fleet::Surprise;
-use super::objects::{EXCLUDED, Owner, TO_BE_DELETED, Workload};
-use super::seconds;
-use super::world::World;
+use super::World;
 use crate::Config;
 use crate::metadata::{annotation, set_annotation};
+use crate::sim::faults::LONGEST_STALL;
+use crate::sim::group::{Surprise, TEAMS};
+use crate::sim::objects::{EXCLUDED, Owner, TO_BE_DELETED, Workload};
+use crate::sim::time::seconds;
 use crate::status::config_map;
 
-pub(super) const TEAMS: [Option<&str>; 4] = [None, None, Some("web"), Some("ml")];
-
 impl World {
-    pub(super) fn add_any_workload(&mut self) {
+    pub(crate) fn add_any_workload(&mut self) {
         let workload = Workload {
             owner: self.pick(&[
                 Owner::ReplicaSet,
@@ -28,14 +26,14 @@ impl World {
             one_per_node: self.one_in(5),
             tolerates_all: self.one_in(10),
             pinned: self.one_in(8),
-            budget: self.one_in(4).then(|| self.dice.usize(1..3)),
+            budget: self.one_in(4).then(|| self.rng.usize(1..3)),
             gpus: self.one_in(10).into(),
             volume: self.one_in(6).then(|| self.pick(&["a", "b"])),
             spreads: self.one_in(6),
             grace: self.pick(&[1, 3, 12, 100]),
             ..Workload::new(
                 &format!("w{}", self.workloads.len()),
-                self.dice.usize(0..4),
+                self.rng.usize(0..4),
                 self.pick(&[200, 400, 700, 1500, 3000]),
             )
         };
@@ -45,25 +43,25 @@ impl World {
         };
     }
 
-    pub(super) fn any_surprise(&mut self) -> Option<Surprise> {
+    pub(crate) fn any_surprise(&mut self) -> Option<Surprise> {
         use Surprise::*;
         self.one_in(4).then(|| self.pick(&[HalfTheCores, NoDevices, Tainted, AnotherZoneLabel, Squatter]))
     }
 
     /// One change or misfortune, at random.
-    pub(super) fn disturb(&mut self, config: &Config) {
-        let workload = self.dice.usize(..self.workloads.len());
-        let node = (!self.nodes.is_empty()).then(|| self.nodes[self.dice.usize(..self.nodes.len())].name.clone());
-        match (self.dice.u32(..20), node) {
+    pub(crate) fn disturb(&mut self, config: &Config) {
+        let workload = self.rng.usize(..self.workloads.len());
+        let node = (!self.nodes.is_empty()).then(|| self.nodes[self.rng.usize(..self.nodes.len())].name.clone());
+        match (self.rng.u32(..20), node) {
             (0..7, _) => {
                 let replicas = self.pick(&[0, 0, 1, 2, 3, 4]);
                 self.scale(workload, replicas);
             }
-            (7..12, _) => self.disturb_fleet(),
+            (7..12, _) => self.disturb_group(),
             (12..14, _) => {
                 let (kind, time) = (
                     self.pick(&[Kind::Pod, Kind::Pod, Kind::Node, Kind::PodDisruptionBudget]),
-                    self.dice.u64(2..LONGEST_STALL),
+                    self.rng.u64(2..LONGEST_STALL),
                 );
                 self.stall(kind, time);
             }
@@ -84,54 +82,55 @@ impl World {
         }
     }
 
-    fn disturb_fleet(&mut self) {
-        let (index, team) = (self.dice.usize(..self.fleets.len()), self.pick(&TEAMS));
+    fn disturb_group(&mut self) {
+        let (index, team) = (self.rng.usize(..self.groups.len()), self.pick(&TEAMS));
         let (boot, cores) = (self.pick(&[None, Some(35), Some(45), Some(60), Some(8)]), self.pick(&[2, 4]));
         let surprise = self.any_surprise();
-        let change = self.dice.u32(..11);
-        if self.fleets[index].is_foreign {
+        let change = self.rng.u32(..11);
+        if self.groups[index].is_foreign {
             return self.grow_for_its_own_cluster(index);
         }
-        let fleet = &mut self.fleets[index];
-        let before = fleet.launch;
+        let group = &mut self.groups[index];
+        let before = group.launch;
         match change {
-            0 | 1 => fleet.out_of_stock = !fleet.out_of_stock,
-            2 | 3 => fleet.boot = boot,
-            4 => fleet.tag = team,
+            0 | 1 => group.out_of_stock = !group.out_of_stock,
+            2 | 3 => group.boot = boot,
+            4 => group.tag = team,
             5 => {
-                fleet.tag = team;
-                fleet.launch.team = team;
+                group.tag = team;
+                group.launch.team = team;
             }
-            6 => fleet.launch.cores = cores,
-            7 => fleet.launch.surprise = surprise,
-            8 | 9 => fleet.launches_die = !fleet.launches_die,
-            _ => fleet.hidden_until = Some(Instant::now() + seconds(30)),
+            6 => group.launch.cores = cores,
+            7 => group.launch.surprise = surprise,
+            8 | 9 => group.launches_die = !group.launches_die,
+            _ => group.hidden_until = Some(Instant::now() + seconds(30)),
         }
-        fleet.upset = Some(Instant::now());
-        if fleet.launch != before {
-            fleet.launch.version += 1;
+        group.last_upset = Some(Instant::now());
+        if group.launch != before {
+            group.launch.version += 1;
             self.empty_warm_pool(index);
         }
-        let fleet = &self.fleets[index];
-        let (name, launch, tag) = (&fleet.name, fleet.launch, fleet.tag);
-        tracing::info!(fleet.out_of_stock, fleet.launches_die, ?fleet.boot, ?tag, listed = fleet.is_listed(), "WORLD changes {name}: {launch:?}");
+        let group = &self.groups[index];
+        let (name, launch, tag) = (&group.name, group.launch, group.tag);
+        tracing::info!(group.out_of_stock, group.launches_die, ?group.boot, ?tag, listed = group.is_listed(), "WORLD changes {name}: {launch:?}");
     }
 
     fn grow_for_its_own_cluster(&mut self, index: usize) {
-        let fleet = &self.fleets[index];
-        tracing::info!("WORLD grows {} for its own cluster", fleet.name);
-        self.resize(index, fleet.max.min(fleet.desired + 1));
+        let group = &self.groups[index];
+        tracing::info!("WORLD grows {} for its own cluster", group.name);
+        self.resize(index, group.max.min(group.desired + 1));
     }
 
-    pub(super) fn delete_status(&mut self, config: &Config) {
+    pub(crate) fn delete_status(&mut self, config: &Config) {
         tracing::info!("WORLD deletes the status ConfigMap");
         self.server.documents.remove(&config_map::object_ref(config));
     }
 
     /// A pod of this workload is bound straight to a node that is being removed, or is about to be.
-    pub(super) fn intrude(&mut self, workload: usize) {
-        let is_target =
-            |node: &&super::objects::Node| (node.shunned || node.has_taint(TO_BE_DELETED)) && node.died.is_none();
+    pub(crate) fn intrude(&mut self, workload: usize) {
+        let is_target = |node: &&crate::sim::objects::Node| {
+            (node.has_soft_taint || node.has_taint(TO_BE_DELETED)) && node.died.is_none()
+        };
         let roomy = self.nodes.iter().filter(is_target).find(|node| self.free(node) >= self.workloads[workload].cpu);
         if let Some(node) = roomy.map(|node| node.name.clone()).filter(|node| !self.is_leaving(node)) {
             if self.one_in(2) {
@@ -142,26 +141,26 @@ impl World {
     }
 
     /// Adds a replica on this node.
-    pub(super) fn bind_to(&mut self, workload: usize, node: &str) {
+    pub(crate) fn bind_to(&mut self, workload: usize, node: &str) {
         tracing::info!("WORLD binds a pod of {} straight to {node}", self.workloads[workload].name);
         self.scale(workload, self.workloads[workload].replicas + 1);
         self.add_pod(workload, None, Some(node));
     }
 
-    pub(super) fn stall(&mut self, kind: Kind, time: u64) {
+    pub(crate) fn stall(&mut self, kind: Kind, time: u64) {
         if self.server.stalls.get(&kind).is_none_or(|until| *until < Instant::now()) {
             tracing::info!("WORLD stalls the watch of {kind} for {time}s");
             self.server.stalls.insert(kind, Instant::now() + seconds(time));
         }
     }
 
-    pub(super) fn restart_server(&mut self, time: u64) {
+    pub(crate) fn restart_server(&mut self, time: u64) {
         tracing::info!("WORLD restarts the API server, in {time}s");
         self.server.restart();
         self.faults.down_until = Some(Instant::now() + seconds(time));
     }
 
-    pub(super) fn annotate_status(&mut self, config: &Config, key: &str, value: Option<&str>) {
+    pub(crate) fn annotate_status(&mut self, config: &Config, key: &str, value: Option<&str>) {
         let at = config_map::object_ref(config);
         let is_news = |map: &&serde_json::Value| annotation(map, key) != value;
         if let Some(mut map) = self.server.documents.get(&at).filter(is_news).cloned() {
@@ -175,11 +174,11 @@ impl World {
     }
 
     /// An operator cordons a node and takes it out of load balancers, unless that is so already.
-    pub(super) fn hold(&mut self, name: &str) {
+    pub(crate) fn hold(&mut self, name: &str) {
         if self.node(name).is_some_and(|node| !node.is_cordoned() && !node.is_excluded()) {
             tracing::info!("WORLD cordons {name}");
             self.edit_node(name, |node| {
-                node.held = true;
+                node.is_held_by_operator = true;
                 node.json["spec"]["unschedulable"] = true.into();
                 node.json["metadata"]["labels"][EXCLUDED] = "".into();
             });
@@ -195,12 +194,12 @@ impl World {
     }
 
     /// From here on nothing new goes wrong. Wrong forecasts, launches that die and dead nodes stay as they are.
-    pub(super) fn calm(&mut self) {
+    pub(crate) fn calm(&mut self) {
         tracing::info!("WORLD is calm");
         self.faults.percent = 0;
-        for fleet in &mut self.fleets {
-            fleet.out_of_stock = false;
-            fleet.boot = Some(8);
+        for group in &mut self.groups {
+            group.out_of_stock = false;
+            group.boot = Some(8);
         }
     }
 }

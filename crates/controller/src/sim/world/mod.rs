@@ -1,56 +1,63 @@
 //! The true state of the cluster, and the kubelets and workload controllers that move it on.
 
+mod calls;
+mod cloud;
+mod disturbances;
+mod invariants;
+pub(crate) mod rest;
+mod scheduler;
+
 use nodecast_core::{Kind, Termination};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::faults::Faults;
-use super::fleet::{Fleet, Surprise};
-use super::ledger::Ledger;
-use super::objects::{CANDIDATE, Node, Owner, Pod, TO_BE_DELETED, Time, Workload};
-use super::seconds;
-use super::server::Server;
+use crate::sim::faults::Faults;
+use crate::sim::group::{NodeGroup, Surprise};
+use crate::sim::ledger::Ledger;
+use crate::sim::objects::{CANDIDATE, Node, Owner, Pod, TO_BE_DELETED, Workload};
+use crate::sim::server::Server;
+use crate::sim::time::{Time, seconds};
 
 /// How long the pods of a dead node are left alone.
 const TOLERATION: u64 = 20;
 
-pub(super) struct World {
-    pub(super) dice: fastrand::Rng,
-    pub(super) time: Time,
-    pub(super) serial: u32,
-    pub(super) server: Server,
-    pub(super) fleets: Vec<Fleet>,
+pub(crate) struct World {
+    pub(crate) rng: fastrand::Rng,
+    pub(crate) time: Time,
+    pub(crate) serial: u32,
+    pub(crate) server: Server,
+    pub(crate) groups: Vec<NodeGroup>,
     /// The groups as they were before the latest write, and the time of that.
-    pub(super) fleets_before: Option<(Vec<Fleet>, Instant)>,
+    pub(crate) groups_before: Option<(Vec<NodeGroup>, Instant)>,
     /// Terminate calls that are still on their way, and when each was sent.
-    pub(super) late_calls: Vec<(Termination, Instant)>,
-    pub(super) nodes: Vec<Node>,
-    pub(super) workloads: Vec<Workload>,
-    pub(super) pods: Vec<Pod>,
+    pub(crate) late_calls: Vec<(Termination, Instant)>,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) workloads: Vec<Workload>,
+    pub(crate) pods: Vec<Pod>,
     /// Whether anything has changed that the workload controllers or the scheduler may act on.
-    pub(super) stirred: bool,
+    pub(crate) has_changed: bool,
     /// The `disruptionsAllowed` that each workload's budget shows.
     allowances: Vec<Option<usize>>,
-    pub(super) faults: Faults,
-    pub(super) ledger: Ledger,
+    pub(crate) faults: Faults,
+    pub(crate) ledger: Ledger,
     /// The invariants that have been broken.
-    pub(super) broken: Vec<String>,
+    pub(crate) broken: Vec<String>,
 }
 
 impl World {
-    pub(super) fn new(seed: u64) -> Self {
+    pub(crate) fn new(seed: u64) -> Self {
         Self {
-            dice: fastrand::Rng::with_seed(seed),
+            rng: fastrand::Rng::with_seed(seed),
             time: Time(Instant::now()),
             serial: 0,
             server: Server::default(),
-            fleets: Vec::new(),
-            fleets_before: None,
+            groups: Vec::new(),
+            groups_before: None,
             late_calls: Vec::new(),
             nodes: Vec::new(),
             workloads: Vec::new(),
             pods: Vec::new(),
-            stirred: false,
+            has_changed: false,
             allowances: Vec::new(),
             faults: Faults::default(),
             ledger: Ledger::default(),
@@ -59,21 +66,21 @@ impl World {
     }
 
     /// One second's work.
-    pub(super) fn tick(&mut self) {
+    pub(crate) fn tick(&mut self) {
         let now = Instant::now();
         for (step, sent) in self.late_calls.extract_if(.., |(_, sent)| now > *sent + seconds(2)).collect::<Vec<_>>() {
             self.terminate(&step, sent);
         }
         self.tick_cloud();
         self.tick_kubelets(now);
-        if std::mem::take(&mut self.stirred) {
+        if std::mem::take(&mut self.has_changed) {
             (0..self.workloads.len()).for_each(|workload| self.reconcile(workload));
             self.schedule();
             (0..self.workloads.len()).for_each(|workload| self.update_budget(workload));
         }
     }
 
-    pub(super) fn add_workload(&mut self, workload: Workload) -> usize {
+    pub(crate) fn add_workload(&mut self, workload: Workload) -> usize {
         let (index, replicas) = (self.workloads.len(), workload.replicas);
         tracing::info!("WORLD adds {workload:?}");
         if let Some([mut claim, mut volume]) = workload.volume.map(|zone| workload.volume_json(zone)) {
@@ -86,39 +93,39 @@ impl World {
         index
     }
 
-    pub(super) fn scale(&mut self, index: usize, replicas: usize) {
+    pub(crate) fn scale(&mut self, index: usize, replicas: usize) {
         let workload = &mut self.workloads[index];
         tracing::info!("WORLD scales {} to {replicas}", workload.name);
         workload.replicas = replicas;
         if let Some(kind) = Kind::from_name(&format!("{:?}", workload.owner)).filter(|kind| *kind != Kind::Node) {
             self.server.put(kind, &workload.name, &mut workload.owner_json());
         }
-        self.stirred = true;
+        self.has_changed = true;
     }
 
-    pub(super) fn add_node(&mut self, node: Node) {
+    pub(crate) fn add_node(&mut self, node: Node) {
         tracing::info!("WORLD registers {}", node.name);
         let name = node.name.clone();
         self.nodes.push(node);
         self.edit_node(&name, |_| {});
     }
 
-    pub(super) fn node(&self, name: &str) -> Option<&Node> {
+    pub(crate) fn node(&self, name: &str) -> Option<&Node> {
         self.nodes.iter().find(|node| node.name == name)
     }
 
-    pub(super) fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut Node)) -> Value {
+    pub(crate) fn edit_node(&mut self, name: &str, edit: impl FnOnce(&mut Node)) -> Value {
         let node = self.nodes.iter_mut().find(|node| node.name == name).unwrap();
         edit(node);
         let closed = node.is_cordoned() || node.has_taint(TO_BE_DELETED);
         node.closed = closed.then(|| node.closed.unwrap_or_else(Instant::now));
-        node.shunned = node.has_taint(CANDIDATE);
+        node.has_soft_taint = node.has_taint(CANDIDATE);
         self.server.put(Kind::Node, name, &mut node.json);
-        self.stirred = true;
+        self.has_changed = true;
         node.json.clone()
     }
 
-    pub(super) fn set_kubelet_running(&mut self, name: &str, running: bool) {
+    pub(crate) fn set_kubelet_running(&mut self, name: &str, running: bool) {
         tracing::info!("WORLD {} the kubelet of {name}", if running { "starts" } else { "stops" });
         let now = format!("{:.0}", crate::clock::timestamp(self.time.now()));
         let status = if running { "True" } else { "Unknown" };
@@ -129,16 +136,16 @@ impl World {
         });
     }
 
-    pub(super) fn remove_node(&mut self, name: &str) {
+    pub(crate) fn remove_node(&mut self, name: &str) {
         if self.nodes.extract_if(.., |node| node.name == name).count() > 0 {
             self.server.remove(Kind::Node, name);
-            self.stirred = true;
+            self.has_changed = true;
             self.remove_pods(|pod| pod.node() == Some(name));
         }
     }
 
     /// Creates a pod. With a node, it is bound there without the scheduler.
-    pub(super) fn add_pod(&mut self, workload: usize, name: Option<String>, node: Option<&str>) {
+    pub(crate) fn add_pod(&mut self, workload: usize, name: Option<String>, node: Option<&str>) {
         self.serial += 1;
         let (uid, created) = (self.serial, Instant::now());
         let name = name.unwrap_or_else(|| format!("{}-{uid}", self.workloads[workload].name));
@@ -147,27 +154,27 @@ impl World {
         self.edit_pod(self.pods.len() - 1, |_| {});
     }
 
-    pub(super) fn edit_pod(&mut self, index: usize, edit: impl FnOnce(&mut Pod)) {
+    pub(crate) fn edit_pod(&mut self, index: usize, edit: impl FnOnce(&mut Pod)) {
         let pod = &mut self.pods[index];
         edit(pod);
         self.server.put(Kind::Pod, &pod.name, &mut pod.json(&self.workloads[pod.workload], self.time));
-        self.stirred = true;
+        self.has_changed = true;
     }
 
-    pub(super) fn delete_pod(&mut self, index: usize, grace: u64) {
+    pub(crate) fn delete_pod(&mut self, index: usize, grace: u64) {
         let pod = &self.pods[index];
         let takes = if pod.bound.is_none() || self.workloads[pod.workload].gets_stuck { 0 } else { grace };
         self.edit_pod(index, |pod| pod.deadline = Some(Instant::now() + seconds(takes)));
     }
 
-    pub(super) fn running(&self, workload: usize) -> usize {
+    pub(crate) fn running(&self, workload: usize) -> usize {
         self.pods.iter().filter(|pod| pod.workload == workload && pod.bound.is_some() && pod.is_live()).count()
     }
 
-    pub(super) fn remove_pods(&mut self, which: impl Fn(&Pod) -> bool) {
+    pub(crate) fn remove_pods(&mut self, which: impl Fn(&Pod) -> bool) {
         for pod in self.pods.extract_if(.., |pod| which(pod)) {
             self.server.remove(Kind::Pod, &pod.name);
-            self.stirred = true;
+            self.has_changed = true;
         }
     }
 
