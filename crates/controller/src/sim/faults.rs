@@ -28,6 +28,53 @@ pub(crate) enum Call {
 }
 
 impl Call {
+    /// What can befall it at random.
+    pub(crate) fn possible_mishaps(self) -> &'static [Mishap] {
+        use Mishap::*;
+        match self {
+            Self::Inventory => &[Dropped, Throttled, SlowReply, Stale, Stale, Stale],
+            Self::Grow => {
+                &[Dropped, Hangs, Throttled, Refused, ReplyLost, SlowRequest, SlowReply, KilledBefore, KilledAfter]
+            }
+            Self::Terminate => &[
+                Dropped,
+                Hangs,
+                Throttled,
+                Refused,
+                ReplyLost,
+                SlowRequest,
+                SlowReply,
+                Late,
+                KilledBefore,
+                KilledAfter,
+            ],
+            Self::PrepareTermination => &[Dropped, Throttled, SlowReply, SlowReply],
+            Self::Cancel => &[Dropped, Throttled, ReplyLost, Stale, Stale, KilledAfter],
+            Self::Write(Resource::Node | Resource::Eviction) => {
+                &[Dropped, ReplyLost, SlowRequest, KilledBefore, KilledAfter]
+            }
+            Self::List(_) => &[Dropped, SlowRequest, SlowReply],
+            Self::Get(_) | Self::Write(_) => &[Dropped, ReplyLost, SlowRequest, Hangs],
+        }
+    }
+
+    /// How many times less often it goes wrong than a call to the cloud. Frequent calls would otherwise stop all progress.
+    pub(crate) fn rarity(self) -> u32 {
+        match self {
+            Self::Write(Resource::Node | Resource::Eviction) => 3,
+            Self::List(_) | Self::Get(_) | Self::Write(_) => 10,
+            _ => 1,
+        }
+    }
+
+    pub(crate) fn is_to_api_server(self) -> bool {
+        matches!(self, Self::List(_) | Self::Get(_) | Self::Write(_))
+    }
+
+    pub(crate) fn is_read(self) -> bool {
+        matches!(self, Self::List(_) | Self::Get(_) | Self::Inventory | Self::PrepareTermination)
+    }
+
     /// Whether it changes a group, a node or a pod.
     pub(crate) fn is_drastic(self) -> bool {
         matches!(self, Self::Grow | Self::Terminate | Self::Cancel | Self::Write(Resource::Node | Resource::Eviction))
@@ -63,4 +110,19 @@ pub(crate) struct Faults {
     pub(crate) always: Vec<(Call, Mishap)>,
     /// The API server is down until then.
     pub(crate) down_until: Option<Instant>,
+}
+
+impl Faults {
+    pub(crate) fn is_server_down(&self) -> bool {
+        self.down_until.is_some_and(|until| Instant::now() < until)
+    }
+
+    /// The mishap that a story has asked for, if any.
+    pub(crate) fn take_scripted(&mut self, call: Call) -> Option<Mishap> {
+        if let Some(index) = self.once.iter().position(|(at, _)| *at == call) {
+            let (_, mishap) = self.once.remove(index);
+            return Some(mishap);
+        }
+        self.always.iter().find(|(at, _)| *at == call).map(|(_, mishap)| *mishap)
+    }
 }

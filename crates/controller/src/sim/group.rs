@@ -6,6 +6,8 @@ use tokio::time::Instant;
 use super::objects::GPU;
 use super::time::Time;
 
+const GIB: i64 = 1 << 30;
+
 /// The values of the label `team` that a random group may have.
 pub(crate) const TEAMS: [Option<&str>; 4] = [None, None, Some("web"), Some("ml")];
 
@@ -164,16 +166,24 @@ impl NodeGroup {
     pub(crate) fn describe(&self, time: Time) -> Group {
         let Launch { version, cores, gpus, .. } = self.launch;
         let mut node = NodeSpec::default().label("node.kubernetes.io/instance-type", self.launch.instance_type());
-        node.capacity.extend([("cpu".into(), cores * 1000), ("memory".into(), cores << 32), ("pods".into(), 30)]);
+        node.capacity.insert("cpu".into(), cores * 1000);
+        node.capacity.insert("memory".into(), cores * 4 * GIB);
+        node.capacity.insert("pods".into(), 30);
         if gpus > 0 {
             node.capacity.insert(GPU.into(), gpus);
         }
-        let group = Group::new(&self.name, self.min, self.max).launching(node);
-        let mut group = self.zones.iter().fold(group, |group, zone| group.in_zone(*zone));
+        let mut group = Group::new(&self.name, self.min, self.max).launching(node);
+        for zone in &self.zones {
+            group = group.in_zone(*zone);
+        }
         let mut tags = Evidence::new(Source::Tag);
-        tags.labels.extend(self.tag.map(|team| ("team".into(), team.into())));
+        if let Some(team) = self.tag {
+            tags.labels.insert("team".into(), team.into());
+        }
         group.evidence.push(tags);
-        group.cluster_tags.extend(self.cluster_tag.map(str::to_owned));
+        if let Some(cluster) = self.cluster_tag {
+            group.cluster_tags.insert(cluster.into());
+        }
         group.desired = self.desired;
         group.fingerprint = version.to_string();
         group.launch_failure = self.failed.map(|at| LaunchFailure::new(time.at(at), "capacity", "none is left"));

@@ -10,14 +10,13 @@ use super::objects::Pod;
 
 #[derive(Default)]
 pub(crate) struct Ledger {
-    /// Each write to the cloud: when, to which group, and the sizes before and after.
-    pub(crate) resizes: Vec<(Instant, usize, u32, u32)>,
-    /// Each eviction: when, of which workload, and with how many seconds of grace.
-    pub(crate) evictions: Vec<(Instant, usize, u64)>,
+    pub(crate) resizes: Vec<Resize>,
+    pub(crate) evictions: Vec<Eviction>,
     /// Reads of the cloud.
     pub(crate) reads: u32,
     /// Writes of any kind that were attempted.
-    pub(crate) calls: u32,
+    pub(crate) writes: u32,
+    /// Whether a kubelet has died. A history has at most one such death, or the unready brake would stop it.
     pub(crate) had_a_death: bool,
     /// Since when scale-down has been paused, as far as a controller can know.
     pub(crate) paused_since: Option<Instant>,
@@ -29,6 +28,22 @@ pub(crate) struct Ledger {
     pub(crate) waits: BTreeMap<u32, Wait>,
     /// Each time that an instance became a node.
     pub(crate) arrivals: Vec<Arrival>,
+}
+
+/// A write to the cloud that took effect.
+pub(crate) struct Resize {
+    pub(crate) at: Instant,
+    pub(crate) group: usize,
+    pub(crate) from: u32,
+    pub(crate) to: u32,
+}
+
+/// An eviction that was granted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Eviction {
+    pub(crate) at: Instant,
+    pub(crate) workload: usize,
+    pub(crate) grace_seconds: u64,
 }
 
 pub(crate) struct Order {
@@ -74,8 +89,9 @@ impl Ledger {
     }
 
     pub(crate) fn lowered(&mut self, group: &str, by: u32) {
-        let own = self.orders.iter_mut().filter(|order| order.group == group);
-        own.for_each(|order| order.to = order.to.saturating_sub(by));
+        for order in self.orders.iter_mut().filter(|order| order.group == group) {
+            order.to = order.to.saturating_sub(by);
+        }
     }
 
     /// The pods that have waited at any time since then.
@@ -85,8 +101,8 @@ impl Ledger {
 
     /// How often a group has turned from growing to shrinking since then.
     pub(crate) fn turns_since(&self, group: usize, since: Instant) -> usize {
-        let resizes = self.resizes.iter().filter(|(at, index, ..)| *at >= since && *index == group);
-        let grew: Vec<bool> = resizes.map(|(.., from, to)| to > from).collect();
+        let resizes = self.resizes.iter().filter(|resize| resize.at >= since && resize.group == group);
+        let grew: Vec<bool> = resizes.map(|resize| resize.to > resize.from).collect();
         grew.windows(2).filter(|pair| pair == &[true, false]).count()
     }
 }

@@ -14,6 +14,7 @@ use super::objects::TO_BE_DELETED;
 use super::server::refusal;
 use super::world::World;
 use crate::api::{ApiError, Kubernetes, Lines, ObjectRef, Query, Resource};
+use crate::config::Config;
 use crate::sim::time::seconds;
 
 pub(crate) struct Link {
@@ -21,12 +22,12 @@ pub(crate) struct Link {
     pub(crate) identity: String,
     /// The Lease that it must hold in order to write.
     lease: Option<ObjectRef>,
-    pub(crate) killed: AtomicBool,
+    killed: AtomicBool,
 }
 
 impl Link {
-    pub(crate) fn new(world: Arc<Mutex<World>>, identity: String, lease: Option<(String, String)>) -> Self {
-        let lease = lease.map(|(namespace, name)| ObjectRef::new(Resource::Lease, &namespace, &name));
+    pub(crate) fn new(world: Arc<Mutex<World>>, identity: String, config: &Config) -> Self {
+        let lease = config.leader_elect.then(|| ObjectRef::new(Resource::Lease, &config.namespace, &config.lease_name));
         Self { world, identity, lease, killed: AtomicBool::new(false) }
     }
 
@@ -35,12 +36,19 @@ impl Link {
         self.killed.store(true, Ordering::Relaxed);
     }
 
+    pub(crate) fn is_killed(&self) -> bool {
+        self.killed.load(Ordering::Relaxed)
+    }
+
     /// Takes a request to the world and its reply back. `Err` is a mishap that the caller words.
     async fn carry<T>(&self, call: Call, serve: impl FnOnce(&mut World, Option<Mishap>) -> T) -> Result<T, Mishap> {
         let (mishap, delay) = self.world.lock().roll(call);
         sleep(delay).await;
+        // A killed replica's task is aborted at the next tick. Until then, nothing of it may reach the world.
+        if self.is_killed() {
+            std::future::pending::<()>().await;
+        }
         match mishap {
-            _ if self.killed.load(Ordering::Relaxed) => std::future::pending().await,
             Some(Mishap::KilledBefore) => self.die().await,
             Some(Mishap::Hangs) => std::future::pending().await,
             Some(mishap @ (Mishap::Dropped | Mishap::Throttled | Mishap::Refused)) => return Err(mishap),
@@ -48,7 +56,9 @@ impl Link {
         }
         let reply = {
             let mut world = self.world.lock();
-            if let Some(lease) = self.lease.as_ref().filter(|_| call.is_drastic()) {
+            if let Some(lease) = &self.lease
+                && call.is_drastic()
+            {
                 world.check_leads(&self.identity, lease);
             }
             serve(&mut world, mishap)
@@ -145,12 +155,12 @@ impl Kubernetes for Link {
 impl CloudProvider for Link {
     async fn inventory(&self) -> Result<Inventory, ProviderError> {
         let serve = |world: &mut World, mishap| {
-            let before = world
-                .groups_before
-                .as_ref()
-                .filter(|(_, at)| mishap == Some(Mishap::Stale) && at.elapsed() < EVENTUALLY);
             world.ledger.reads += 1;
-            Ok(world.describe(before.map_or(&world.groups, |(groups, _)| groups)))
+            let groups = match &world.groups_before {
+                Some((before, since)) if mishap == Some(Mishap::Stale) && since.elapsed() < EVENTUALLY => before,
+                _ => &world.groups,
+            };
+            Ok(world.describe(groups))
         };
         self.ask_cloud(Call::Inventory, serve).await
     }
@@ -179,9 +189,9 @@ impl CloudProvider for Link {
     }
 
     async fn prepare_termination(&self, step: &Termination) -> Result<(), ProviderError> {
-        let serve = |world: &mut World, _| match world.groups[world.group_index(&step.group)].is_listed() {
-            true => Ok(()),
-            false => Err(Mishap::Refused),
+        let serve = |world: &mut World, _| {
+            let group = &world.groups[world.group_index(&step.group)];
+            if group.is_listed() { Ok(()) } else { Err(Mishap::Refused) }
         };
         self.ask_cloud(Call::PrepareTermination, serve).await
     }

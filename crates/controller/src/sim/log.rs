@@ -1,4 +1,6 @@
 //! Collects the log of the controller and of the world, with virtual times.
+//!
+//! Tests run on several threads, so each thread has its own text.
 
 use std::cell::RefCell;
 use std::fmt::{Debug, Write};
@@ -10,14 +12,15 @@ use tracing::subscriber::Interest;
 use tracing::{Event, Metadata, Subscriber, span};
 
 thread_local! {
-    /// When this thread's log was opened, and its text.
+    /// When this thread's capture began, and its text.
     static CAPTURED: RefCell<Option<(Instant, String)>> = const { RefCell::new(None) };
 }
 
 /// What this thread logs while it lives. It is printed at the end.
 pub(crate) struct LogCapture(());
 
-/// One for the whole process. With one for each thread, a line that another test logs first can be lost for good.
+/// The one subscriber of the process. `tracing` caches whether a line is wanted, so with a subscriber for each thread
+/// a line that another test logged first could be lost for good.
 struct Collector;
 
 impl LogCapture {
@@ -28,7 +31,7 @@ impl LogCapture {
     }
 
     pub(crate) fn text(&self) -> String {
-        CAPTURED.with_borrow(|pages| pages.iter().map(|(_, text)| text.as_str()).collect())
+        CAPTURED.with_borrow(|captured| captured.as_ref().map(|(_, text)| text.clone()).unwrap_or_default())
     }
 }
 
@@ -47,8 +50,8 @@ impl Drop for LogCapture {
 
 impl Subscriber for Collector {
     fn event(&self, event: &Event<'_>) {
-        CAPTURED.with_borrow_mut(|pages| {
-            let Some((began, text)) = pages else { return };
+        CAPTURED.with_borrow_mut(|captured| {
+            let Some((began, text)) = captured else { return };
             write!(text, "{:8.3}", began.elapsed().as_secs_f64()).unwrap();
             event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
                 "message" => write!(text, " {value:?}").unwrap(),

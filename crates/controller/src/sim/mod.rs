@@ -15,7 +15,6 @@ mod time;
 mod world;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use nodecast_core::{Options, Planner};
 use parking_lot::{Mutex, MutexGuard};
@@ -81,8 +80,7 @@ impl Sim {
                 world.ledger.paused_since = None;
             }
         }
-        let elects = self.config.leader_elect.then(|| (self.config.namespace.clone(), self.config.lease_name.clone()));
-        let link = Arc::new(Link::new(self.world.clone(), format!("replica-{}", self.started), elects));
+        let link = Arc::new(Link::new(self.world.clone(), format!("replica-{}", self.started), &self.config));
         let connection = Connection::from_api(Api::new(link.clone()));
         let planner = Planner::new(self.options.clone());
         let time = self.world().time;
@@ -99,7 +97,7 @@ impl Sim {
     async fn run(&mut self, count: u32) {
         for _ in 0..count {
             tokio::time::sleep(seconds(1)).await;
-            let is_over = |it: &mut Replica| it.task.is_finished() || it.link.killed.load(Ordering::Relaxed);
+            let is_over = |replica: &mut Replica| replica.task.is_finished() || replica.link.is_killed();
             for replica in self.replicas.extract_if(.., is_over).collect::<Vec<_>>() {
                 replica.task.abort();
                 assert!(!replica.task.await.is_err_and(|error| error.is_panic()), "the controller panicked");

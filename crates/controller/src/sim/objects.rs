@@ -1,5 +1,6 @@
 //! Workloads, pods and nodes, and the JSON that the API server gives for them.
 
+use nodecast_core::Kind;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -24,6 +25,18 @@ pub(crate) enum Owner {
     /// Bare pods, one on each node of a [`Surprise::Squatter`].
     Operator,
     Nobody,
+}
+
+impl Owner {
+    /// The kind of the object that owns the pods, if one does.
+    pub(crate) fn kind(self) -> Option<Kind> {
+        match self {
+            Self::ReplicaSet => Some(Kind::ReplicaSet),
+            Self::StatefulSet => Some(Kind::StatefulSet),
+            Self::DaemonSet => Some(Kind::DaemonSet),
+            Self::Node | Self::Operator | Self::Nobody => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -83,11 +96,11 @@ impl Workload {
     }
 
     pub(crate) fn owner_json(&self) -> Value {
-        let (metadata, labels) = (self.metadata(), json!({ "app": self.name }));
+        let labels = json!({ "app": self.name });
         let template = json!({ "metadata": { "labels": labels }, "spec": self.pod_spec(self.cpu - self.hidden_cpu) });
         let replicas = (self.owner != Owner::DaemonSet).then_some(self.replicas);
         let spec = json!({ "replicas": replicas, "selector": { "matchLabels": labels }, "template": template });
-        json!({ "metadata": metadata, "spec": spec })
+        json!({ "metadata": self.metadata(), "spec": spec })
     }
 
     pub(crate) fn budget_json(&self, allowed: usize) -> Value {
@@ -164,14 +177,13 @@ impl Pod {
             "labels": { "app": workload.name },
         }});
         let metadata = &mut pod["metadata"];
-        match workload.owner {
-            Owner::Nobody | Owner::Operator => {}
-            Owner::Node => metadata["annotations"]["kubernetes.io/config.mirror"] = "hash".into(),
-            kind => {
-                let (kind, name) = (format!("{kind:?}"), &workload.name);
-                metadata["ownerReferences"] =
-                    json!([{ "apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true }]);
-            }
+        if let Some(kind) = workload.owner.kind() {
+            let name = &workload.name;
+            metadata["ownerReferences"] =
+                json!([{ "apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true }]);
+        }
+        if workload.owner == Owner::Node {
+            metadata["annotations"]["kubernetes.io/config.mirror"] = "hash".into();
         }
         if workload.pinned {
             metadata["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false".into();
@@ -214,7 +226,9 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn new(machine: &Machine, provider_id: &str, time: Time) -> Self {
         let zone = if machine.launch.surprise == Some(Surprise::AnotherZoneLabel) { "c" } else { machine.zone };
-        let (name, launch, now) = (machine.id.clone(), machine.launch, time.text(Instant::now()));
+        let name = machine.id.clone();
+        let launch = machine.launch;
+        let now = time.text(Instant::now());
         let mut labels = json!({
             "kubernetes.io/hostname": name,
             ZONE: zone,

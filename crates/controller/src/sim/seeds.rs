@@ -28,17 +28,21 @@ const STILL_SECONDS: u64 = 70;
 const AFTERMATH_SECONDS: u64 = 120;
 /// Long enough for a node to run out its start-up time, and then to be removed.
 const PATIENCE_SECONDS: u64 = 1000;
+/// The workloads whose pods are bound straight to a node that is being removed.
+const PINNED_INTRUDER: usize = 0;
+const PLAIN_INTRUDER: usize = 1;
 
 #[test]
 fn every_history_keeps_the_invariants_and_comes_to_rest() {
     let seeds = std::env::var(VARIABLE).map_or(0..200, |text| parse(&text));
     let alone = seeds.clone().count() == 1;
-    let failed: Vec<String> = (seeds.clone())
-        .filter_map(|seed| {
-            let panic = catch_unwind(|| play(seed, alone)).err()?;
-            Some(format!("seed {seed}: {}", panic.downcast_ref::<String>().map_or("it panicked", String::as_str)))
-        })
-        .collect();
+    let mut failed = Vec::new();
+    for seed in seeds.clone() {
+        if let Err(panic) = catch_unwind(|| play(seed, alone)) {
+            let cause = panic.downcast_ref::<String>().map_or("it panicked", String::as_str);
+            failed.push(format!("seed {seed}: {cause}"));
+        }
+    }
     assert!(
         failed.is_empty(),
         "{}\n{} of {seeds:?} failed; {VARIABLE}=SEED prints one's history",
@@ -51,15 +55,35 @@ fn every_history_keeps_the_invariants_and_comes_to_rest() {
 fn a_seed_always_gives_the_same_history() {
     for seed in 0..3 {
         let history = play(seed, true);
-        assert!(history.contains("WORLD is calm"));
+        assert!(history.contains("WORLD is calm") && history.contains(" planned "));
         assert_eq!(history, play(seed, true), "seed {seed}");
+    }
+}
+
+/// The invariants would all hold for a controller that did nothing, in a world where nothing went wrong.
+#[test]
+fn histories_exercise_each_kind_of_step() {
+    let histories: String = (0..40).map(|seed| play(seed, true)).collect();
+    for line in [
+        "size set to",
+        "removed with drain",
+        "Scale-down: empty node",
+        "Removed unregistered node",
+        "undid the removal",
+        "WORLD kills",
+        "leading as",
+    ] {
+        assert!(histories.contains(line), "no history has {line:?}");
     }
 }
 
 fn parse(text: &str) -> Range<u64> {
     let number =
         |text: &str| text.trim().parse::<u64>().unwrap_or_else(|_| panic!("{VARIABLE} is neither SEED nor FROM..TO"));
-    text.split_once("..").map_or_else(|| number(text)..number(text) + 1, |(from, to)| number(from)..number(to))
+    match text.split_once("..") {
+        Some((from, to)) => number(from)..number(to),
+        None => number(text)..number(text) + 1,
+    }
 }
 
 /// Returns the history, if it is to be told.
@@ -67,43 +91,32 @@ fn play(seed: u64, tell: bool) -> String {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
         let log = tell.then(LogCapture::open);
-        let (mut sim, replicas) = set_up(seed);
+        let mut sim = set_up(seed);
+        let replicas = if sim.config.leader_elect { 2 } else { 1 };
         storm(&mut sim, replicas).await;
         come_to_rest(&mut sim, replicas).await;
         log.map(|log| log.text()).unwrap_or_default()
     })
 }
 
-/// Returns how many replicas run, too.
-fn set_up(seed: u64) -> (Sim, usize) {
+fn set_up(seed: u64) -> Sim {
     let mut sim = Sim::new(seed);
     let world = sim.world.clone();
     let world = &mut *world.lock();
     add_groups(world);
-    // The first two are for pods that are bound straight to a node.
-    world.add_workload(Workload { pinned: true, ..Workload::new("pinned", 0, 100) });
-    world.add_workload(Workload::new("stray", 0, 100));
-    (0..world.rng.usize(2..=3)).for_each(|_| world.add_any_workload());
-    match world.rng.u32(..6) {
-        0 => _ = world.add_workload(Workload { owner: Owner::DaemonSet, ..Workload::new("daemon", 0, 100) }),
-        1 => _ = world.add_workload(Workload { owner: Owner::Node, ..Workload::new("mirror", 0, 50) }),
-        2 => {
-            world.add_workload(Workload {
-                owner: Owner::DaemonSet,
-                hidden_cpu: 600,
-                ..Workload::new("daemon", 0, 700)
-            });
-        }
-        _ => {}
-    }
-    world.add_workload(Workload { owner: Owner::Operator, ..Workload::new("squatter", 0, 1200) });
+    add_workloads(world);
     world.tick();
     world.faults.percent = world.pick(&[0, 15, 30, 50]);
     let expander = world.pick(&[Strategy::LeastWaste, Strategy::LeastWaste, Strategy::MostPods, Strategy::Random]);
-    let (balance, drains) = (world.one_in(2), world.rng.u32(1..=2));
+    let balance = world.one_in(2);
+    let drains = world.rng.u32(1..=2);
     sim.options = sim.options.expanders(vec![expander]).balance_similar_groups(balance).max_drain_parallelism(drains);
     let elects = world.one_in(5);
-    sim.config = (sim.config.scan_interval(seconds(15)).cordon(!world.one_in(4)).delay_after_taint(seconds(2)))
+    sim.config = sim
+        .config
+        .scan_interval(seconds(15))
+        .cordon(!world.one_in(4))
+        .delay_after_taint(seconds(2))
         .max_pod_eviction_time(seconds(20))
         .max_graceful_termination(seconds(40))
         .leader_elect(elects)
@@ -111,7 +124,25 @@ fn set_up(seed: u64) -> (Sim, usize) {
         .renew_deadline(seconds(20))
         .retry_period(seconds(8));
     tracing::info!(?expander, balance, drains, elects, "WORLD is set up");
-    (sim, if elects { 2 } else { 1 })
+    sim
+}
+
+fn add_workloads(world: &mut World) {
+    assert_eq!(world.add_workload(Workload { pinned: true, ..Workload::new("pinned", 0, 100) }), PINNED_INTRUDER);
+    assert_eq!(world.add_workload(Workload::new("stray", 0, 100)), PLAIN_INTRUDER);
+    for _ in 0..world.rng.usize(2..=3) {
+        world.add_any_workload();
+    }
+    let per_node = match world.rng.u32(..6) {
+        0 => Some(Workload { owner: Owner::DaemonSet, ..Workload::new("daemon", 0, 100) }),
+        1 => Some(Workload { owner: Owner::Node, ..Workload::new("mirror", 0, 50) }),
+        2 => Some(Workload { owner: Owner::DaemonSet, hidden_cpu: 600, ..Workload::new("daemon", 0, 700) }),
+        _ => None,
+    };
+    if let Some(workload) = per_node {
+        world.add_workload(workload);
+    }
+    world.add_workload(Workload { owner: Owner::Operator, ..Workload::new("squatter", 0, 1200) });
 }
 
 fn add_groups(world: &mut World) {
@@ -158,13 +189,14 @@ async fn storm(sim: &mut Sim, replicas: usize) {
     for _ in 0..STORM_SECONDS {
         let restart = {
             let mut world = sim.world();
-            match world.rng.u32(..200) {
-                0..22 => world.disturb(&sim.config),
-                22..26 => world.intrude(0),
-                26..28 => world.intrude(1),
-                28 => sim.replicas.iter().take(1).for_each(|replica| replica.kill()),
-                30 | 31 if replicas == 1 && knows_of_any_pause(sim, &world) => world.delete_status(&sim.config),
-                29 => sim.replicas.iter().take(1).for_each(|replica| replica.stop()),
+            let oldest = sim.replicas.first();
+            match (world.rng.u32(..200), oldest) {
+                (0..22, _) => world.disturb(&sim.config),
+                (22..26, _) => world.intrude(PINNED_INTRUDER),
+                (26..28, _) => world.intrude(PLAIN_INTRUDER),
+                (28, Some(replica)) => replica.kill(),
+                (29, Some(replica)) => replica.stop(),
+                (30 | 31, _) if replicas == 1 && knows_of_any_pause(sim, &world) => world.delete_status(&sim.config),
                 _ => {}
             }
             sim.replicas.len() < replicas && world.one_in(2)
@@ -194,20 +226,30 @@ async fn come_to_rest(sim: &mut Sim, replicas: usize) {
                 .await;
         let world = sim.world();
         let still = world.last_action().unwrap_or(calm).max(calm).elapsed() >= seconds(STILL_SECONDS);
-        let has_hidden_cpu = world.workloads.iter().any(|workload| workload.hidden_cpu > 0);
-        for (index, group) in world.groups.iter().enumerate().filter(|(_, it)| it.is_truthful() && !has_hidden_cpu) {
-            // One node may be a trial. With several zones, both of a pod's orders may land in the wrong one.
-            let most = if group.zones.len() > 1 { 2 } else { 1 };
-            let turns = world.ledger.turns_since(index, calm + seconds(AFTERMATH_SECONDS));
-            assert!(turns <= most, "{} has grown and shrunk in turn {turns} times", group.name);
-        }
+        check_no_flapping(&world, calm + seconds(AFTERMATH_SECONDS));
         if still && business.is_empty() {
             return;
         }
         if calm.elapsed() >= seconds(PATIENCE_SECONDS) {
-            world.nodes.iter().for_each(|node| tell_why_it_stays(sim, &node.name));
+            for node in &world.nodes {
+                tell_why_it_stays(sim, &node.name);
+            }
+            panic!("not at rest (still: {still}): {}", business.join("; "));
         }
-        assert!(calm.elapsed() < seconds(PATIENCE_SECONDS), "not at rest (still: {still}): {}", business.join("; "));
+    }
+}
+
+/// A group whose forecast is right does not grow and shrink in turn.
+fn check_no_flapping(world: &World, since: Instant) {
+    // DaemonSet pods that are larger than their template make every forecast wrong.
+    if world.workloads.iter().any(|workload| workload.hidden_cpu > 0) {
+        return;
+    }
+    for (index, group) in world.groups.iter().enumerate().filter(|(_, group)| group.is_truthful()) {
+        // One node may be a trial. With several zones, both of a pod's orders may land in the wrong one.
+        let most = if group.zones.len() > 1 { 2 } else { 1 };
+        let turns = world.ledger.turns_since(index, since);
+        assert!(turns <= most, "{} has grown and shrunk in turn {turns} times", group.name);
     }
 }
 

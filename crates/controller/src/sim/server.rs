@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use nodecast_core::Kind;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
 use crate::api::{ApiError, Lines, ObjectRef, Query};
@@ -24,10 +24,16 @@ pub(crate) struct Server {
     /// The watch of each of these kinds delivers nothing until then, and gives no sign of it.
     pub(crate) stalls: BTreeMap<Kind, Instant>,
     /// The rest of each list that is being paged, as it stood at its first page.
-    pages: Vec<(u64, Vec<Arc<str>>)>,
+    pages: Vec<Listing>,
     /// ConfigMaps and Leases.
     pub(crate) documents: BTreeMap<ObjectRef, Value>,
     pub(crate) events: Vec<Value>,
+}
+
+#[derive(Default)]
+struct Listing {
+    version: u64,
+    items: Vec<Arc<str>>,
 }
 
 struct Change {
@@ -51,10 +57,9 @@ impl Server {
     pub(crate) fn remove(&mut self, kind: Kind, name: &str) {
         self.objects.entry(kind).or_default().remove(name);
         self.version += 1;
-        let (namespace, version) = (if kind == Kind::Node { "" } else { "default" }, self.version);
-        let last =
-            format!(r#"{{"metadata":{{"namespace":"{namespace}","name":"{name}","resourceVersion":"{version}"}}}}"#);
-        self.announce(kind, "DELETED", &last);
+        let namespace = if kind == Kind::Node { "" } else { "default" };
+        let metadata = json!({ "namespace": namespace, "name": name, "resourceVersion": self.version.to_string() });
+        self.announce(kind, "DELETED", &json!({ "metadata": metadata }).to_string());
     }
 
     pub(crate) fn text(&self, kind: Kind, name: &str) -> Option<&str> {
@@ -69,30 +74,30 @@ impl Server {
     }
 
     pub(crate) fn list(&mut self, query: &Query, token: Option<&str>) -> String {
-        let (version, mut items) = match token {
+        let Listing { version, mut items } = match token {
             Some(token) => std::mem::take(&mut self.pages[token.parse::<usize>().unwrap()]),
-            None => {
-                // The selector `spec.nodeName=a` is looked for as the text `"nodeName":"a"`.
-                let wanted = query.field_selector().map(|selector| {
-                    let (path, value) = selector.split_once('=').unwrap();
-                    format!(r#""{}":"{value}""#, path.rsplit('.').next().unwrap())
-                });
-                let all = self.objects.get(&query.kind()).into_iter().flat_map(BTreeMap::values);
-                (
-                    self.version,
-                    all.filter(|text| wanted.as_ref().is_none_or(|field| text.contains(field))).cloned().collect(),
-                )
-            }
+            None => self.select(query),
         };
         let mut token = String::new();
         if items.len() > PAGE {
             token = self.pages.len().to_string();
-            self.pages.push((version, items.split_off(PAGE)));
+            self.pages.push(Listing { version, items: items.split_off(PAGE) });
         }
         format!(
             r#"{{"metadata":{{"resourceVersion":"{version}","continue":"{token}"}},"items":[{}]}}"#,
             items.join(",")
         )
+    }
+
+    fn select(&self, query: &Query) -> Listing {
+        let all = self.objects.get(&query.kind()).into_iter().flat_map(BTreeMap::values);
+        let mut items: Vec<Arc<str>> = all.cloned().collect();
+        // Parsing each object would be slow, so the selector `spec.nodeName=a` is looked for as `"nodeName":"a"`.
+        if let Some((path, value)) = query.field_selector().and_then(|selector| selector.split_once('=')) {
+            let field = format!(r#""{}":"{value}""#, path.rsplit('.').next().unwrap());
+            items.retain(|text| text.contains(&field));
+        }
+        Listing { version: self.version, items }
     }
 
     pub(crate) fn watch(&mut self, kind: Kind, version: u64) -> Lines {
@@ -128,7 +133,9 @@ impl Server {
     }
 
     fn announce(&mut self, kind: Kind, verb: &str, text: &str) {
-        let (line, due) = (format!(r#"{{"type":"{verb}","object":{text}}}"#), self.delivery(kind));
+        let line = format!(r#"{{"type":"{verb}","object":{text}}}"#);
+        let due = self.delivery(kind);
+        // A watcher that has hung up is dropped.
         self.watchers
             .retain(|(watched, sender)| *watched != kind || sender.unbounded_send((due, line.clone())).is_ok());
         self.history.push(Change { kind, version: self.version, line });

@@ -115,7 +115,7 @@ async fn daemons_are_evicted_only_once_the_other_evictions_are_granted() {
     assert_eq!((sim.tainted().is_some(), sim.evictions()), (true, 0));
     sim.world().workloads[0].budget = None;
     sim.run_until(|sim| sim.size() == 1).await;
-    assert_eq!(sim.world().ledger.evictions.iter().map(|(_, of, _)| *of).collect::<Vec<_>>(), [0, daemon]);
+    assert_eq!(sim.evicted_workloads(), [0, daemon]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -136,8 +136,7 @@ async fn growth_waits_for_a_termination_of_its_group_and_no_longer() {
     sim.run(4).await;
     sim.add_big_pods(1);
     sim.run(7).await;
-    let sizes: Vec<_> = sim.world().ledger.resizes.iter().map(|(.., from, to)| (*from, *to)).collect();
-    assert_eq!(sizes, [(1, 0), (0, 1)]);
+    assert_eq!(sim.resizes(), [(1, 0), (0, 1)]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -146,7 +145,7 @@ async fn grace_periods_are_capped() {
         let sim = Sim::with_underused_nodes(|app| app.grace = 100);
         let mut sim = sim.configured(|config| config.max_graceful_termination(seconds(cap))).started();
         sim.run_until(|sim| sim.size() == 1).await;
-        assert_eq!(sim.world().ledger.evictions[0].2, granted);
+        assert_eq!(sim.world().ledger.evictions[0].grace_seconds, granted);
     }
 }
 
@@ -159,8 +158,9 @@ async fn priority_bands_are_evicted_in_turn_with_their_own_caps() {
     sim.start();
     sim.run_until(|sim| sim.size() == 1).await;
     let evictions = sim.world().ledger.evictions.clone();
-    let [(first, 0, 20), (second, 1, 9)] = evictions[..] else { panic!("{evictions:?}") };
-    assert!(second - first >= seconds(20));
+    assert_eq!(sim.evicted_workloads(), [0, 1]);
+    assert_eq!([evictions[0].grace_seconds, evictions[1].grace_seconds], [20, 9]);
+    assert!(evictions[1].at - evictions[0].at >= seconds(20));
 }
 
 #[tokio::test(start_paused = true)]
@@ -177,13 +177,13 @@ async fn a_delay_deletion_annotation_holds_the_termination_until_its_timeout() {
 
 #[tokio::test(start_paused = true)]
 async fn unneeded_nodes_get_the_soft_taint_so_many_at_a_time_and_lose_it_when_needed() {
-    let has_soft_taint = |sim: &Sim| sim.world().nodes.iter().filter(|node| node.has_soft_taint).count();
+    let soft_tainted = |sim: &Sim| sim.world().nodes.iter().filter(|node| node.has_soft_taint).count();
     for (limit, tainted) in [(0, 0), (2, 2), (10, 4)] {
         let mut sim = Sim::with_nodes(4).configured(|config| config.max_bulk_soft_taint(limit)).started();
         sim.run(5).await;
-        assert_eq!(has_soft_taint(&sim), tainted);
+        assert_eq!(soft_tainted(&sim), tainted);
         sim.add_big_pods(4);
         sim.run(20).await;
-        assert_eq!((has_soft_taint(&sim), sim.size()), (0, 4));
+        assert_eq!((soft_tainted(&sim), sim.size()), (0, 4));
     }
 }

@@ -35,7 +35,8 @@ async fn growth_is_told_in_events_status_and_metrics() {
     assert_eq!(sim.metric("cluster_autoscaler_scaled_up_nodes_total"), Some(2.0));
 
     sim.run(30).await;
-    let (status, map) = (sim.status(), sim.status_map().unwrap());
+    let status = sim.status();
+    let map = sim.status_map().unwrap();
     assert_eq!(status["autoscalerStatus"], "Running");
     assert_eq!(status["time"], map["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/last-updated"]);
     assert_eq!(status["clusterWide"]["health"]["nodeCounts"]["registered"]["ready"], 2);
@@ -106,6 +107,7 @@ async fn an_instance_whose_node_a_stalled_watch_hides_is_not_ended() {
     sim.world().stall(Kind::Node, 80);
     let big = sim.add_big_pods(1);
     sim.run(120).await;
+    assert_eq!(sim.events("ScaleUpTimedOut").len(), 1, "the planner never gave up on the instance");
     assert_eq!((sim.events("DeleteUnregistered").len(), sim.world().running(big)), (0, 1));
 }
 

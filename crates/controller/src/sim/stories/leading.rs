@@ -85,7 +85,8 @@ async fn a_leader_that_cannot_renew_stops_at_the_deadline_and_leads_again_later(
 #[tokio::test(start_paused = true)]
 async fn a_leader_whose_lease_is_taken_stands_by() {
     let mut sim = two_replicas(|config| config).await;
-    let (at, mut stolen) = (lease(&sim), sim.world().server.documents[&lease(&sim)].clone());
+    let at = lease(&sim);
+    let mut stolen = sim.world().server.documents[&at].clone();
     stolen["spec"]["holderIdentity"] = "another".into();
     stolen["spec"]["leaseDurationSeconds"] = 3600.into();
     sim.world().server.file(&at, stolen);

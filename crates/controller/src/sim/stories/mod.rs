@@ -27,7 +27,8 @@ impl Sim {
 
     /// Two nodes with one small pod of this workload each, so that one node is to be drained.
     fn with_underused_nodes(edit: impl FnOnce(&mut Workload)) -> Self {
-        let (sim, mut app) = (Self::with_nodes(2), Workload::new("app", 2, 200));
+        let sim = Self::with_nodes(2);
+        let mut app = Workload::new("app", 2, 200);
         edit(&mut app);
         sim.world().add_workload(app);
         sim.world().tick();
@@ -77,7 +78,9 @@ impl Sim {
     }
 
     async fn restart(&mut self) {
-        self.replicas.iter().for_each(|replica| replica.kill());
+        for replica in &self.replicas {
+            replica.kill();
+        }
         self.run(1).await;
         self.start();
     }
@@ -95,6 +98,16 @@ impl Sim {
         let world = self.world();
         let node = world.node(name).unwrap();
         [node.has_taint(TO_BE_DELETED), node.is_cordoned(), node.is_excluded()]
+    }
+
+    /// The sizes before and after each write to the cloud.
+    fn resizes(&self) -> Vec<(u32, u32)> {
+        self.world().ledger.resizes.iter().map(|resize| (resize.from, resize.to)).collect()
+    }
+
+    /// The workload of each pod that has been evicted, in order.
+    fn evicted_workloads(&self) -> Vec<usize> {
+        self.world().ledger.evictions.iter().map(|eviction| eviction.workload).collect()
     }
 
     fn evictions(&self) -> usize {

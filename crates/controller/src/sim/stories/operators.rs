@@ -18,7 +18,8 @@ use crate::{Config, Connection};
 
 /// A group whose nodes have a label that nothing declares, and which has been emptied.
 async fn with_a_remembered_label(edit: impl FnOnce(Config) -> Config) -> Sim {
-    let (mut sim, mut group) = (Sim::new(1).configured(edit).started(), NodeGroup::new("web", 2));
+    let mut sim = Sim::new(1).configured(edit).started();
+    let mut group = NodeGroup::new("web", 2);
     group.launch.team = Some("ml");
     sim.world().add_group(group);
     sim.run_until(|sim| sim.world().nodes.is_empty()).await;
@@ -48,12 +49,17 @@ async fn a_forget_request_clears_a_group_and_then_itself() {
     let mut sim = with_a_remembered_label(|config| config).await;
     sim.annotate("example.com/owner", Some("platform"));
     let connection = Connection::from_api(Api::new(sim.replicas[0].link.clone()));
+    let now = sim.world().time.now();
+    let remembered = async |config: &Config| {
+        let (memory, _) = connection.stored(config).await.unwrap();
+        memory.summary(now).iter().map(|group| group.remembered.len()).sum::<usize>()
+    };
+    assert!(remembered(&sim.config).await > 0);
     connection.forget(&sim.config, "web").await.unwrap();
     sim.run(12).await;
     let annotations = &sim.status_map().unwrap()["metadata"]["annotations"];
     assert_eq!((annotations.get(FORGET), &annotations["example.com/owner"]), (None, &"platform".into()));
-    let (memory, _) = connection.stored(&sim.config).await.unwrap();
-    assert!(memory.summary(sim.world().time.now()).iter().all(|group| group.remembered.is_empty()));
+    assert_eq!(remembered(&sim.config).await, 0);
     assert!(!wakes_for_that_label(&mut sim).await);
 }
 
@@ -88,6 +94,7 @@ async fn the_pause_stops_a_removal_under_way_and_all_later_ones() {
     sim.annotate(PAUSE, Some("true"));
     sim.run(120).await;
     assert_eq!((sim.size(), sim.evictions(), sim.tainted()), (2, 0, None));
+    assert_eq!(sim.events("ScaleDownFailed"), ["failed to drain and delete node: scale-down is paused"]);
     assert_eq!(sim.status()["clusterWide"]["scaleDown"]["paused"], true);
     assert_eq!(sim.metric("nodecast_scale_down_paused"), Some(1.0));
     sim.annotate(PAUSE, None);
@@ -113,7 +120,8 @@ async fn a_faulty_priority_config_map_gets_the_event_that_names_its_fault() {
         ("10: [web, wbe]", "PriorityConfigMapNotMatchedGroup"),
         ("10: [wbe]", "PriorityConfigMapNoGroupMatched"),
     ] {
-        let (mut sim, name) = (Sim::with_nodes(0).started(), "cluster-autoscaler-priority-expander");
+        let mut sim = Sim::with_nodes(0).started();
+        let name = "cluster-autoscaler-priority-expander";
         let metadata = json!({ "namespace": "kube-system", "name": name });
         let mut map = json!({ "metadata": metadata, "data": { "priorities": priorities } });
         sim.world().server.put(Kind::ConfigMap, name, &mut map);
@@ -195,6 +203,6 @@ async fn a_dry_run_writes_nothing_and_logs_where_the_real_size_differs() {
     sim.world().broken.clear();
     sim.run(70).await;
     assert!(differences()[2].starts_with("web shrank 6->5, and nodecast would have kept i-1: "));
-    assert_eq!(sim.world().ledger.calls, 0);
+    assert_eq!(sim.world().ledger.writes, 0);
     assert_eq!(sim.metric(r#"nodecast_dry_run_differences_total{node_group="web",dry_run="true"}"#), Some(3.0));
 }

@@ -52,7 +52,7 @@ async fn a_clean_stop_gives_the_node_back() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_a_kill_just_before_the_terminate_call_the_node_stays_shut_until_the_cloud_can_tell() {
+async fn after_a_kill_just_before_the_terminate_call_the_node_keeps_its_taint_until_the_cloud_can_tell() {
     let mut sim = Sim::with_nodes(1).started();
     sim.once(Call::Terminate, Mishap::KilledBefore);
     sim.run_until(|sim| sim.replicas.is_empty()).await;
@@ -63,7 +63,7 @@ async fn after_a_kill_just_before_the_terminate_call_the_node_stays_shut_until_t
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_a_kill_just_after_the_terminate_call_the_node_is_never_opened() {
+async fn after_a_kill_just_after_the_terminate_call_the_node_never_loses_its_taint() {
     let mut sim = Sim::with_nodes(1).started();
     sim.once(Call::Terminate, Mishap::KilledAfter);
     sim.run_until(|sim| sim.replicas.is_empty()).await;
@@ -92,7 +92,9 @@ async fn a_throttled_terminate_call_is_tried_again_and_a_refused_one_is_undone()
         sim.run_until_tainted().await;
         sim.run(10).await;
         assert_eq!(sim.size(), size);
-        assert!(size == 0 || sim.marks("i-1") == [false; 3]);
+        if mishap == Mishap::Refused {
+            assert_eq!(sim.marks("i-1"), [false; 3]);
+        }
     }
 }
 
@@ -134,6 +136,5 @@ async fn an_order_allows_for_a_termination_that_neither_memory_nor_the_first_rea
     sim.once(Call::Inventory, Mishap::Stale);
     sim.start();
     sim.run(30).await;
-    let sizes: Vec<_> = sim.world().ledger.resizes.iter().map(|(.., from, to)| (*from, *to)).collect();
-    assert_eq!(sizes, [(1, 0), (0, 1)]);
+    assert_eq!(sim.resizes(), [(1, 0), (0, 1)]);
 }

@@ -11,6 +11,12 @@ use crate::sim::objects::Workload;
 use crate::sim::time::seconds;
 use crate::status::config_map::{self, PAUSE};
 
+/// The node's removal was called off, and did not merely stall.
+fn assert_kept_because(sim: &Sim, cause: &str) {
+    let told = sim.events("ScaleDownFailed");
+    assert!(told.len() == 1 && told[0].contains(cause), "{told:?}");
+}
+
 /// Runs until the only node's removal is waiting for a slow read of the cloud.
 async fn in_a_slow_read() -> Sim {
     let mut sim = Sim::with_nodes(1).started();
@@ -27,20 +33,23 @@ async fn a_pod_that_lands_during_a_slow_read_of_the_cloud_keeps_its_node() {
     sim.world().bind_to(pinned, "i-1");
     sim.run(60).await;
     assert_eq!((sim.size(), sim.marks("i-1")), (1, [false; 3]));
+    assert_kept_because(&sim, "default/pinned-");
 }
 
 #[tokio::test(start_paused = true)]
-async fn so_does_a_pause_or_an_annotation() {
+async fn a_pause_or_an_annotation_during_a_slow_read_of_the_cloud_keeps_the_node() {
     let mut sim = in_a_slow_read().await;
     sim.annotate(PAUSE, Some("true"));
     sim.run(60).await;
     assert_eq!(sim.size(), 1);
+    assert_kept_because(&sim, "scale-down is paused");
 
     let mut sim = in_a_slow_read().await;
     let key = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
     sim.world().edit_node("i-1", |node| node.json["metadata"]["annotations"][key] = "True".into());
     sim.run(60).await;
     assert_eq!(sim.size(), 1);
+    assert_kept_because(&sim, key);
 }
 
 #[tokio::test(start_paused = true)]
@@ -52,6 +61,7 @@ async fn a_last_look_that_is_slow_to_return_is_taken_again() {
     sim.world().bind_to(pinned, "i-1");
     sim.run(60).await;
     assert_eq!(sim.size(), 1);
+    assert_kept_because(&sim, "default/pinned-");
 }
 
 #[tokio::test(start_paused = true)]
@@ -103,6 +113,8 @@ async fn a_pause_outlives_its_config_map() {
     sim.run(60).await;
     assert_eq!(sim.size(), 1);
     assert!(config_map::is_paused(&sim.status_map().unwrap()));
+    sim.annotate(PAUSE, None);
+    sim.run_until(|sim| sim.size() == 0).await;
 }
 
 #[tokio::test(start_paused = true)]

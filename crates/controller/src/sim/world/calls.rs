@@ -15,49 +15,25 @@ use crate::sim::time::seconds;
 impl World {
     /// What befalls a call, and how long its request is on the way.
     pub(crate) fn roll(&mut self, call: Call) -> (Option<Mishap>, Duration) {
-        use Mishap::*;
-        let (possible, rarity): (&[Mishap], u32) = match call {
-            Call::Inventory => (&[Dropped, Throttled, SlowReply, Stale, Stale, Stale], 1),
-            Call::Grow => {
-                (&[Dropped, Hangs, Throttled, Refused, ReplyLost, SlowRequest, SlowReply, KilledBefore, KilledAfter], 1)
-            }
-            Call::Terminate => (
-                &[
-                    Dropped,
-                    Hangs,
-                    Throttled,
-                    Refused,
-                    ReplyLost,
-                    SlowRequest,
-                    SlowReply,
-                    Late,
-                    KilledBefore,
-                    KilledAfter,
-                ],
-                1,
-            ),
-            Call::PrepareTermination => (&[Dropped, Throttled, SlowReply, SlowReply], 1),
-            Call::Cancel => (&[Dropped, Throttled, ReplyLost, Stale, Stale, KilledAfter], 1),
-            Call::Write(Resource::Node | Resource::Eviction) => {
-                (&[Dropped, ReplyLost, SlowRequest, KilledBefore, KilledAfter], 3)
-            }
-            Call::List(_) => (&[Dropped, SlowRequest, SlowReply], 10),
-            Call::Get(_) | Call::Write(_) => (&[Dropped, ReplyLost, SlowRequest, Hangs], 10),
-        };
-        let faults = &mut self.faults;
-        let is_down = matches!(call, Call::List(_) | Call::Get(_) | Call::Write(_))
-            && faults.down_until.is_some_and(|until| Instant::now() < until);
-        let scripted = faults.once.iter().position(|(at, _)| *at == call).map(|index| faults.once.remove(index));
-        let scripted = scripted.or_else(|| faults.always.iter().copied().find(|(at, _)| *at == call));
-        let random = (self.rng.u32(..100 * rarity) < faults.percent).then(|| self.pick(possible));
-        let mishap = is_down.then_some(Dropped).or(scripted.map(|(_, mishap)| mishap)).or(random);
-        if let Some(mishap) = mishap.filter(|_| !is_down) {
+        let mut mishap = self.faults.take_scripted(call);
+        if self.rng.u32(..100 * call.rarity()) < self.faults.percent {
+            let random = self.pick(call.possible_mishaps());
+            mishap = mishap.or(Some(random));
+        }
+        if call.is_to_api_server() && self.faults.is_server_down() {
+            mishap = Some(Mishap::Dropped);
+        } else if let Some(mishap) = mishap {
             tracing::info!("WORLD {call:?}: {mishap:?}");
         }
-        self.ledger.calls +=
-            u32::from(!matches!(call, Call::List(_) | Call::Get(_) | Call::Inventory | Call::PrepareTermination));
-        let most = if call.is_drastic() { 300 } else { 10 };
-        (mishap, if mishap == Some(SlowRequest) { seconds(4) } else { Duration::from_millis(self.rng.u64(1..most)) })
+        if !call.is_read() {
+            self.ledger.writes += 1;
+        }
+        if mishap == Some(Mishap::SlowRequest) {
+            return (mishap, seconds(4));
+        }
+        // Writes that matter take longer, so that they overlap with other things.
+        let most_millis = if call.is_drastic() { 300 } else { 10 };
+        (mishap, Duration::from_millis(self.rng.u64(1..most_millis)))
     }
 
     pub(crate) fn pick<T: Copy>(&mut self, from: &[T]) -> T {
@@ -112,6 +88,7 @@ impl World {
         self.resize(index, size);
     }
 
+    /// Checks the new size, and keeps the groups as they are now for a stale read to return.
     pub(crate) fn before_write(&mut self, index: usize, size: u32) {
         self.check_size(index, size);
         if self.groups_before.as_ref().is_none_or(|(_, at)| at.elapsed() >= EVENTUALLY) {

@@ -37,16 +37,21 @@ impl World {
     pub(crate) fn resize(&mut self, index: usize, desired: u32) {
         let now = Instant::now();
         let group = &mut self.groups[index];
-        let raised = desired > std::mem::replace(&mut group.desired, desired);
+        let is_raised = desired > group.desired;
+        group.desired = desired;
         let active = group.active().count() as u32;
         let surplus: Vec<_> =
             group.active().take(active.saturating_sub(desired) as usize).map(|it| it.id.clone()).collect();
         if active < desired && group.out_of_stock {
-            group.failed = group.failed.filter(|_| !raised).or(Some(now));
+            if is_raised || group.failed.is_none() {
+                group.failed = Some(now);
+            }
             group.last_upset = Some(now);
         } else {
             group.failed = None;
-            (active..desired).for_each(|_| self.launch(index));
+            for _ in active..desired {
+                self.launch(index);
+            }
         }
         for id in surplus {
             self.end_machine(index, &id, now);
@@ -59,9 +64,12 @@ impl World {
         let now = Instant::now();
         let group = &mut self.groups[index];
         let can_join = !group.launches_die && !group.is_foreign;
-        let joins = group.boot.filter(|_| can_join).map(|boot| now + seconds(boot));
+        let joins = if can_join { group.boot.map(|boot| now + seconds(boot)) } else { None };
         let dies = group.launches_die.then(|| now + seconds(DYING_SECONDS));
-        let stopped = group.warm_pool.as_mut().filter(|_| joins.is_some()).and_then(Vec::pop);
+        let stopped = match &mut group.warm_pool {
+            Some(pool) if joins.is_some() => pool.pop(),
+            _ => None,
+        };
         let machine = match stopped {
             Some(stopped) => Machine { launched: now, joins, joined: false, leaving: None, ..stopped },
             None => {
@@ -117,25 +125,28 @@ impl World {
         }
     }
 
+    /// An instance that is no longer listed is stopped into the warm pool, or else takes its node with it.
     fn put_away(&mut self, index: usize, machine: Machine) {
         let has_healthy_node =
             self.node(&machine.id).is_some_and(|node| node.died.is_none() && !node.is_held_by_operator);
         let group = &mut self.groups[index];
         let id = machine.id.clone();
-        match group.warm_pool.as_mut().filter(|_| has_healthy_node && machine.launch == group.launch) {
-            Some(pool) => {
+        match &mut group.warm_pool {
+            Some(pool) if has_healthy_node && machine.launch == group.launch => {
                 pool.push(machine);
                 self.set_kubelet_running(&id, false);
                 self.remove_pods(|pod| pod.node() == Some(&id));
             }
-            None => self.remove_node(&id),
+            _ => self.remove_node(&id),
         }
     }
 
     /// Gives a group a new launch template, which its stopped instances do not have.
     pub(crate) fn empty_warm_pool(&mut self, index: usize) {
         let stopped = self.groups[index].warm_pool.as_mut().map(std::mem::take).unwrap_or_default();
-        stopped.iter().for_each(|machine| self.remove_node(&machine.id));
+        for machine in stopped {
+            self.remove_node(&machine.id);
+        }
     }
 
     pub(crate) fn is_leaving(&self, id: &str) -> bool {

@@ -7,14 +7,14 @@ use super::World;
 use crate::Config;
 use crate::metadata::{annotation, set_annotation};
 use crate::sim::faults::LONGEST_STALL;
-use crate::sim::group::{Surprise, TEAMS};
-use crate::sim::objects::{EXCLUDED, Owner, TO_BE_DELETED, Workload};
+use crate::sim::group::{NodeGroup, Surprise, TEAMS};
+use crate::sim::objects::{EXCLUDED, Node, Owner, TO_BE_DELETED, Workload};
 use crate::sim::time::seconds;
 use crate::status::config_map;
 
 impl World {
     pub(crate) fn add_any_workload(&mut self) {
-        let workload = Workload {
+        let mut workload = Workload {
             owner: self.pick(&[
                 Owner::ReplicaSet,
                 Owner::ReplicaSet,
@@ -37,10 +37,11 @@ impl World {
                 self.pick(&[200, 400, 700, 1500, 3000]),
             )
         };
-        match self.one_in(8) {
-            true => self.add_workload(Workload { grace: 3600, gets_stuck: true, ..workload }),
-            false => self.add_workload(workload),
-        };
+        if self.one_in(8) {
+            workload.grace = 3600;
+            workload.gets_stuck = true;
+        }
+        self.add_workload(workload);
     }
 
     pub(crate) fn any_surprise(&mut self) -> Option<Surprise> {
@@ -59,10 +60,8 @@ impl World {
             }
             (7..12, _) => self.disturb_group(),
             (12..14, _) => {
-                let (kind, time) = (
-                    self.pick(&[Kind::Pod, Kind::Pod, Kind::Node, Kind::PodDisruptionBudget]),
-                    self.rng.u64(2..LONGEST_STALL),
-                );
+                let kind = self.pick(&[Kind::Pod, Kind::Pod, Kind::Node, Kind::PodDisruptionBudget]);
+                let time = self.rng.u64(2..LONGEST_STALL);
                 self.stall(kind, time);
             }
             (14, _) => {
@@ -74,17 +73,19 @@ impl World {
                 self.annotate_status(config, config_map::PAUSE, paused.then_some("true"));
             }
             (16, Some(node)) => self.hold(&node),
-            (17, Some(node)) if self.one_in(2) && !std::mem::replace(&mut self.ledger.had_a_death, true) => {
-                self.set_kubelet_running(&node, false)
+            (17, Some(node)) if self.one_in(2) && !self.ledger.had_a_death => {
+                self.ledger.had_a_death = true;
+                self.set_kubelet_running(&node, false);
             }
-
             _ => self.finish_a_pod(workload),
         }
     }
 
     fn disturb_group(&mut self) {
-        let (index, team) = (self.rng.usize(..self.groups.len()), self.pick(&TEAMS));
-        let (boot, cores) = (self.pick(&[None, Some(35), Some(45), Some(60), Some(8)]), self.pick(&[2, 4]));
+        let index = self.rng.usize(..self.groups.len());
+        let team = self.pick(&TEAMS);
+        let boot = self.pick(&[None, Some(35), Some(45), Some(60), Some(8)]);
+        let cores = self.pick(&[2, 4]);
         let surprise = self.any_surprise();
         let change = self.rng.u32(..11);
         if self.groups[index].is_foreign {
@@ -111,7 +112,7 @@ impl World {
             self.empty_warm_pool(index);
         }
         let group = &self.groups[index];
-        let (name, launch, tag) = (&group.name, group.launch, group.tag);
+        let NodeGroup { name, launch, tag, .. } = group;
         tracing::info!(group.out_of_stock, group.launches_die, ?group.boot, ?tag, listed = group.is_listed(), "WORLD changes {name}: {launch:?}");
     }
 
@@ -128,16 +129,19 @@ impl World {
 
     /// A pod of this workload is bound straight to a node that is being removed, or is about to be.
     pub(crate) fn intrude(&mut self, workload: usize) {
-        let is_target = |node: &&crate::sim::objects::Node| {
-            (node.has_soft_taint || node.has_taint(TO_BE_DELETED)) && node.died.is_none()
+        let is_target = |node: &&Node| {
+            let is_unneeded = node.has_soft_taint || node.has_taint(TO_BE_DELETED);
+            is_unneeded && node.died.is_none() && self.free(node) >= self.workloads[workload].cpu
         };
-        let roomy = self.nodes.iter().filter(is_target).find(|node| self.free(node) >= self.workloads[workload].cpu);
-        if let Some(node) = roomy.map(|node| node.name.clone()).filter(|node| !self.is_leaving(node)) {
-            if self.one_in(2) {
-                self.stall(Kind::Pod, LONGEST_STALL);
-            }
-            self.bind_to(workload, &node);
+        let Some(node) = self.nodes.iter().find(is_target).map(|node| node.name.clone()) else { return };
+        if self.is_leaving(&node) {
+            return;
         }
+        // With the watch stalled, only a read of the API server itself shows the pod.
+        if self.one_in(2) {
+            self.stall(Kind::Pod, LONGEST_STALL);
+        }
+        self.bind_to(workload, &node);
     }
 
     /// Adds a replica on this node.
@@ -162,15 +166,16 @@ impl World {
 
     pub(crate) fn annotate_status(&mut self, config: &Config, key: &str, value: Option<&str>) {
         let at = config_map::object_ref(config);
-        let is_news = |map: &&serde_json::Value| annotation(map, key) != value;
-        if let Some(mut map) = self.server.documents.get(&at).filter(is_news).cloned() {
-            tracing::info!("WORLD sets {key} to {value:?}");
-            set_annotation(&mut map, key, value);
-            if key == config_map::PAUSE {
-                self.ledger.paused_since = value.map(|_| self.ledger.paused_since.unwrap_or_else(Instant::now));
-            }
-            self.server.file(&at, map);
+        let Some(mut map) = self.server.documents.get(&at).cloned() else { return };
+        if annotation(&map, key) == value {
+            return;
         }
+        tracing::info!("WORLD sets {key} to {value:?}");
+        set_annotation(&mut map, key, value);
+        if key == config_map::PAUSE {
+            self.ledger.paused_since = value.map(|_| self.ledger.paused_since.unwrap_or_else(Instant::now));
+        }
+        self.server.file(&at, map);
     }
 
     /// An operator cordons a node and takes it out of load balancers, unless that is so already.
@@ -187,7 +192,9 @@ impl World {
 
     fn finish_a_pod(&mut self, workload: usize) {
         let running = self.pods.iter().position(|pod| pod.workload == workload && pod.bound.is_some() && pod.is_live());
-        if let Some(index) = running.filter(|_| self.workloads[workload].owner == Owner::Nobody) {
+        if let Some(index) = running
+            && self.workloads[workload].owner == Owner::Nobody
+        {
             self.edit_pod(index, |pod| pod.finished = true);
             self.scale(workload, self.workloads[workload].replicas.saturating_sub(1));
         }

@@ -1,4 +1,8 @@
 //! What must hold after every step.
+//!
+//! Each check is made when the world sees the call that could break it, from what is true and not from what the
+//! controller believes.
+
 use std::time::Duration;
 
 use nodecast_core::{GrowthCause, ScaleUp};
@@ -8,7 +12,7 @@ use super::World;
 use crate::api::ObjectRef;
 use crate::sim::faults::LONGEST_STALL;
 use crate::sim::group::{Machine, NodeGroup};
-use crate::sim::ledger::{Arrival, Wait};
+use crate::sim::ledger::{Arrival, Eviction, Resize, Wait};
 use crate::sim::objects::{Pod, TO_BE_DELETED};
 use crate::sim::time::seconds;
 
@@ -74,8 +78,8 @@ impl World {
 
     pub(crate) fn check_node_update(&mut self, name: &str, was_taken: bool) {
         let node = self.node(name).unwrap();
-        let (tainted, kept) =
-            (node.has_taint(TO_BE_DELETED), !node.is_held_by_operator || node.is_cordoned() && node.is_excluded());
+        let tainted = node.has_taint(TO_BE_DELETED);
+        let kept = !node.is_held_by_operator || (node.is_cordoned() && node.is_excluded());
         tracing::info!(tainted, node.has_soft_taint, record = %node.json["metadata"]["annotations"], "WORLD sees {name} updated");
         self.require(kept, || format!("an operator's cordon or label was lifted from {name}"));
         self.require(tainted || !was_taken || !self.is_leaving(name), || {
@@ -85,10 +89,11 @@ impl World {
 
     pub(crate) fn check_eviction(&mut self, index: usize, grace: u64) {
         let pod = &self.pods[index];
-        let (name, protected) = (pod.name.clone(), self.workloads[pod.workload].is_protected());
+        let name = pod.name.clone();
+        let protected = self.workloads[pod.workload].is_protected();
         let draining = pod.node().and_then(|node| self.node(node)).is_some_and(|node| node.has_taint(TO_BE_DELETED));
         tracing::info!("WORLD evicts {name}");
-        self.ledger.evictions.push((Instant::now(), pod.workload, grace));
+        self.ledger.evictions.push(Eviction { at: Instant::now(), workload: pod.workload, grace_seconds: grace });
         self.require(!protected, || format!("the protected pod {name} was evicted"));
         self.require(draining, || format!("{name} was evicted from a node that is not being removed"));
     }
@@ -96,14 +101,15 @@ impl World {
     /// This cloud enforces no limits, as with those of `--nodes`.
     pub(crate) fn check_size(&mut self, index: usize, size: u32) {
         let group = &self.groups[index];
-        let (name, from, within) = (group.name.clone(), group.desired, (group.min..=group.max).contains(&size));
+        let name = group.name.clone();
+        let from = group.desired;
+        let within = (group.min..=group.max).contains(&size);
         tracing::info!("WORLD resizes {name} {from}->{size}");
-
-        self.ledger.resizes.push((Instant::now(), index, from, size));
+        self.ledger.resizes.push(Resize { at: Instant::now(), group: index, from, to: size });
         self.require(within, || format!("{name} was taken outside its limits, to {size}"));
     }
 
-    /// An order adds no more than it says, and no more nodes are on their way than pods have lately waited.
+    /// An order adds no more than it says, and has pods to justify it. `from` is the size that it found.
     pub(crate) fn check_order(&mut self, step: &ScaleUp, number: usize, from: u32) {
         // An earlier order that was lost still stands, and this one carries it out too.
         let earlier = self.ledger.orders[..number].iter().filter(|order| order.group == step.group);
@@ -118,6 +124,16 @@ impl World {
         if step.cause == GrowthCause::Minimum {
             return;
         }
+        let index = self.group_index(&step.group);
+        self.check_nodes_match_pods(step);
+        self.check_not_foreign(index);
+        self.check_launches_are_bounded(index);
+        self.check_no_empty_node_refuses(index);
+    }
+
+    /// No more nodes are on their way than pods have lately waited.
+    fn check_nodes_match_pods(&mut self, step: &ScaleUp) {
+        let now = Instant::now();
         let waited = self.ledger.waited_since(self.ago(LATELY)).count();
         // A launch may land in another zone than its pod needs.
         let zones_matter = self.workloads.iter().any(|workload| workload.spreads || workload.volume.is_some());
@@ -137,11 +153,6 @@ impl World {
         self.require(coming <= most || is_confusing, || {
             format!("after {step}, {coming} nodes are coming for {waited} pods")
         });
-
-        let index = self.group_index(&step.group);
-        self.check_not_foreign(index);
-        self.check_launches_are_bounded(index);
-        self.check_no_empty_node_refuses(index);
     }
 
     fn ago(&self, time: Duration) -> Instant {
@@ -171,7 +182,8 @@ impl World {
         // This order brings one more.
         let unused = 1 + self.ledger.arrivals.iter().filter(is_unused).count();
         let waited = self.ledger.waited_since(since.checked_sub(LATELY).unwrap_or(since)).count();
-        let (name, is_matchable) = (group.name.clone(), group.is_matchable());
+        let name = group.name.clone();
+        let is_matchable = group.is_matchable();
         // An order from before a restart may have been forgotten.
         let forgotten = usize::from(self.ledger.starts.len() > 1);
         self.require(unused <= 3 * waited.max(1) + forgotten || !is_matchable, || {

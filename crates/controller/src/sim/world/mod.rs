@@ -74,14 +74,19 @@ impl World {
         self.tick_cloud();
         self.tick_kubelets(now);
         if std::mem::take(&mut self.has_changed) {
-            (0..self.workloads.len()).for_each(|workload| self.reconcile(workload));
+            for workload in 0..self.workloads.len() {
+                self.reconcile(workload);
+            }
             self.schedule();
-            (0..self.workloads.len()).for_each(|workload| self.update_budget(workload));
+            for workload in 0..self.workloads.len() {
+                self.update_budget(workload);
+            }
         }
     }
 
     pub(crate) fn add_workload(&mut self, workload: Workload) -> usize {
-        let (index, replicas) = (self.workloads.len(), workload.replicas);
+        let index = self.workloads.len();
+        let replicas = workload.replicas;
         tracing::info!("WORLD adds {workload:?}");
         if let Some([mut claim, mut volume]) = workload.volume.map(|zone| workload.volume_json(zone)) {
             self.server.put(Kind::PersistentVolumeClaim, &workload.name, &mut claim);
@@ -97,7 +102,7 @@ impl World {
         let workload = &mut self.workloads[index];
         tracing::info!("WORLD scales {} to {replicas}", workload.name);
         workload.replicas = replicas;
-        if let Some(kind) = Kind::from_name(&format!("{:?}", workload.owner)).filter(|kind| *kind != Kind::Node) {
+        if let Some(kind) = workload.owner.kind() {
             self.server.put(kind, &workload.name, &mut workload.owner_json());
         }
         self.has_changed = true;
@@ -127,7 +132,7 @@ impl World {
 
     pub(crate) fn set_kubelet_running(&mut self, name: &str, running: bool) {
         tracing::info!("WORLD {} the kubelet of {name}", if running { "starts" } else { "stops" });
-        let now = format!("{:.0}", crate::clock::timestamp(self.time.now()));
+        let now = self.time.text(Instant::now());
         let status = if running { "True" } else { "Unknown" };
         self.edit_node(name, |node| {
             node.died = (!running).then(Instant::now);
@@ -147,7 +152,8 @@ impl World {
     /// Creates a pod. With a node, it is bound there without the scheduler.
     pub(crate) fn add_pod(&mut self, workload: usize, name: Option<String>, node: Option<&str>) {
         self.serial += 1;
-        let (uid, created) = (self.serial, Instant::now());
+        let uid = self.serial;
+        let created = Instant::now();
         let name = name.unwrap_or_else(|| format!("{}-{uid}", self.workloads[workload].name));
         let bound = node.map(|node| (node.to_owned(), created));
         self.pods.push(Pod { name, uid, workload, created, bound, marked: false, finished: false, deadline: None });
@@ -189,48 +195,68 @@ impl World {
                 }
                 Some(_) => {}
                 None if workload.gets_stuck && pod.bound.is_some() => {}
-                None => stopped.extend(pod.deadline.filter(|deadline| *deadline <= now).map(|_| pod.uid)),
+                None if pod.deadline.is_some_and(|deadline| deadline <= now) => stopped.push(pod.uid),
+                None => {}
             }
         }
         self.remove_pods(|pod| stopped.contains(&pod.uid));
     }
 
+    /// Does the work of the workload's controller.
     fn reconcile(&mut self, index: usize) {
         let Workload { owner, replicas, grace, .. } = self.workloads[index];
-        let live: Vec<usize> =
-            (0..self.pods.len()).filter(|i| self.pods[*i].workload == index && self.pods[*i].is_live()).collect();
         if self.workloads[index].is_per_node() || owner == Owner::Operator {
-            let wants_one = |node: &&Node| {
-                node.died.is_none() && (owner != Owner::Operator || node.launch.surprise == Some(Surprise::Squatter))
-            };
-            let has_one =
-                |node: &Node| self.pods.iter().any(|pod| pod.workload == index && pod.node() == Some(&node.name));
-            let bare: Vec<_> = self
-                .nodes
-                .iter()
-                .filter(wants_one)
-                .filter(|node| !has_one(node))
-                .map(|node| node.name.clone())
-                .collect();
-            return bare.iter().for_each(|node| self.add_pod(index, None, Some(node)));
+            self.add_a_pod_to_each_node(index);
+            return;
         }
-        live.iter().skip(replicas).for_each(|surplus| self.delete_pod(*surplus, grace));
+        let is_live = |position: &usize| self.pods[*position].workload == index && self.pods[*position].is_live();
+        let live: Vec<usize> = (0..self.pods.len()).filter(is_live).collect();
+        for &surplus in live.iter().skip(replicas) {
+            self.delete_pod(surplus, grace);
+        }
         if owner == Owner::StatefulSet {
-            let alike = self.pods.iter().filter(|pod| pod.workload == index);
-            let names = (0..).map(|ordinal| format!("{}-{ordinal}", self.workloads[index].name));
-            let free = names.filter(|name| self.pods.iter().all(|pod| pod.name != *name));
-            let missing: Vec<_> = free.take(replicas.saturating_sub(alike.count())).collect();
-            missing.into_iter().for_each(|name| self.add_pod(index, Some(name), None));
+            self.add_missing_ordinals(index);
         } else {
-            (live.len()..replicas).for_each(|_| self.add_pod(index, None, None));
+            for _ in live.len()..replicas {
+                self.add_pod(index, None, None);
+            }
+        }
+    }
+
+    fn add_a_pod_to_each_node(&mut self, index: usize) {
+        let is_squatter = self.workloads[index].owner == Owner::Operator;
+        let mut lacking = Vec::new();
+        for node in &self.nodes {
+            let wants_one = node.died.is_none() && (!is_squatter || node.launch.surprise == Some(Surprise::Squatter));
+            let has_one = || self.pods.iter().any(|pod| pod.workload == index && pod.node() == Some(&node.name));
+            if wants_one && !has_one() {
+                lacking.push(node.name.clone());
+            }
+        }
+        for node in lacking {
+            self.add_pod(index, None, Some(&node));
+        }
+    }
+
+    /// A StatefulSet makes a pod again only once the old one has gone.
+    fn add_missing_ordinals(&mut self, index: usize) {
+        let workload = &self.workloads[index];
+        let existing = self.pods.iter().filter(|pod| pod.workload == index).count();
+        let names = (0..).map(|ordinal| format!("{}-{ordinal}", workload.name));
+        let free_names = names.filter(|name| self.pods.iter().all(|pod| pod.name != *name));
+        let missing: Vec<String> = free_names.take(workload.replicas.saturating_sub(existing)).collect();
+        for name in missing {
+            self.add_pod(index, Some(name), None);
         }
     }
 
     fn update_budget(&mut self, index: usize) {
         let workload = &self.workloads[index];
-        let allowed = workload.budget.map(|least| self.running(index).saturating_sub(least));
-        if std::mem::replace(&mut self.allowances[index], allowed) != allowed {
-            self.server.put(Kind::PodDisruptionBudget, &workload.name, &mut workload.budget_json(allowed.unwrap()));
+        let Some(least) = workload.budget else { return };
+        let allowed = self.running(index).saturating_sub(least);
+        if self.allowances[index] != Some(allowed) {
+            self.allowances[index] = Some(allowed);
+            self.server.put(Kind::PodDisruptionBudget, &workload.name, &mut workload.budget_json(allowed));
         }
     }
 }

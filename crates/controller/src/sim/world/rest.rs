@@ -13,8 +13,9 @@ pub(crate) type Reports<'a> = &'a dyn Fn(&str, &NodeGroup) -> bool;
 impl World {
     /// When a group was last resized or a pod evicted. One whose instances never join is tried after each back-off.
     pub(crate) fn last_action(&self) -> Option<Instant> {
-        let resize = self.ledger.resizes.iter().rfind(|(_, group, ..)| !self.groups[*group].is_foreign);
-        resize.map(|(at, ..)| *at).max(self.ledger.evictions.last().map(|(at, ..)| *at))
+        let resize = self.ledger.resizes.iter().rfind(|resize| !self.groups[resize.group].is_foreign);
+        let eviction = self.ledger.evictions.last();
+        resize.map(|resize| resize.at).max(eviction.map(|eviction| eviction.at))
     }
 
     /// The pods that wait although a group could take them.
