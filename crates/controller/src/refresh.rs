@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use nodecast_core::{Inventory, ProviderError, printable};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use crate::clock::Clock;
 use crate::cloud::Cloud;
 use crate::signals::Signals;
 use crate::store::Store;
 
-const FIRST_RETRY: Duration = Duration::from_secs(2);
-const LONGEST_RETRY: Duration = Duration::from_secs(20);
+/// The waits after reads that failed.
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(2))
+    .with_factor(1.5)
+    .with_max_delay(Duration::from_secs(20))
+    .without_max_times();
 
 pub(crate) struct Refresher<'a> {
     cloud: &'a Cloud,
@@ -28,12 +33,11 @@ impl<'a> Refresher<'a> {
     /// Keeps the groups fresh, for ever.
     pub(crate) async fn run(&self) {
         loop {
-            let mut retry = FIRST_RETRY;
-            while let Err(error) = self.refresh().await {
+            let report = |error: &ProviderError, _| {
                 tracing::warn!("cannot read the groups: {}", printable(&error.to_string()));
-                sleep(retry).await;
-                retry = LONGEST_RETRY.min(retry * 3 / 2);
-            }
+            };
+            // There is no limit on the tries, so this only ends in success.
+            let _ = (|| self.refresh()).retry(RETRIES).notify(report).await;
             self.signals.refresh().wait().await;
         }
     }

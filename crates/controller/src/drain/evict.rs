@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::{join_all, try_join_all};
 use nodecast_core::{Eviction, printable};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -22,8 +23,11 @@ use crate::store::Store;
 const RETRY: Duration = Duration::from_secs(10);
 /// What the kubelet is given beyond the grace period.
 const HEADROOM: Duration = Duration::from_secs(30);
-const FIRST_POLL: Duration = Duration::from_millis(500);
-const LONGEST_POLL: Duration = Duration::from_secs(5);
+/// The waits between looks at an evicted pod.
+const POLLS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(500))
+    .with_max_delay(Duration::from_secs(5))
+    .without_max_times();
 
 /// Pods that are evicted together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -141,13 +145,11 @@ impl<'a> Evictor<'a> {
 
     async fn wait_until_gone(&self, eviction: &PodEviction<'_>) -> Result<(), DrainError> {
         let began = Instant::now();
-        let mut poll = FIRST_POLL;
-        while began.elapsed() < eviction.patience {
-            sleep(poll).await;
+        for wait in POLLS.build().take_while(|_| began.elapsed() < eviction.patience) {
+            sleep(wait).await;
             if self.live.pod(eviction.pod).await == Ok(LivePod::Gone) {
                 return Ok(());
             }
-            poll = LONGEST_POLL.min(poll * 2);
         }
         Err(DrainError::Failed(format!("{} has not gone {:?} after its eviction", eviction.name(), eviction.patience)))
     }

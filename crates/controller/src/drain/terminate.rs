@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use nodecast_core::{ProviderError, ProviderErrorKind};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -20,8 +21,12 @@ use crate::store::Store;
 pub(super) const LOOK_LIFETIME: Duration = Duration::from_secs(2);
 /// How often a last look is taken, if the terminate call cannot follow it in time.
 const MOST_LOOKS: u32 = 5;
-/// The waits after a call was throttled.
-const THROTTLED: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(5), Duration::from_secs(15)];
+/// The waits after calls that were throttled. The node is kept when they run out.
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(2))
+    .with_factor(3.0)
+    .with_max_delay(Duration::from_secs(15))
+    .with_max_times(3);
 
 /// What came of trying to end an instance.
 pub(super) enum Attempt {
@@ -48,7 +53,7 @@ impl<'a> Terminator<'a> {
     }
 
     pub(super) async fn terminate(&self, target: &Target) -> Result<Attempt, DrainError> {
-        let mut waits = THROTTLED.into_iter();
+        let mut waits = RETRIES.build();
         let mut looks = 0;
         loop {
             self.live.check_not_paused().await?;

@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use nodecast_core::{Finding, Plan, printable};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -23,8 +24,9 @@ use crate::metrics::{ErrorType, Metrics};
 use crate::signals::Signals;
 use crate::store::{Pause, Store, Topic};
 
-const READ_RETRY: Duration = Duration::from_secs(2);
-const WRITE_TRIES: u32 = 4;
+const READ_RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_secs(2)).without_max_times();
+/// After a conflict there is nothing to wait for.
+const WRITE_RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(3);
 
 pub(crate) struct StatusWriter<'a> {
     api: &'a Api,
@@ -68,13 +70,8 @@ impl<'a> StatusWriter<'a> {
 
     /// Takes up the pause and the stored memory. Without them orders could be repeated, so it waits for the API server.
     pub(crate) async fn restore(&self) {
-        let map = loop {
-            match self.reader.read().await {
-                Ok(map) => break map,
-                Err(error) => self.report("read", &error),
-            }
-            tokio::time::sleep(READ_RETRY).await;
-        };
+        let read = (|| self.reader.read()).retry(READ_RETRIES).notify(|error, _| self.report("read", error));
+        let map = read.await.unwrap_or_default();
         if !self.config.write_status {
             let finding = not_stored("--write-status-configmap is off", "remove --write-status-configmap=false");
             self.store.set_finding(Topic::WritingStatus, finding);
@@ -114,15 +111,7 @@ impl<'a> StatusWriter<'a> {
         if !self.config.writes_status() || !self.memory.has_started() {
             return;
         }
-        let mut tries = 0;
-        let outcome = loop {
-            tries += 1;
-            match self.try_write().await {
-                Err(error) if was_touched_by_another(&error) && tries < WRITE_TRIES => {}
-                outcome => break outcome,
-            }
-        };
-        match outcome {
+        match (|| self.try_write()).retry(WRITE_RETRIES).when(was_touched_by_another).await {
             Ok(()) => self.store.clear_finding(Topic::WritingStatus),
             Err(error) => {
                 self.report("write", &error);

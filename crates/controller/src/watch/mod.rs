@@ -10,6 +10,7 @@ mod optional;
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use nodecast_core::{Applied, Kind, Options, printable};
@@ -32,6 +33,8 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(90);
 const CATCH_UP: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
+const RETRIES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(FIRST_RETRY).with_max_delay(LONGEST_RETRY).without_max_times();
 /// How often an optional kind that cannot be had is asked for again.
 const OPTIONAL_RETRY: Duration = Duration::from_secs(60);
 
@@ -70,7 +73,7 @@ impl<'a> Watcher<'a> {
         // Where to resume from. Without a version, the kind has to be listed.
         let mut version: Option<String> = None;
         let mut was_broken = false;
-        let mut retry = FIRST_RETRY;
+        let mut retries = RETRIES.build();
         loop {
             let began = Instant::now();
             let outcome = match &mut version {
@@ -87,7 +90,7 @@ impl<'a> Watcher<'a> {
             was_broken = outcome.is_err();
             // A connection that lasted shows that the server had recovered.
             if began.elapsed() > LONGEST_RETRY {
-                retry = FIRST_RETRY;
+                retries = RETRIES.build();
             }
             let Err(error) = outcome else {
                 // A server that ends each watch at once must not be asked in a tight loop.
@@ -104,10 +107,9 @@ impl<'a> Watcher<'a> {
                 }
                 None => {
                     self.report_failure(&query, &error);
-                    sleep(retry).await;
+                    sleep(retries.next().unwrap_or(LONGEST_RETRY)).await;
                 }
             }
-            retry = LONGEST_RETRY.min(retry * 2);
         }
     }
 
