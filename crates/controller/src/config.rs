@@ -46,7 +46,8 @@ config! {
     /// Whether a new unschedulable pod, or news from the cloud, cuts that wait short. On by default.
     frequent_loops: bool = true;
 
-    /// Whether status and memory are written to a ConfigMap. On by default. If off, a restart forgets everything.
+    /// Whether status and memory are written to a ConfigMap. On by default. If it is off, a restart forgets everything,
+    /// unless there is a [`MemoryStore`](crate::MemoryStore).
     write_status: bool = true;
     /// That ConfigMap's name. `cluster-autoscaler-status` by default.
     status_name: String = "cluster-autoscaler-status".to_owned();

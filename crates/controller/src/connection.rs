@@ -1,4 +1,4 @@
-//! A connection to a cluster, and the one-off calls that need no controller.
+//! A connection to a cluster, and the one-off calls of the `nodecast` binary that need no controller.
 
 use std::fmt;
 use std::path::Path;
@@ -34,6 +34,29 @@ impl Connection {
         Ok(Self::from_api(Api::new(Arc::new(client))))
     }
 
+    /// Shares a `kube` client, with whatever credentials and middleware it has.
+    ///
+    /// Build it with `default_retry` off. With that on, `kube` repeats a request that gets a 429, which is also how a
+    /// disruption budget refuses an eviction. The eviction could then be granted after scale-down has been paused.
+    ///
+    /// ```
+    /// use nodecast_controller::Connection;
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// // In a pod, start from `kube::Config::infer().await?`.
+    /// let mut config = kube::Config::new("http://127.0.0.1:8001".parse()?);
+    /// config.default_retry = false;
+    /// let client = kube::Client::try_from(config)?;
+    ///
+    /// let connection = Connection::from_client(client.clone());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn from_client(client: kube::Client) -> Self {
+        Self::from_api(Api::new(Arc::new(Client::new(client))))
+    }
+
     pub(crate) fn from_api(api: Api) -> Self {
         Self { api }
     }
@@ -45,6 +68,7 @@ impl Connection {
     /// Hands the JSON of every object of one kind that planning reads to `each`, a page at a time.
     ///
     /// A kind that planning can do without, and that may not be read, gives a finding instead of an error.
+    #[doc(hidden)]
     pub async fn list(&self, config: &Config, kind: Kind, each: impl FnMut(&str)) -> Result<Option<Finding>, Error> {
         let query = Query::for_planning(kind, &config.namespace);
         let Err(error) = self.api.list(&query, each).await else { return Ok(None) };
@@ -62,6 +86,7 @@ impl Connection {
     /// The memory in the status ConfigMap, and whether an operator has paused scale-down.
     ///
     /// Without that ConfigMap there is no memory and no pause.
+    #[doc(hidden)]
     pub async fn stored(&self, config: &Config) -> Result<(Memory, bool), Error> {
         let at = config_map::object_ref(config);
         let map = match self.api.get(&at).await {
@@ -81,6 +106,7 @@ impl Connection {
     /// Asks the controller to forget what it has seen of a group, its disproofs and its back-off.
     ///
     /// The request is an annotation on the status ConfigMap, which the controller removes after its next loop.
+    #[doc(hidden)]
     pub async fn forget(&self, config: &Config, group: &str) -> Result<(), Error> {
         let at = config_map::object_ref(config);
         let ask = |map: &mut Value| {

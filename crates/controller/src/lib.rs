@@ -24,6 +24,15 @@
 //! ```
 //!
 //! The program that embeds it chooses a version feature of `k8s-openapi`, such as `latest`.
+//!
+//! | To | Use |
+//! |---|---|
+//! | share a `kube` client that you already have | [`Connection::from_client`] |
+//! | keep memory somewhere other than the status ConfigMap | [`MemoryStore`] |
+//! | serve metrics, the health check and explanations | [`Controller::serving`] |
+//! | add your provider's calls to the metrics | [`Metrics::request_timer`] |
+
+// A module imports only from the rows above its own. `tests/layers.rs` has the rows, and holds the code to them.
 
 mod api;
 mod clock;
@@ -39,6 +48,7 @@ mod group_locks;
 mod health;
 mod http;
 mod lease;
+mod memory_store;
 mod metadata;
 mod metrics;
 mod node_marks;
@@ -59,5 +69,7 @@ pub use self::config::Config;
 pub use self::connection::Connection;
 pub use self::controller::Controller;
 pub use self::error::Error;
+#[doc(hidden)]
 pub use self::http::ask_to_explain;
+pub use self::memory_store::{MemoryStore, MemoryStoreError, StoredMemory};
 pub use self::metrics::Metrics;

@@ -24,6 +24,7 @@ use crate::error::Error;
 use crate::health::Health;
 use crate::http::{self, Explainer, HttpState};
 use crate::lease::{LeaderElector, LeaseLost};
+use crate::memory_store::MemoryStore;
 use crate::metrics::Metrics;
 use crate::tenure::Tenure;
 
@@ -43,6 +44,7 @@ pub struct Controller {
     health: Arc<Health>,
     explainer: Arc<Explainer>,
     listener: Option<TcpListener>,
+    memory_store: Option<Arc<dyn MemoryStore>>,
 }
 
 impl fmt::Debug for Controller {
@@ -73,6 +75,7 @@ impl Controller {
             health: Arc::new(Health::new(&config)),
             explainer: Arc::new(Explainer::new(&config)),
             listener: None,
+            memory_store: None,
             config,
         }
     }
@@ -81,6 +84,16 @@ impl Controller {
     #[must_use]
     pub fn with_metrics(mut self, metrics: Metrics) -> Self {
         self.metrics = metrics;
+        self
+    }
+
+    /// Keeps memory in this store, and not in the status ConfigMap. The status, the pause and requests to forget a group
+    /// stay in the ConfigMap.
+    ///
+    /// The ConfigMap's key `memory` is left as it is. To carry memory over, copy that key into the store first.
+    #[must_use]
+    pub fn with_memory_store(mut self, store: Arc<dyn MemoryStore>) -> Self {
+        self.memory_store = Some(store);
         self
     }
 

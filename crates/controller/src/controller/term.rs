@@ -22,7 +22,7 @@ use crate::refresh::Refresher;
 use crate::report::PlanReporter;
 use crate::signals::Signals;
 use crate::soft_taint::SoftTainter;
-use crate::status::{StatusReader, StatusWriter};
+use crate::status::{MemorySaver, StatusReader, StatusWriter};
 use crate::store::Store;
 use crate::tenure::Tenure;
 use crate::watch::Watcher;
@@ -53,7 +53,12 @@ impl Controller {
         let watcher = Watcher::new(&api, options, &store, &signals, health, metrics);
         let refresher = Refresher::new(&cloud, clock, &store, &signals);
         let status_reader = StatusReader::new(&api, config, &store);
-        let status = StatusWriter::new(&api, config, clock, &store, &signals, &events, metrics);
+        let mut status = StatusWriter::new(&api, config, clock, &store, &signals, &events, metrics);
+        if let Some(target) = self.memory_store.as_deref()
+            && !config.dry_run
+        {
+            status.keep_memory_with(MemorySaver::new(target, tenure, &store, &signals, metrics));
+        }
 
         // What carries out steps.
         let orders = Orders::new(&cloud, tenure, &locks, &store, &signals, &events, metrics);
@@ -99,7 +104,7 @@ impl Controller {
         }
 
         tracing::info!("shutting down");
-        let put_away = async { futures::join!(removals.end_term(), status.write(), events.flush()) };
+        let put_away = async { futures::join!(removals.end_term(), status.flush(), events.flush()) };
         if timeout(SHUTDOWN_TIMEOUT, put_away).await.is_err() {
             tracing::warn!("not all was put away in {SHUTDOWN_TIMEOUT:?}; the next leader will see to the rest");
         }

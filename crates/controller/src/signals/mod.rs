@@ -15,6 +15,7 @@ pub(crate) struct Signals {
     plan_wanted: Notify,
     refresh: RefreshSchedule,
     status: WriteSignal,
+    memory: WriteSignal,
 }
 
 impl Signals {
@@ -35,15 +36,22 @@ impl Signals {
     /// Has status and memory written soon, as after each plan.
     pub(crate) fn save_soon(&self) {
         self.status.request();
+        self.memory.request();
     }
 
     /// Has them written at once, because memory holds a step that a successor must know of. The caller does not wait.
     pub(crate) fn save_now(&self) {
         self.status.request_urgently();
+        self.memory.request_urgently();
     }
 
     /// When the status ConfigMap is written.
     pub(crate) fn status(&self) -> &WriteSignal {
         &self.status
+    }
+
+    /// When memory is saved, if it is kept elsewhere.
+    pub(crate) fn memory(&self) -> &WriteSignal {
+        &self.memory
     }
 }

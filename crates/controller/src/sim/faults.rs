@@ -25,6 +25,8 @@ pub(crate) enum Call {
     PrepareTermination,
     Terminate,
     Cancel,
+    LoadMemory,
+    SaveMemory,
 }
 
 impl Call {
@@ -54,7 +56,9 @@ impl Call {
                 &[Dropped, ReplyLost, SlowRequest, KilledBefore, KilledAfter]
             }
             Self::List(_) => &[Dropped, SlowRequest, SlowReply],
-            Self::Get(_) | Self::Write(_) => &[Dropped, ReplyLost, SlowRequest, Hangs],
+            Self::Get(_) | Self::Write(_) | Self::LoadMemory | Self::SaveMemory => {
+                &[Dropped, ReplyLost, SlowRequest, Hangs]
+            }
         }
     }
 
@@ -62,7 +66,7 @@ impl Call {
     pub(crate) fn rarity(self) -> u32 {
         match self {
             Self::Write(Resource::Node | Resource::Eviction) => 3,
-            Self::List(_) | Self::Get(_) | Self::Write(_) => 10,
+            Self::List(_) | Self::Get(_) | Self::Write(_) | Self::LoadMemory | Self::SaveMemory => 10,
             _ => 1,
         }
     }
@@ -72,7 +76,7 @@ impl Call {
     }
 
     pub(crate) fn is_read(self) -> bool {
-        matches!(self, Self::List(_) | Self::Get(_) | Self::Inventory | Self::PrepareTermination)
+        matches!(self, Self::List(_) | Self::Get(_) | Self::Inventory | Self::PrepareTermination | Self::LoadMemory)
     }
 
     /// Whether it changes a group, a node or a pod.

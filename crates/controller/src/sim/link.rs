@@ -15,6 +15,7 @@ use super::server::refusal;
 use super::world::World;
 use crate::api::{ApiError, Kubernetes, Lines, ObjectRef, Query, Resource};
 use crate::config::Config;
+use crate::memory_store::{MemoryStore, MemoryStoreError, StoredMemory};
 use crate::sim::time::seconds;
 
 pub(crate) struct Link {
@@ -81,6 +82,17 @@ impl Link {
         self.carry(call, |world, _| serve(world)).await.unwrap_or_else(|mishap| match mishap {
             Mishap::Refused => Err(refusal(403, "forbidden")),
             _ => Err(ApiError::unanswered(format!("{mishap:?}"))),
+        })
+    }
+
+    async fn ask_memory_store<T>(
+        &self,
+        call: Call,
+        serve: impl FnOnce(&mut World) -> Result<T, MemoryStoreError>,
+    ) -> Result<T, MemoryStoreError> {
+        self.carry(call, |world, _| serve(world)).await.unwrap_or_else(|mishap| match mishap {
+            Mishap::Refused => Err(MemoryStoreError::Forbidden("forbidden".to_owned())),
+            _ => Err(MemoryStoreError::Unavailable(format!("{mishap:?}"))),
         })
     }
 
@@ -233,5 +245,22 @@ impl CloudProvider for Link {
             Ok(())
         };
         self.ask_cloud(Call::Cancel, serve).await
+    }
+}
+
+#[async_trait]
+impl MemoryStore for Link {
+    async fn load(&self) -> Result<Option<StoredMemory>, MemoryStoreError> {
+        self.ask_memory_store(Call::LoadMemory, |world| Ok(world.memory_store.clone())).await
+    }
+
+    async fn save(&self, json: &str, replaces: Option<&str>) -> Result<String, MemoryStoreError> {
+        let serve = |world: &mut World| {
+            if world.memory_store.as_ref().map(|stored| stored.version.as_str()) != replaces {
+                return Err(MemoryStoreError::Conflict);
+            }
+            Ok(world.store_memory(json))
+        };
+        self.ask_memory_store(Call::SaveMemory, serve).await
     }
 }

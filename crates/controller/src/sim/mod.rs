@@ -36,6 +36,8 @@ struct Sim {
     world: Arc<Mutex<World>>,
     config: Config,
     options: Options,
+    /// Whether memory is kept in a store of its own, and not in the status ConfigMap.
+    has_memory_store: bool,
     replicas: Vec<Replica>,
     started: u32,
 }
@@ -62,7 +64,14 @@ impl Sim {
             .initial_backoff(seconds(10))
             .max_backoff(seconds(20));
         let config = Config::default().leader_elect(false);
-        Self { world: Arc::new(Mutex::new(World::new(seed))), config, options, replicas: Vec::new(), started: 0 }
+        Self {
+            world: Arc::new(Mutex::new(World::new(seed))),
+            config,
+            options,
+            has_memory_store: false,
+            replicas: Vec::new(),
+            started: 0,
+        }
     }
 
     fn world(&self) -> MutexGuard<'_, World> {
@@ -84,8 +93,11 @@ impl Sim {
         let connection = Connection::from_api(Api::new(link.clone()));
         let planner = Planner::new(self.options.clone());
         let time = self.world().time;
-        let controller = Controller::new(connection, link.clone(), planner, self.config.clone())
+        let mut controller = Controller::new(connection, link.clone(), planner, self.config.clone())
             .simulated(Clock::new(move || time.now()), &link.identity);
+        if self.has_memory_store {
+            controller = controller.with_memory_store(link.clone());
+        }
         let http = controller.http_state();
         let stop = Arc::new(Notify::new());
         let stopped = stop.clone().notified_owned();

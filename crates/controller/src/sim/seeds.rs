@@ -123,7 +123,8 @@ fn set_up(seed: u64) -> Sim {
         .lease_duration(seconds(30))
         .renew_deadline(seconds(20))
         .retry_period(seconds(8));
-    tracing::info!(?expander, balance, drains, elects, "WORLD is set up");
+    sim.has_memory_store = seed % 8 == 7;
+    tracing::info!(?expander, balance, drains, elects, sim.has_memory_store, "WORLD is set up");
     sim
 }
 

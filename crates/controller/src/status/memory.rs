@@ -3,10 +3,19 @@
 //! Memory that could not be read is never overwritten: it may be a newer release's, or an operator may yet mend it.
 //! Once it can be read, what it had learnt is added to what this process has learnt meanwhile.
 
+use std::time::Duration;
+
+use backon::ConstantBuilder;
 use nodecast_core::{Finding, Fix, Memory, MemoryError, printable};
 use parking_lot::Mutex;
 
 use crate::store::{Store, Topic};
+
+/// The waits for stored memory at the start of a term. They never run out.
+pub(super) const READ_RETRIES: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_secs(2)).without_max_times();
+/// The tries after a write has conflicted. There is nothing to wait for.
+pub(super) const WRITE_RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(3);
 
 /// How far the stored memory has been taken up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,23 +29,30 @@ enum Stored {
     TakenUp,
 }
 
-pub(crate) struct MemoryGuard<'a> {
+pub(super) struct MemoryGuard<'a> {
     store: &'a Store,
+    /// What an operator does to be rid of memory that cannot be read.
+    how_to_discard: &'static str,
     stored: Mutex<Stored>,
 }
 
 impl<'a> MemoryGuard<'a> {
-    pub(crate) fn new(store: &'a Store) -> Self {
-        Self { store, stored: Mutex::new(Stored::NotAskedFor) }
+    pub(super) fn new(store: &'a Store, how_to_discard: &'static str) -> Self {
+        Self { store, how_to_discard, stored: Mutex::new(Stored::NotAskedFor) }
     }
 
     /// Starts from what is stored, if anything is.
     pub(super) fn restore(&self, json: Option<&str>) {
         match parse(json) {
-            Ok(memory) => self.store.set_memory(memory),
-            Err(error) => tracing::warn!("starting with no memory: {}", printable(&error.to_string())),
+            Ok(memory) => {
+                self.store.set_memory(memory);
+                *self.stored.lock() = Stored::TakenUp;
+            }
+            Err(error) => {
+                tracing::warn!("starting with no memory: {}", printable(&error.to_string()));
+                *self.stored.lock() = Stored::Unreadable;
+            }
         }
-        *self.stored.lock() = Stored::TakenUp;
     }
 
     /// Starts with no memory, because what is stored may not be read.
@@ -61,7 +77,7 @@ impl<'a> MemoryGuard<'a> {
             }
             Err(error) => {
                 *stored = Stored::Unreadable;
-                self.store.set_finding(Topic::ReadingMemory, left_alone(&error));
+                self.store.set_finding(Topic::ReadingMemory, left_alone(&error, self.how_to_discard));
             }
         }
     }
@@ -91,9 +107,9 @@ fn parse(json: Option<&str>) -> Result<Memory, MemoryError> {
     }
 }
 
-fn left_alone(error: &MemoryError) -> Finding {
+fn left_alone(error: &MemoryError, how_to_discard: &str) -> Finding {
     let remedy = if matches!(error, MemoryError::Newer { .. }) { "run the newer release again" } else { "mend it" };
-    let fix = format!("{remedy}, or remove the key `memory` from the status ConfigMap");
+    let fix = format!("{remedy}, or {how_to_discard}");
     not_stored(&format!("what is stored is left alone ({error})"), &fix)
 }
 

@@ -6,7 +6,9 @@ pub(crate) mod config_map;
 mod document;
 mod memory;
 mod reader;
+mod saver;
 mod writer;
 
 pub(crate) use self::reader::StatusReader;
+pub(crate) use self::saver::MemorySaver;
 pub(crate) use self::writer::StatusWriter;

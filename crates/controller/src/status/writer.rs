@@ -4,17 +4,18 @@
 //! conflicts, and we read what they wrote before trying again. So a pause or a request is seen within one loop, at no
 //! cost in reads.
 
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use backon::{ConstantBuilder, Retryable};
-use nodecast_core::{Finding, Plan, printable};
+use backon::Retryable;
+use nodecast_core::{Finding, Fix, Plan, printable};
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::config_map::{self, FORGET, PAUSE};
 use super::document::StatusDocument;
-use super::memory::{MemoryGuard, not_stored};
+use super::memory::{MemoryGuard, READ_RETRIES, WRITE_RETRIES, not_stored};
 use super::reader::StatusReader;
+use super::saver::MemorySaver;
 use crate::api::{Api, ApiError};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -24,9 +25,12 @@ use crate::metrics::{ErrorType, Metrics};
 use crate::signals::Signals;
 use crate::store::{Pause, Store, Topic};
 
-const READ_RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::from_secs(2)).without_max_times();
-/// After a conflict there is nothing to wait for.
-const WRITE_RETRIES: ConstantBuilder = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(3);
+/// Where memory is kept.
+enum MemoryHome<'a> {
+    ConfigMap(MemoryGuard<'a>),
+    /// The ConfigMap's key `memory` is then neither read nor written.
+    Elsewhere(MemorySaver<'a>),
+}
 
 pub(crate) struct StatusWriter<'a> {
     api: &'a Api,
@@ -37,7 +41,9 @@ pub(crate) struct StatusWriter<'a> {
     events: &'a Recorder,
     metrics: &'a Metrics,
     reader: StatusReader<'a>,
-    memory: MemoryGuard<'a>,
+    memory: MemoryHome<'a>,
+    /// Nothing is written until the pause and the stored memory have been read.
+    is_restored: AtomicBool,
     document: Mutex<StatusDocument>,
     /// The ConfigMap as our last write left it. `None` after a failure, when it has to be read again.
     written: Mutex<Option<Value>>,
@@ -62,28 +68,34 @@ impl<'a> StatusWriter<'a> {
             events,
             metrics,
             reader: StatusReader::new(api, config, store),
-            memory: MemoryGuard::new(store),
+            memory: MemoryHome::ConfigMap(MemoryGuard::new(store, "remove the key `memory` from the status ConfigMap")),
+            is_restored: AtomicBool::new(false),
             document: Mutex::default(),
             written: Mutex::new(None),
         }
+    }
+
+    pub(crate) fn keep_memory_with(&mut self, saver: MemorySaver<'a>) {
+        self.memory = MemoryHome::Elsewhere(saver);
     }
 
     /// Takes up the pause and the stored memory. Without them orders could be repeated, so it waits for the API server.
     pub(crate) async fn restore(&self) {
         let read = (|| self.reader.read()).retry(READ_RETRIES).notify(|error, _| self.report("read", error));
         let map = read.await.unwrap_or_default();
-        if !self.config.write_status {
-            let finding = not_stored("--write-status-configmap is off", "remove --write-status-configmap=false");
-            self.store.set_finding(Topic::WritingStatus, finding);
-        }
-        if self.config.writes_status() {
-            // The pause is still unknown only if the ConfigMap may not be read.
-            if self.store.pause() == Pause::Unknown {
-                self.memory.start_without();
-            } else {
-                self.memory.restore(map.as_ref().and_then(config_map::memory_json));
+        match &self.memory {
+            MemoryHome::Elsewhere(saver) => saver.restore().await,
+            MemoryHome::ConfigMap(_) if !self.config.write_status => {
+                let finding = not_stored("--write-status-configmap is off", "remove --write-status-configmap=false");
+                self.store.set_finding(Topic::WritingStatus, finding);
             }
+            // A dry run starts from nothing, because the stored orders are another controller's.
+            MemoryHome::ConfigMap(_) if self.config.dry_run => {}
+            // The pause is still unknown only if the ConfigMap may not be read.
+            MemoryHome::ConfigMap(guard) if self.store.pause() == Pause::Unknown => guard.start_without(),
+            MemoryHome::ConfigMap(guard) => guard.restore(map.as_ref().and_then(config_map::memory_json)),
         }
+        self.is_restored.store(true, Ordering::Relaxed);
         self.signals.save_now();
     }
 
@@ -93,8 +105,29 @@ impl<'a> StatusWriter<'a> {
         self.signals.save_soon();
     }
 
-    /// Writes whenever asked, for ever. If nothing may be written it reads instead, so that a pause still works.
+    /// Writes whenever asked, for ever. A memory store has a loop of its own, so that neither holds up the other.
     pub(crate) async fn run(&self) {
+        match &self.memory {
+            MemoryHome::ConfigMap(_) => self.keep_writing().await,
+            MemoryHome::Elsewhere(saver) => {
+                futures::join!(self.keep_writing(), saver.run());
+            }
+        }
+    }
+
+    /// Writes status and memory one last time.
+    pub(crate) async fn flush(&self) {
+        futures::join!(self.write(), self.save_elsewhere());
+    }
+
+    async fn save_elsewhere(&self) {
+        if let MemoryHome::Elsewhere(saver) = &self.memory {
+            saver.save().await;
+        }
+    }
+
+    /// If nothing may be written it reads instead, so that a pause still works.
+    async fn keep_writing(&self) {
         loop {
             self.signals.status().requested().await;
             if self.config.writes_status() {
@@ -106,16 +139,18 @@ impl<'a> StatusWriter<'a> {
         }
     }
 
-    /// Writes status and memory now. A failure is reported, and stops nothing.
-    pub(crate) async fn write(&self) {
-        if !self.config.writes_status() || !self.memory.has_started() {
+    /// A failure is reported, and stops nothing.
+    async fn write(&self) {
+        if !self.config.writes_status() || !self.is_restored.load(Ordering::Relaxed) {
             return;
         }
         match (|| self.try_write()).retry(WRITE_RETRIES).when(was_touched_by_another).await {
             Ok(()) => self.store.clear_finding(Topic::WritingStatus),
             Err(error) => {
                 self.report("write", &error);
-                self.store.set_finding(Topic::WritingStatus, self.unwritable(&error));
+                if let Some(finding) = self.unwritable(&error) {
+                    self.store.set_finding(Topic::WritingStatus, finding);
+                }
             }
         }
     }
@@ -129,7 +164,9 @@ impl<'a> StatusWriter<'a> {
             }
             None => {
                 let mut map = config_map::empty(&at);
-                self.memory.review_nothing();
+                if let MemoryHome::ConfigMap(guard) = &self.memory {
+                    guard.review_nothing();
+                }
                 self.fill(&mut map);
                 // Deleting the ConfigMap does not lift a pause.
                 if self.store.pause() == Pause::On {
@@ -149,8 +186,16 @@ impl<'a> StatusWriter<'a> {
             return Ok(Some(map));
         }
         let Some(map) = self.reader.read().await? else { return Ok(None) };
-        self.forget(&config_map::groups_to_forget(&map));
-        self.memory.review(config_map::memory_json(&map));
+        // The review may take up stored memory, so it comes first. Otherwise a forgotten group could come back with it.
+        if let MemoryHome::ConfigMap(guard) = &self.memory {
+            guard.review(config_map::memory_json(&map));
+        }
+        let groups = config_map::groups_to_forget(&map);
+        if !groups.is_empty() {
+            self.forget(&groups);
+            // Our write removes the request, so a crash after it must find the groups forgotten.
+            self.save_elsewhere().await;
+        }
         Ok(Some(map))
     }
 
@@ -170,21 +215,28 @@ impl<'a> StatusWriter<'a> {
         let time = self.clock.timestamp().strftime("%Y-%m-%d %H:%M:%S%.f +0000 UTC").to_string();
         config_map::set_status(map, &time, self.document.lock().to_yaml(&time));
         set_annotation(map, FORGET, None);
-        if let Some(json) = self.memory.json_to_write() {
+        if let MemoryHome::ConfigMap(guard) = &self.memory
+            && let Some(json) = guard.json_to_write()
+        {
             config_map::set_memory_json(map, json);
         }
     }
 
-    fn unwritable(&self, error: &ApiError) -> Finding {
+    /// `None` if all that is lost is the status, and no right would mend that.
+    fn unwritable(&self, error: &ApiError) -> Option<Finding> {
         let at = config_map::object_ref(self.config);
         let cause = format!("the ConfigMap {at} cannot be written");
-        if !error.is_forbidden() {
-            return not_stored(&cause, "see the controller's log for the API server's answer");
+        let holds_memory = matches!(self.memory, MemoryHome::ConfigMap(_));
+        if error.is_forbidden() {
+            let loss =
+                if holds_memory { "memory lasts only as long as this process" } else { "its status is out of date" };
+            let fix = format!("grant create on configmaps in {}, and get and update on {}", at.namespace(), at.name());
+            Some(Finding::warning("permission-denied", format!("{cause}, so {loss}")).fixed_by(Fix::advice(fix)))
+        } else if holds_memory {
+            Some(not_stored(&cause, "see the controller's log for the API server's answer"))
+        } else {
+            None
         }
-        let fix = format!("grant create on configmaps in {}, and get and update on {}", at.namespace(), at.name());
-        let mut finding = not_stored(&cause, &fix);
-        "permission-denied".clone_into(&mut finding.code);
-        finding
     }
 
     fn report(&self, verb: &str, error: &ApiError) {

@@ -67,6 +67,7 @@ pub(crate) enum Topic {
     ReadingStatus,
     WritingStatus,
     ReadingMemory,
+    SavingMemory,
 }
 
 /// How a node's removal ended.

@@ -3,6 +3,7 @@
 mod drains;
 mod growth;
 mod leading;
+mod memory;
 mod operators;
 mod recovery;
 mod safeguards;

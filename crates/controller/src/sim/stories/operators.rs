@@ -6,77 +6,14 @@ use http::StatusCode;
 use nodecast_core::Kind;
 use serde_json::json;
 
-use crate::api::{Api, Resource};
+use crate::api::Resource;
 use crate::http::Endpoints;
 use crate::sim::Sim;
 use crate::sim::faults::{Call, Mishap};
 use crate::sim::group::NodeGroup;
 use crate::sim::log::LogCapture;
 use crate::sim::objects::Workload;
-use crate::status::config_map::{self, FORGET, PAUSE};
-use crate::{Config, Connection};
-
-/// A group whose nodes have a label that nothing declares, and which has been emptied.
-async fn with_a_remembered_label(edit: impl FnOnce(Config) -> Config) -> Sim {
-    let mut sim = Sim::new(1).configured(edit).started();
-    let mut group = NodeGroup::new("web", 2);
-    group.launch.team = Some("ml");
-    sim.world().add_group(group);
-    sim.run_until(|sim| sim.world().nodes.is_empty()).await;
-    sim
-}
-
-async fn wakes_for_that_label(sim: &mut Sim) -> bool {
-    sim.world().add_workload(Workload { team: Some("ml"), ..Workload::new("job", 1, 100) });
-    sim.run(20).await;
-    sim.size() == 1
-}
-
-#[tokio::test(start_paused = true)]
-async fn memory_survives_a_kill_unless_the_status_is_not_written() {
-    for write in [true, false] {
-        let mut sim = with_a_remembered_label(|config| config.write_status(write).status_name("state".into())).await;
-        sim.restart().await;
-        assert_eq!(wakes_for_that_label(&mut sim).await, write);
-        let names: Vec<_> = sim.world().server.documents.keys().map(|at| at.name().to_owned()).collect();
-        assert_eq!(names, if write { vec!["state"] } else { vec![] });
-        assert_eq!(sim.metric("memory-not-stored").is_none(), write);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_forget_request_clears_a_group_and_then_itself() {
-    let mut sim = with_a_remembered_label(|config| config).await;
-    sim.annotate("example.com/owner", Some("platform"));
-    let connection = Connection::from_api(Api::new(sim.replicas[0].link.clone()));
-    let now = sim.world().time.now();
-    let remembered = async |config: &Config| {
-        let (memory, _) = connection.stored(config).await.unwrap();
-        memory.summary(now).iter().map(|group| group.remembered.len()).sum::<usize>()
-    };
-    assert!(remembered(&sim.config).await > 0);
-    connection.forget(&sim.config, "web").await.unwrap();
-    sim.run(12).await;
-    let annotations = &sim.status_map().unwrap()["metadata"]["annotations"];
-    assert_eq!((annotations.get(FORGET), &annotations["example.com/owner"]), (None, &"platform".into()));
-    assert_eq!(remembered(&sim.config).await, 0);
-    assert!(!wakes_for_that_label(&mut sim).await);
-}
-
-#[tokio::test(start_paused = true)]
-async fn memory_of_a_newer_format_is_never_overwritten() {
-    let mut sim = Sim::with_nodes(0).started();
-    sim.run(2).await;
-    let mut map = sim.status_map().unwrap();
-    let newer = map["data"]["memory"].as_str().unwrap().replacen(":1", ":99", 1);
-    map["data"]["memory"] = newer.as_str().into();
-    sim.restart().await;
-    sim.world().server.file(&config_map::object_ref(&sim.config), map);
-    sim.add_big_pods(1);
-    sim.run(30).await;
-    assert_eq!((sim.size(), &sim.status_map().unwrap()["data"]["memory"]), (1, &newer.into()));
-    assert_eq!(sim.metric("memory-not-stored"), Some(1.0));
-}
+use crate::status::config_map::PAUSE;
 
 #[tokio::test(start_paused = true)]
 async fn a_status_that_cannot_be_written_stops_no_scaling() {

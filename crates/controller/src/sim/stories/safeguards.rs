@@ -134,18 +134,6 @@ async fn a_config_map_that_may_not_be_read_lifts_no_pause_and_keeps_its_memory()
 }
 
 #[tokio::test(start_paused = true)]
-async fn damaged_memory_is_never_overwritten() {
-    let mut sim = paused().await;
-    let mut map = sim.status_map().unwrap();
-    map["data"]["memory"] = "{\"version\":1,".into();
-    sim.restart().await;
-    sim.world().server.file(&config_map::object_ref(&sim.config), map.clone());
-    sim.run(30).await;
-    assert_eq!(sim.status_map().unwrap()["data"]["memory"], map["data"]["memory"]);
-    assert_eq!(sim.metric("memory-not-stored"), Some(1.0));
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_dry_run_says_which_instances_it_would_end() {
     let log = LogCapture::open();
     let mut sim = Sim::with_nodes(1).configured(|config| config.dry_run(true)).started();

@@ -11,6 +11,7 @@ use nodecast_core::{Kind, Termination};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use crate::memory_store::StoredMemory;
 use crate::sim::faults::Faults;
 use crate::sim::group::{NodeGroup, Surprise};
 use crate::sim::ledger::Ledger;
@@ -38,6 +39,9 @@ pub(crate) struct World {
     pub(crate) has_changed: bool,
     /// The `disruptionsAllowed` that each workload's budget shows.
     allowances: Vec<Option<usize>>,
+    /// What an embedder's memory store holds.
+    pub(crate) memory_store: Option<StoredMemory>,
+    memory_saves: u32,
     pub(crate) faults: Faults,
     pub(crate) ledger: Ledger,
     /// The invariants that have been broken.
@@ -59,6 +63,8 @@ impl World {
             pods: Vec::new(),
             has_changed: false,
             allowances: Vec::new(),
+            memory_store: None,
+            memory_saves: 0,
             faults: Faults::default(),
             ledger: Ledger::default(),
             broken: Vec::new(),
@@ -82,6 +88,14 @@ impl World {
                 self.update_budget(workload);
             }
         }
+    }
+
+    /// Returns its version.
+    pub(crate) fn store_memory(&mut self, json: &str) -> String {
+        self.memory_saves += 1;
+        let version = self.memory_saves.to_string();
+        self.memory_store = Some(StoredMemory::new(json, &version));
+        version
     }
 
     pub(crate) fn add_workload(&mut self, workload: Workload) -> usize {
