@@ -2,6 +2,9 @@
 //!
 //! Pods leave in bands of rising priority, and a band has gone before the next begins. Without
 //! `--drain-priority-config` all are in one band.
+//!
+//! The pods of a band are all asked for at once, and each that is refused is asked for again. So pods that share a
+//! budget leave in turn, each as soon as the budget has recovered from the one before.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -95,12 +98,20 @@ impl<'a> Evictor<'a> {
             let band = Band::of(pod.priority, self.config);
             bands.entry(band).or_default().push(PodEviction::new(pod, band));
         }
+        // Whoever sets bands wants daemons, such as a log shipper, to stop in order too. The Cluster Autoscaler then
+        // treats them like any other pod, unless they are all that the node runs.
+        let waits_for_daemons = !self.config.drain_priorities.is_empty() && pods.iter().any(|pod| !pod.daemon);
         for band in bands.into_values() {
-            let (daemons, workloads): (Vec<_>, Vec<_>) = band.into_iter().partition(|eviction| eviction.pod.daemon);
-            try_join_all(workloads.iter().map(|eviction| self.evict(eviction))).await?;
+            let (daemons, mut awaited): (Vec<_>, Vec<_>) = band.into_iter().partition(|eviction| eviction.pod.daemon);
+            try_join_all(awaited.iter().map(|eviction| self.evict(eviction))).await?;
             // Daemons go second. A pod that a budget holds back may stay for good, and needs their network and storage.
-            join_all(daemons.iter().map(|eviction| self.try_once(eviction))).await;
-            try_join_all(workloads.iter().map(|eviction| self.wait_until_gone(eviction))).await?;
+            if waits_for_daemons {
+                try_join_all(daemons.iter().map(|eviction| self.evict(eviction))).await?;
+                awaited.extend(daemons);
+            } else {
+                join_all(daemons.iter().map(|eviction| self.try_once(eviction))).await;
+            }
+            try_join_all(awaited.iter().map(|eviction| self.wait_until_gone(eviction))).await?;
         }
         Ok(())
     }

@@ -1,5 +1,8 @@
 //! Removals, and the settings that shape them.
 
+use std::cell::Cell;
+use std::time::Duration;
+
 use nodecast_core::Kind;
 use serde_json::json;
 
@@ -161,6 +164,72 @@ async fn priority_bands_are_evicted_in_turn_with_their_own_caps() {
     assert_eq!(sim.evicted_workloads(), [0, 1]);
     assert_eq!([evictions[0].grace_seconds, evictions[1].grace_seconds], [20, 9]);
     assert!(evictions[1].at - evictions[0].at >= seconds(20));
+}
+
+/// Returns the seconds from the eviction of a slow DaemonSet pod to the end of its node's instance.
+async fn seconds_given_to_a_daemon(sim: Sim, bands: Vec<(i32, Duration)>) -> u64 {
+    let mut sim = sim.configured(|config| config.drain_priorities(bands));
+    sim.options = sim.options.evict_daemon_sets_from_empty_nodes(true);
+    let logs = Workload { owner: Owner::DaemonSet, priority: 2000, grace: 100, ..Workload::new("logs", 0, 100) };
+    let logs = sim.world().add_workload(logs);
+    sim.world().tick();
+    sim.start();
+    sim.run_until(|sim| !sim.resizes().is_empty()).await;
+    let ledger = &sim.world().ledger;
+    let eviction = ledger.evictions.iter().find(|eviction| eviction.workload == logs).unwrap();
+    (ledger.resizes[0].at - eviction.at).as_secs()
+}
+
+#[tokio::test(start_paused = true)]
+async fn daemons_are_waited_for_only_with_priority_bands_and_on_a_node_that_had_other_pods() {
+    let bands = || vec![(0, seconds(10)), (1000, seconds(40))];
+    let drained = || Sim::with_underused_nodes(|_| {});
+    assert!((40..=46).contains(&seconds_given_to_a_daemon(drained(), bands()).await));
+    assert!(seconds_given_to_a_daemon(drained(), Vec::new()).await <= 5);
+    assert!(seconds_given_to_a_daemon(Sim::with_nodes(1), bands()).await <= 1);
+}
+
+/// A node is being drained of two pods whose budget allows one disruption.
+///
+/// They are a StatefulSet's, so the budget recovers only when the first has used up its grace period.
+async fn two_pods_of_one_budget(grace: u64) -> (Sim, String) {
+    let mut sim = Sim::with_nodes(2).configured(|config| config.max_pod_eviction_time(seconds(60)));
+    let app = Workload { owner: Owner::StatefulSet, budget: Some(2), grace, ..Workload::new("app", 4, 200) };
+    let app = sim.world().add_workload(app);
+    sim.world().tick();
+    sim.start();
+    let node = sim.run_until_tainted().await;
+    assert_eq!(sim.world().pods_on(&node).count(), 2);
+    // The budget tightens unseen, so that only the drain has to do with it, whatever the planner would say.
+    sim.world().stall(Kind::PodDisruptionBudget, 80);
+    sim.world().workloads[app].budget = Some(3);
+    (sim, node)
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_pods_of_one_budget_are_evicted_in_turn() {
+    let (mut sim, node) = two_pods_of_one_budget(25).await;
+    let fewest_running = Cell::new(usize::MAX);
+    sim.run_until(|sim| {
+        fewest_running.set(fewest_running.get().min(sim.world().running(0)));
+        sim.size() == 1
+    })
+    .await;
+    sim.run(5).await;
+    let evictions = sim.world().ledger.evictions.clone();
+    assert_eq!((evictions.len(), fewest_running.get()), (2, 3));
+    assert!((25..=36).contains(&(evictions[1].at - evictions[0].at).as_secs()), "{evictions:?}");
+    assert_eq!(sim.events("ScaleDownFailed"), [""; 0]);
+    assert_eq!(sim.events("ScaleDown").last().unwrap(), &format!("Scale-down: node {node} removed with drain"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_that_does_not_recover_within_the_eviction_time_keeps_the_node() {
+    let (mut sim, node) = two_pods_of_one_budget(100).await;
+    let took = sim.run_until(|sim| sim.marks(&node) == [false; 3]).await;
+    assert!((64..=67).contains(&took), "{took}");
+    assert_eq!((sim.size(), sim.evictions()), (2, 1));
+    assert!(sim.events("ScaleDownFailed")[0].contains("disruption budget"));
 }
 
 #[tokio::test(start_paused = true)]
