@@ -127,6 +127,7 @@ impl Controller {
         // The server has a task of its own, so that probes are answered during a plan. It ends when this is dropped.
         let mut server = JoinSet::new();
         if let Some(listener) = self.listener.take() {
+            self.metrics.add_process_metrics();
             server.spawn(http::serve(listener, self.http_state()));
         }
         if self.config.elects_a_leader() {

@@ -20,8 +20,8 @@ pub(crate) struct PlanFacts<'a> {
 pub(super) fn observe(series: &Series, plan: &Plan, facts: &PlanFacts<'_>) {
     set(&series.scale_down_paused, &[], facts.paused);
     set(&series.pending_node_deletions, &[], facts.removals_under_way as f64);
-    observe_activity(series, facts.now);
-    observe_limits(series, facts.options);
+    observe_activity(series, plan, facts.now);
+    observe_limits(series, plan, facts.options);
     count_skipped_scaling(series, plan);
     observe_cluster(series, plan);
     observe_pods(series, plan);
@@ -31,15 +31,26 @@ pub(super) fn observe(series: &Series, plan: &Plan, facts: &PlanFacts<'_>) {
     }
 }
 
-fn observe_activity(series: &Series, now: Timestamp) {
+fn observe_activity(series: &Series, plan: &Plan, now: Timestamp) {
     let now = now.as_second() as f64;
-    for activity in ["main", "autoscaling", "scaleUp", "scaleDown"] {
+    for activity in ["main", "autoscaling", "scaleDown"] {
         set(&series.last_activity, &[activity], now);
+    }
+    // Dashboards show this one as the time of the last scale-up.
+    if !plan.scale_ups().is_empty() {
+        set(&series.last_activity, &["scaleUp"], now);
     }
 }
 
-fn observe_limits(series: &Series, options: &Options) {
-    set(&series.max_nodes_count, &[], *options.get_max_nodes_total());
+/// What the groups allow together, or `--max-nodes-total` if that is lower. A cap of zero is no cap.
+fn max_nodes(group_maximums: impl Iterator<Item = u32>, cap: u32) -> u32 {
+    let sum = group_maximums.fold(0, u32::saturating_add);
+    if cap == 0 { sum } else { sum.min(cap) }
+}
+
+fn observe_limits(series: &Series, plan: &Plan, options: &Options) {
+    let maximums = plan.groups().iter().map(|group| group.max);
+    set(&series.max_nodes_count, &[], max_nodes(maximums, *options.get_max_nodes_total()));
 
     let (least_cores, most_cores) = *options.get_cores_total();
     set(&series.cpu_limits_cores, &["minimum"], least_cores as f64);
@@ -130,5 +141,18 @@ fn observe_groups(series: &Series, plan: &Plan) {
         set(&series.node_group_healthiness, &[&group.name], group.healthy);
         let reason = group.backoff.as_ref().map_or("", |backoff| &backoff.code);
         set(&series.node_group_backoff_status, &[&group.name, reason], group.backoff.is_some());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_nodes_is_the_sum_of_the_maximums_or_a_lower_cap() {
+        assert_eq!(max_nodes([10, 5].into_iter(), 0), 15);
+        assert_eq!(max_nodes([10, 5].into_iter(), 12), 12);
+        assert_eq!(max_nodes([10, 5].into_iter(), 40), 15);
+        assert_eq!(max_nodes([u32::MAX, 5].into_iter(), 0), u32::MAX);
     }
 }

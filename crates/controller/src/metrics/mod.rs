@@ -34,6 +34,7 @@ struct Inner {
     series: Series,
     durations: Durations,
     cloud_requests: Vec<HistogramVec>,
+    process: Option<Box<dyn Collector>>,
 }
 
 impl Default for Metrics {
@@ -41,7 +42,7 @@ impl Default for Metrics {
         let series = Series::new();
         start_counters_at_zero(&series);
         set(&series.leader, &[], false);
-        let inner = Inner { series, durations: Durations::default(), cloud_requests: Vec::new() };
+        let inner = Inner { series, durations: Durations::default(), cloud_requests: Vec::new(), process: None };
         Self { inner: Arc::new(Mutex::new(inner)) }
     }
 }
@@ -69,12 +70,23 @@ impl Metrics {
         }
     }
 
+    /// Adds `process_*`. Only Linux has them, because they are read from `/proc` at each scrape.
+    pub(crate) fn add_process_metrics(&self) {
+        #[cfg(target_os = "linux")]
+        {
+            self.inner.lock().process = Some(Box::new(prometheus::process_collector::ProcessCollector::for_self()));
+        }
+    }
+
     /// Prometheus' text format. In a dry run every series says so, or a dashboard would add it to the real autoscaler's.
     pub(crate) fn encode(&self, dry_run: bool) -> String {
         let inner = self.inner.lock();
         let mut families: Vec<_> = inner.series.all().into_iter().flat_map(Collector::collect).collect();
         families.extend(inner.cloud_requests.iter().flat_map(Collector::collect));
         families.push(inner.durations.family());
+        if let Some(process) = &inner.process {
+            families.extend(process.collect());
+        }
         // The encoder refuses a family that has no series.
         families.retain(|family| !family.get_metric().is_empty());
         if dry_run {
@@ -160,4 +172,52 @@ fn start_counters_at_zero(series: &Series) {
     }
     add(&series.scaled_up_nodes_total, &none.labels(), 0);
     add(&series.old_unregistered_nodes_removed_count, &[], 0);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn series_of(page: &str) -> Vec<&str> {
+        page.lines().filter(|line| !line.starts_with('#')).collect()
+    }
+
+    #[test]
+    fn counters_are_there_before_anything_is_counted() {
+        let page = Metrics::default().encode(false);
+        assert!(series_of(&page).contains(&r#"cluster_autoscaler_errors_total{type="apiCallError"} 0"#), "{page}");
+    }
+
+    #[test]
+    fn a_replica_that_stops_leading_keeps_its_counters() {
+        let metrics = Metrics::default();
+        metrics.set_leading(true);
+        metrics.count_eviction();
+        metrics.set_leading(false);
+        let page = metrics.encode(false);
+        assert!(series_of(&page).contains(&"nodecast_leader 0"));
+        assert!(series_of(&page).contains(&r#"cluster_autoscaler_evicted_pods_total{eviction_result="succeeded"} 1"#));
+    }
+
+    #[test]
+    fn every_series_of_a_dry_run_says_so() {
+        let metrics = Metrics::default();
+        metrics.add_process_metrics();
+        metrics.observe_duration(Function::WholeLoop, Duration::from_secs(1));
+        metrics.request_timer("sky")("List", "200", Duration::from_secs(1));
+        let page = metrics.encode(true);
+        assert!(page.contains("cluster_autoscaler_sky_request_duration_seconds_count"));
+        let unlabelled: Vec<&str> = series_of(&page).into_iter().filter(|line| !line.contains(r#"dry_run="true""#)).collect();
+        assert_eq!(unlabelled, [""; 0]);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn the_process_reports_its_memory() {
+        let metrics = Metrics::default();
+        metrics.add_process_metrics();
+        let page = metrics.encode(false);
+        let bytes = page.lines().find_map(|line| line.strip_prefix("process_resident_memory_bytes ")).unwrap();
+        assert!(bytes.parse::<u64>().unwrap() > 1 << 20);
+    }
 }

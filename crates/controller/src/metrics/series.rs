@@ -65,7 +65,7 @@ series! {
     "cluster_autoscaler_" {
         /// 1 unless so many nodes are unready that scaling has stopped.
         cluster_safe_to_autoscale: GaugeVec = [];
-        /// The cap on nodes. 0 is no cap.
+        /// The sum of the groups' maximum sizes, or the cap on nodes if that is lower.
         max_nodes_count: GaugeVec = [];
         /// Nodes that could go.
         unneeded_nodes_count: GaugeVec = [];

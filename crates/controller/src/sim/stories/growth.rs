@@ -45,6 +45,23 @@ async fn growth_is_told_in_events_status_and_metrics() {
     assert_eq!(status["nodeGroups"][0]["health"]["lastTransitionTime"], "2027-01-15T08:00:00Z");
     assert_eq!(sim.metric(r#"nodes_count{state="ready"}"#), Some(2.0));
     assert_eq!(sim.metric(r#"cpu_limits_cores{direction="maximum"}"#), Some(320_000.0));
+    assert_eq!(sim.metric("max_nodes_count"), Some(10.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_time_of_the_last_scale_up_moves_only_on_growth() {
+    let last = |sim: &Sim, activity: &str| sim.metric(&format!(r#"last_activity{{activity="{activity}"}}"#));
+    let mut sim = Sim::with_nodes(0).started();
+    sim.run(20).await;
+    assert!(last(&sim, "main").is_some());
+    assert_eq!(last(&sim, "scaleUp"), None);
+
+    sim.add_big_pods(1);
+    sim.run_until(|sim| sim.size() == 1).await;
+    let grown_at = last(&sim, "scaleUp").unwrap();
+    sim.run(60).await;
+    assert_eq!(last(&sim, "scaleUp"), Some(grown_at));
+    assert!(last(&sim, "main").unwrap() >= grown_at + 50.0);
 }
 
 #[tokio::test(start_paused = true)]
