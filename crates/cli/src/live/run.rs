@@ -1,14 +1,17 @@
 //! `nodecast run`.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io;
+
 use nodecast_controller::{Controller, Metrics};
 use nodecast_core::Planner;
-use std::io;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{block_on, config, connect, logs};
 use crate::failure::Failure;
-use crate::flags::Settings;
+use crate::flags::{self, Settings, Treatment};
 use crate::providers::Purpose;
 
 pub(crate) fn run(settings: &Settings, dry_run: bool) -> Result<(), Failure> {
@@ -35,9 +38,18 @@ async fn assemble(settings: &Settings, dry_run: bool) -> Result<Controller, Fail
     let cloud = settings.provider.connect(settings, Purpose::Control(&metrics)).await?;
     let address = listener.local_addr().map_or_else(|_| address.clone(), |bound| bound.to_string());
     tracing::info!(%address, dry_run, "nodecast {} is starting", env!("CARGO_PKG_VERSION"));
+    for name in ignored_flags(std::env::args_os().skip(1)) {
+        tracing::warn!("--{name} is accepted, and has no effect");
+    }
     let planner = Planner::new(settings.live_options());
     let config = config(settings).dry_run(dry_run);
     Ok(Controller::new(connection, cloud, planner, config).with_metrics(metrics).serving(listener))
+}
+
+/// The Cluster Autoscaler's flags among these words that nodecast takes only so that its command line still works.
+fn ignored_flags(words: impl Iterator<Item = OsString>) -> BTreeSet<&'static str> {
+    let (given, _) = flags::split(words).unwrap_or_default();
+    given.iter().filter(|flag| matches!(flag.treatment, Treatment::Ignored)).map(|flag| flag.name).collect()
 }
 
 /// No host means every address: of both families, or of IPv4 on a machine that has no IPv6.
@@ -60,4 +72,15 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_flags_without_effect_are_named() {
+        let words = ["run", "--profiling", "--expander=random", "--cloud-provider=aws", "--cluster_name", "prod"];
+        assert_eq!(ignored_flags(words.into_iter().map(OsString::from)), ["cluster-name", "profiling"].into());
+    }
 }
