@@ -13,7 +13,7 @@ from .stage import Stage
 
 def command_differences(stage: Stage, step: Object) -> Iterator[str]:
     arguments = [stage.expand(word) for word in step["args"]]
-    environment = stage.account.environment()
+    environment = stage.account.environment() | stage.link.environment()
     if step.get("live", True):
         arguments += [*stage.connection_flags(), *stage.flags]
     else:

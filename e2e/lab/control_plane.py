@@ -126,9 +126,11 @@ class ControlPlane(ExitStack):
             "--pvclaimbinder-sync-period=1s",
         )
 
-    def kubeconfig(self, user: str, token: str | None = None, port: int | None = None) -> Path:
+    def kubeconfig(self, user: str, token: str | None = None, address: str | None = None) -> Path:
         path = self.work / f"{user}.kubeconfig"
-        server = {"server": f"https://127.0.0.1:{port or self.port}", "certificate-authority": str(self.certificate)}
+        server = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.certificate)}
+        if address:
+            server |= {"server": f"https://{address}", "tls-server-name": "kubernetes.default.svc"}
         if not path.exists():  # another process may be reading it
             path.write_text(kubeconfig_text(server, user, token or user))
         return path

@@ -16,7 +16,7 @@ from .gateway import ALLOWED
 from .interception import Interceptor
 from .kubelets import Kubelets
 from .launches import Launcher
-from .link import Link
+from .link import PROXIED_HOST, Link
 from .nodes import node_name
 from .processes import serve, wait_for
 from .workloads import add_ons
@@ -43,7 +43,7 @@ class Stage(ExitStack):
         self.cluster.start()
         self.cluster.start_scheduler(podMaxBackoffSeconds=1)
         self.cluster.start_controllers()
-        self.link = serve(self, Link(self.cluster.port))
+        self.link = serve(self, Link(self.cluster.port, self.scenario.get("proxy", False)))
         self.account = self.enter_context(Account())
         self.account.start()
         self.account.gateway.denied = set(self.scenario.get("denied", []))
@@ -90,14 +90,15 @@ class Stage(ExitStack):
         return interceptor
 
     def connection_flags(self) -> list[str]:
-        kubeconfig = self.cluster.kubeconfig("autoscaler", self._token, self.link.port)
+        address = PROXIED_HOST if self.link.is_proxy else f"127.0.0.1:{self.link.port}"
+        kubeconfig = self.cluster.kubeconfig("autoscaler", self._token, address)
         return [*self._base_flags, f"--kubeconfig={kubeconfig}"]
 
     def start_autoscalers(self) -> None:
         command = [*self.command, *self.connection_flags(), "--scan-interval=1s", *self.flags]
         for replica in self.replicas:
             if replica.process is None:
-                replica.start(command, self.account.environment())
+                replica.start(command, self.account.environment() | self.link.environment())
 
     def expand(self, word: str) -> str:
         """`node:web:0` is the first node of the group `web`, and goes on naming that node once it has gone."""

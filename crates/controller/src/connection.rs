@@ -28,7 +28,8 @@ impl fmt::Debug for Connection {
 impl Connection {
     /// Uses a kubeconfig file's current context. `server` replaces its address, or alone is used without credentials.
     ///
-    /// With neither, it tries `KUBECONFIG`, `~/.kube/config`, and then the pod's service account.
+    /// With neither, it tries `KUBECONFIG`, `~/.kube/config`, and then the pod's service account. As `kubectl` does, it
+    /// heeds the kubeconfig's `proxy-url`, or else `HTTPS_PROXY` and `NO_PROXY`.
     pub async fn open(kubeconfig: Option<&Path>, server: Option<&str>) -> Result<Self, Error> {
         let client = Client::open(kubeconfig, server).await?;
         Ok(Self::from_api(Api::new(Arc::new(client))))

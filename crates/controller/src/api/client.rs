@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::error::ApiError;
 use super::names::{ObjectRef, Query};
+use super::proxy::ProxySettings;
 use super::requests::{self, HttpRequest};
 use super::transport::{Kubernetes, Lines};
 use crate::error::{Error, with_causes};
@@ -27,16 +28,10 @@ impl Client {
     /// With neither argument it tries `KUBECONFIG`, `~/.kube/config`, and then the pod's service account.
     pub(crate) async fn open(kubeconfig: Option<&Path>, server: Option<&str>) -> Result<Self, Error> {
         let server = server.map(parse_url).transpose()?;
-        let mut config = match (kubeconfig, &server) {
-            (Some(path), _) => {
-                let invalid = |error| Error::Invalid(format!("kubeconfig {}: {}", path.display(), with_causes(&error)));
-                let file = Kubeconfig::read_from(path).map_err(invalid)?;
-                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(invalid)?
-            }
-            (None, Some(server)) => kube::Config::new(server.clone()),
-            (None, None) => kube::Config::infer()
-                .await
-                .map_err(|error| Error::Unreachable(format!("no cluster is configured: {}", with_causes(&error))))?,
+        let (mut config, proxy_url) = match (kubeconfig, &server) {
+            (Some(path), _) => read_kubeconfig(path).await?,
+            (None, Some(server)) => (kube::Config::new(server.clone()), None),
+            (None, None) => infer().await?,
         };
         if let Some(server) = server {
             config.cluster_url = server;
@@ -44,8 +39,14 @@ impl Client {
         // kube would repeat any request that gets a 429, which is also how a budget refuses an eviction.
         config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("nodecast/", env!("CARGO_PKG_VERSION")))));
+        // kube has made its own choice of a proxy, by other rules.
+        config.proxy_url = None;
+        let client = match ProxySettings::from_environment(proxy_url).choose(&config.cluster_url)? {
+            Some(proxy) => proxy.client(&config),
+            None => kube::Client::try_from(config),
+        };
         let unusable = |error| Error::Invalid(format!("cannot use the cluster's settings: {}", with_causes(&error)));
-        kube::Client::try_from(config).map(Self::new).map_err(unusable)
+        client.map(Self::new).map_err(unusable)
     }
 
     /// The JSON object at any path of the server.
@@ -89,8 +90,59 @@ impl Kubernetes for Client {
     }
 }
 
+/// Returns the cluster's settings, and its `proxy-url`.
+async fn read_kubeconfig(path: &Path) -> Result<(kube::Config, Option<String>), Error> {
+    let invalid = |error| Error::Invalid(format!("kubeconfig {}: {}", path.display(), with_causes(&error)));
+    let file = Kubeconfig::read_from(path).map_err(invalid)?;
+    let proxy_url = proxy_url_of(&file);
+    let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(invalid)?;
+    Ok((config, proxy_url))
+}
+
+/// The same, from the usual kubeconfig or else from the pod's service account.
+async fn infer() -> Result<(kube::Config, Option<String>), Error> {
+    let unconfigured = |error| Error::Unreachable(format!("no cluster is configured: {}", with_causes(&error)));
+    let config = kube::Config::infer().await.map_err(unconfigured)?;
+    let proxy_url = Kubeconfig::read().ok().and_then(|file| proxy_url_of(&file));
+    Ok((config, proxy_url))
+}
+
+fn proxy_url_of(file: &Kubeconfig) -> Option<String> {
+    let current = file.contexts.iter().find(|context| Some(&context.name) == file.current_context.as_ref())?;
+    let name = &current.context.as_ref()?.cluster;
+    let cluster = file.clusters.iter().find(|cluster| cluster.name == *name)?;
+    cluster.cluster.as_ref()?.proxy_url.clone()
+}
+
 /// A bare `host:port` is plain HTTP.
 fn parse_url(text: &str) -> Result<Uri, Error> {
     let url = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
     url.parse().map_err(|error| Error::Invalid(format!("{text:?} is not a URL: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_proxy_url_is_that_of_the_current_contexts_cluster() {
+        let file = |current: &str| {
+            let file = json!({
+                "current-context": current,
+                "contexts": [
+                    { "name": "office", "context": { "cluster": "near" } },
+                    { "name": "home", "context": { "cluster": "far" } },
+                ],
+                "clusters": [
+                    { "name": "near", "cluster": { "server": "https://near" } },
+                    { "name": "far", "cluster": { "server": "https://far", "proxy-url": "socks5://bastion:1080" } },
+                ],
+            });
+            serde_json::from_value(file).unwrap()
+        };
+        assert_eq!(proxy_url_of(&file("office")), None);
+        assert_eq!(proxy_url_of(&file("home")).unwrap(), "socks5://bastion:1080");
+    }
 }

@@ -8,6 +8,7 @@ mod client;
 mod error;
 mod fenced;
 mod names;
+mod proxy;
 mod requests;
 mod transport;
 

@@ -207,7 +207,8 @@ mod tests {
         metrics.request_timer("sky")("List", "200", Duration::from_secs(1));
         let page = metrics.encode(true);
         assert!(page.contains("cluster_autoscaler_sky_request_duration_seconds_count"));
-        let unlabelled: Vec<&str> = series_of(&page).into_iter().filter(|line| !line.contains(r#"dry_run="true""#)).collect();
+        let unlabelled: Vec<&str> =
+            series_of(&page).into_iter().filter(|line| !line.contains(r#"dry_run="true""#)).collect();
         assert_eq!(unlabelled, [""; 0]);
     }
 
