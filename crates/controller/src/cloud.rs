@@ -62,3 +62,19 @@ impl Cloud {
         outcome
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use nodecast_core::InMemoryProvider;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_that_hangs_is_uncertain_and_is_counted() {
+        let metrics = Metrics::default();
+        let cloud = Cloud::new(Arc::new(InMemoryProvider::new()), metrics.clone());
+        let error = cloud.call::<()>(WRITE_TIMEOUT, std::future::pending()).await.unwrap_err();
+        assert_eq!(error.kind(), ProviderErrorKind::Uncertain);
+        assert!(metrics.encode(false).contains("errors_total{type=\"cloudProviderError\"} 1\n"));
+    }
+}

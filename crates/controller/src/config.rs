@@ -112,3 +112,17 @@ impl Config {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_times_of_an_election_must_be_in_order() {
+        assert_eq!(Config::default().check(), Ok(()));
+        for config in [Config::default().lease_duration(seconds(10)), Config::default().retry_period(seconds(10))] {
+            assert!(config.check().is_err());
+            assert_eq!(config.leader_elect(false).check(), Ok(()));
+        }
+    }
+}

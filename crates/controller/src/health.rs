@@ -99,3 +99,49 @@ impl Health {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn leader() -> Health {
+        let health = Health::new(&Config::default());
+        health.start_leading();
+        health
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn until_its_first_success_a_leader_is_held_only_to_the_startup_time() {
+        let health = leader();
+        health.loop_failed("no groups".to_owned());
+        advance(19 * MINUTE).await;
+        assert_eq!(health.check(), Ok(()));
+        advance(2 * MINUTE).await;
+        assert_eq!(health.check().unwrap_err(), "no loop succeeded within --max-startup-time: no groups");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_loop_that_fails_is_activity_but_no_success() {
+        let health = leader();
+        health.loop_succeeded();
+        advance(11 * MINUTE).await;
+        assert!(health.check().unwrap_err().contains("--max-inactivity"));
+        health.loop_failed("no groups".to_owned());
+        assert_eq!(health.check(), Ok(()));
+        advance(5 * MINUTE).await;
+        assert!(health.check().unwrap_err().contains("--max-failing-time: no groups"));
+    }
+
+    #[test]
+    fn a_forbidden_watch_counts_only_against_a_leader() {
+        let health = leader();
+        health.watch_forbidden(Kind::Pod, "grant it".to_owned());
+        assert_eq!(health.check().unwrap_err(), "grant it");
+        health.stop_leading();
+        assert_eq!(health.check(), Ok(()));
+    }
+}

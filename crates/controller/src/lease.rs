@@ -194,3 +194,73 @@ impl LeaderElector {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+    use crate::testing::FakeServer;
+
+    fn elector(api: &Api, identity: &str) -> LeaderElector {
+        LeaderElector::new(api.clone(), &Config::default(), Clock::system(), Metrics::default(), identity.to_owned())
+    }
+
+    async fn gets_it(elector: &mut LeaderElector) -> bool {
+        matches!(elector.claim().await.unwrap(), Claim::Held { .. })
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lease_runs_out_by_our_clock_and_its_holders_duration() {
+        let (server, api) = FakeServer::start();
+        let mut ours = elector(&api, "ours");
+        let long_ago = "2001-01-01T00:00:00.000000Z";
+        let spec = json!({ "holderIdentity": "theirs", "leaseDurationSeconds": 60, "renewTime": long_ago });
+        server.put(&ours.lease, json!({ "spec": spec }));
+        assert!(!gets_it(&mut ours).await);
+        advance(Duration::from_secs(59)).await;
+        assert!(!gets_it(&mut ours).await);
+        advance(Duration::from_secs(1)).await;
+        assert!(gets_it(&mut ours).await);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_renewal_starts_a_standbys_wait_again() {
+        let (server, api) = FakeServer::start();
+        let mut standby = elector(&api, "standby");
+        for second in 10..20 {
+            let spec = json!({ "holderIdentity": "leader", "renewTime": format!("2001-01-01T00:00:{second}.000000Z") });
+            server.put(&standby.lease, json!({ "spec": spec }));
+            assert!(!gets_it(&mut standby).await);
+            advance(Duration::from_secs(20)).await;
+        }
+        assert!(gets_it(&mut standby).await);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_its_holder_releases_a_lease() {
+        let (server, api) = FakeServer::start();
+        let mut leader = elector(&api, "leader");
+        let mut standby = elector(&api, "standby");
+        assert!(gets_it(&mut leader).await);
+        standby.release().await;
+        assert!(!gets_it(&mut standby).await);
+        leader.release().await;
+        assert!(gets_it(&mut standby).await);
+        assert_eq!(server.object(&leader.lease).unwrap()["spec"]["leaseTransitions"], 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_leader_that_cannot_renew_ends_its_tenure_at_the_deadline() {
+        use futures::FutureExt;
+
+        let (server, api) = FakeServer::start();
+        let mut leader = elector(&api, "leader");
+        let since = leader.acquire().await;
+        server.fail_with(500);
+        let tenure = Tenure::default();
+        assert_eq!(leader.hold(since, tenure.clone()).await, LeaseLost::NotRenewed(Duration::from_secs(10)));
+        assert_eq!(since.elapsed().as_secs(), 10);
+        assert!(tenure.halt_if_over().now_or_never().is_none());
+    }
+}

@@ -63,6 +63,8 @@ mod soft_taint;
 mod status;
 mod store;
 mod tenure;
+#[cfg(test)]
+mod testing;
 mod watch;
 
 pub use self::config::Config;

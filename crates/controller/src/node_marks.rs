@@ -178,3 +178,76 @@ fn is_cordoned(node: &Value) -> bool {
 fn set_cordoned(node: &mut Value, cordoned: bool) {
     node["spec"]["unschedulable"] = cordoned.into();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn marked(mut node: Value) -> Value {
+        mark_for_removal(&mut node, "web", true, Timestamp::UNIX_EPOCH).unwrap();
+        node
+    }
+
+    /// Whether it is tainted, cordoned, and out of load balancers.
+    fn marks(node: &Value) -> [bool; 3] {
+        [has_taint(node, DELETION_TAINT), is_cordoned(node), label(node, EXCLUDE_FROM_LOAD_BALANCERS).is_some()]
+    }
+
+    #[test]
+    fn the_record_keeps_the_form_that_released_versions_wrote() {
+        let node = marked(json!({}));
+        let record: Value = serde_json::from_str(annotation(&node, REMOVAL_RECORD).unwrap()).unwrap();
+        assert_eq!(record, json!({ "cordoned": true, "excluded": true, "terminating": false, "group": "web" }));
+    }
+
+    #[test]
+    fn an_undo_takes_back_only_what_the_removal_added() {
+        let mut plain = marked(json!({}));
+        assert_eq!(marks(&plain), [true; 3]);
+        assert!(undo(&mut plain, Undo::Always));
+        assert_eq!(marks(&plain), [false; 3]);
+
+        let mut held = marked(json!({
+            "metadata": { "labels": { EXCLUDE_FROM_LOAD_BALANCERS: "" } },
+            "spec": { "unschedulable": true, "taints": [{ "key": "theirs" }] },
+        }));
+        assert!(undo(&mut held, Undo::Always));
+        assert_eq!(marks(&held), [false, true, true]);
+        assert!(has_taint(&held, "theirs"));
+    }
+
+    #[test]
+    fn a_node_whose_instance_may_be_ending_keeps_its_marks() {
+        let mut terminating = marked(json!({}));
+        assert_eq!(set_terminating(&mut terminating, true), Ok(true));
+        let mut damaged = marked(json!({}));
+        set_annotation(&mut damaged, REMOVAL_RECORD, Some("{"));
+        for mut node in [terminating, damaged] {
+            assert!(!undo(&mut node, Undo::UnlessTerminating));
+            assert!(!clear_unrecorded(&mut node, true));
+            assert!(undo(&mut node, Undo::Always));
+        }
+    }
+
+    #[test]
+    fn a_node_that_someone_else_is_removing_is_not_marked() {
+        let mut node = json!({ "spec": { "taints": [{ "key": DELETION_TAINT }] } });
+        assert_eq!(mark_for_removal(&mut node, "web", true, Timestamp::UNIX_EPOCH), Err(MarkError::AlreadyMarked));
+    }
+
+    #[test]
+    fn an_operator_takes_a_node_back_by_its_cordon_its_taint_or_an_annotation() {
+        let after = |change: fn(&mut Value)| {
+            let mut node = marked(json!({}));
+            change(&mut node);
+            check_still_marked(&node).err()
+        };
+        assert_eq!(after(|_| {}), None);
+        assert_eq!(after(|node| set_cordoned(node, false)), Some(MarkError::Lifted));
+        assert_eq!(after(|node| remove_taint(node, DELETION_TAINT)), Some(MarkError::Lifted));
+        assert_eq!(
+            after(|node| set_annotation(node, SCALE_DOWN_DISABLED, Some(" True"))),
+            Some(MarkError::ScaleDownDisabled)
+        );
+    }
+}

@@ -142,3 +142,102 @@ impl<'a> Orders<'a> {
         outcome
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use futures::FutureExt;
+    use nodecast_core::{CloudProvider, InMemoryProvider};
+
+    use super::*;
+    use crate::clock::Clock;
+    use crate::config::Config;
+    use crate::testing::{FakeServer, group, node_spec, ready_store};
+
+    /// All that orders need, over a cloud with the empty group `web`.
+    struct Parts {
+        provider: Arc<InMemoryProvider>,
+        cloud: Cloud,
+        tenure: Tenure,
+        locks: GroupLocks,
+        store: Store,
+        signals: Signals,
+        events: Recorder,
+        metrics: Metrics,
+    }
+
+    impl Parts {
+        fn new() -> Self {
+            let provider = Arc::new(InMemoryProvider::new());
+            provider.add_group(group("web", &[]), node_spec());
+            let metrics = Metrics::default();
+            let (_, api) = FakeServer::start();
+            Self {
+                cloud: Cloud::new(provider.clone(), metrics.clone()),
+                provider,
+                tenure: Tenure::default(),
+                locks: GroupLocks::default(),
+                store: ready_store(),
+                signals: Signals::default(),
+                events: Recorder::new(api, &Config::default(), Clock::system(), metrics.clone()),
+                metrics,
+            }
+        }
+
+        fn orders(&self) -> Orders<'_> {
+            Orders::new(&self.cloud, &self.tenure, &self.locks, &self.store, &self.signals, &self.events, &self.metrics)
+        }
+
+        async fn size(&self) -> u32 {
+            self.provider.inventory().await.unwrap().groups[0].desired
+        }
+    }
+
+    #[tokio::test]
+    async fn growth_is_left_to_the_next_plan_while_its_group_is_locked() {
+        let parts = Parts::new();
+        let step = ScaleUp::new("web", 0, 2);
+        let guard = parts.orders().lock("web").await;
+        assert!(parts.orders().resize(&[&step], &[]).await.is_empty());
+        assert_eq!(parts.size().await, 0);
+        drop(guard);
+        assert_eq!(parts.orders().resize(&[&step], &[]).await, [&step]);
+        assert_eq!(parts.size().await, 2);
+    }
+
+    #[tokio::test]
+    async fn an_order_that_is_sent_again_counts_once() {
+        let parts = Parts::new();
+        let mut step = ScaleUp::new("web", 0, 2);
+        parts.orders().resize(&[&step], &[]).await;
+        step.cause = GrowthCause::Retry;
+        assert!(parts.orders().resize(&[&step], &[]).await.is_empty());
+        let page = parts.metrics.encode(false);
+        assert!(
+            page.lines()
+                .any(|line| line.starts_with("cluster_autoscaler_scaled_up_nodes_total") && line.ends_with(" 2"))
+        );
+    }
+
+    #[tokio::test]
+    async fn nothing_is_sent_once_the_lease_has_run_out() {
+        let parts = Parts::new();
+        parts.tenure.set_end(Instant::now());
+        assert!(parts.orders().resize(&[&ScaleUp::new("web", 0, 2)], &[]).now_or_never().is_none());
+        assert_eq!(parts.size().await, 0);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_termination_past_its_deadline_is_neither_sent_nor_noted() {
+        let parts = Parts::new();
+        let memory = parts.store.memory_json();
+        let deadline = Instant::now();
+        tokio::time::advance(Duration::from_millis(1)).await;
+        let guard = parts.orders().lock("web").await;
+        let outcome = parts.orders().terminate(&Termination::new("web", "i-1"), deadline, guard).await;
+        assert_eq!(outcome.unwrap_err().kind(), ProviderErrorKind::Late);
+        assert_eq!(parts.store.memory_json(), memory);
+    }
+}

@@ -103,3 +103,32 @@ fn changes(
     changes.sort();
     changes
 }
+
+#[cfg(test)]
+mod tests {
+    use nodecast_core::InstanceState::Active;
+
+    use super::*;
+    use crate::testing::{group, groups};
+
+    fn node(name: &str, has_soft_taint: bool) -> Node {
+        Node { name: name.to_owned(), provider_id: format!("test:///{name}"), has_soft_taint, ..Node::default() }
+    }
+
+    #[test]
+    fn needed_nodes_lose_the_taint_before_unneeded_ones_get_it() {
+        let groups = groups([group("web", &[("a", Active), ("b", Active), ("c", Active), ("d", Active)])]);
+        let nodes = vec![node("a", false), node("b", true), node("c", true), node("d", false)];
+        let changes = changes(nodes, &["a", "b"].into(), &BTreeSet::new(), &groups);
+        assert_eq!(changes, [TaintChange::Lift("c".to_owned()), TaintChange::Add("a".to_owned())]);
+    }
+
+    #[test]
+    fn nodes_that_are_going_or_are_not_ours_are_left_alone() {
+        let groups = groups([group("web", &[("claimed", Active), ("going", Active), ("needed", Active)])]);
+        let going = Node { has_deletion_taint: true, ..node("going", true) };
+        let nodes = vec![node("claimed", true), going, node("foreign", true), node("needed", true)];
+        let changes = changes(nodes, &BTreeSet::new(), &["claimed".to_owned()].into(), &groups);
+        assert_eq!(changes, [TaintChange::Lift("needed".to_owned())]);
+    }
+}

@@ -15,7 +15,7 @@ const ROWS: &[&[&str]] = &[
     &["drain", "dry_run", "report", "soft_taint"],
     &["http", "reconciler"],
     &["controller"],
-    &["lib", "sim"],
+    &["lib", "sim", "testing"],
 ];
 
 fn row_of(module: &str) -> Option<usize> {

@@ -126,3 +126,77 @@ async fn with_timeout<T>(call: impl Future<Output = Result<T, ApiError>>) -> Res
         Err(_) => Err(ApiError::unanswered(format!("the API server did not answer in {TIMEOUT:?}"))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use nodecast_core::Kind;
+    use serde_json::json;
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::testing::FakeServer;
+
+    #[tokio::test]
+    async fn a_list_is_read_to_its_last_page() {
+        let (server, api) = FakeServer::start();
+        for name in ["a", "b", "c"] {
+            server.put(&ObjectRef::node(name), json!({ "name": name }));
+        }
+        let nodes: Vec<Value> = api.list_as(&Query::all(Kind::Node)).await.unwrap();
+        assert_eq!(nodes.iter().map(|node| &node["name"]).collect::<Vec<_>>(), ["a", "b", "c"]);
+    }
+
+    #[tokio::test]
+    async fn an_edit_starts_again_from_what_another_writer_wrote() {
+        let (server, api) = FakeServer::start();
+        let at = ObjectRef::node("a");
+        server.put(&at, json!({}));
+        let change = |node: &mut Value| {
+            if node.get("theirs").is_none() {
+                server.put(&at, json!({ "theirs": true }));
+            }
+            node["ours"] = true.into();
+            Ok::<_, ApiError>(true)
+        };
+        let node = api.edit(&at, change).await.unwrap().unwrap();
+        assert_eq!([&node["theirs"], &node["ours"]], [true, true]);
+    }
+
+    #[tokio::test]
+    async fn an_edit_that_always_conflicts_gives_up() {
+        let (server, api) = FakeServer::start();
+        let at = ObjectRef::node("a");
+        server.put(&at, json!({}));
+        let mut tries = 0;
+        let change = |_: &mut Value| {
+            tries += 1;
+            server.put(&at, json!({}));
+            Ok::<_, ApiError>(true)
+        };
+        assert!(api.edit(&at, change).await.unwrap_err().is_conflict());
+        assert_eq!(tries, UPDATE_TRIES);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_that_hangs_has_no_answer() {
+        let (_, api) = FakeServer::start();
+        let error = api.watch(&Query::all(Kind::Node), "1").await.err().unwrap();
+        assert_eq!(error, ApiError::unanswered("the API server did not answer in 30s"));
+    }
+
+    #[tokio::test]
+    async fn past_its_tenure_a_leader_reads_and_does_not_write() {
+        let (server, api) = FakeServer::start();
+        let at = ObjectRef::node("a");
+        let tenure = Tenure::default();
+        let api = api.fenced(&tenure);
+        let node = api.create(&at, &json!({})).await.unwrap();
+
+        tenure.set_end(Instant::now());
+        assert!(api.update(&at, &node).now_or_never().is_none());
+        assert!(api.create(&ObjectRef::node("b"), &json!({})).now_or_never().is_none());
+        assert_eq!(api.get(&at).await.unwrap(), Some(node));
+        assert_eq!(server.object(&ObjectRef::node("b")), None);
+    }
+}

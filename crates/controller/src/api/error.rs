@@ -83,3 +83,21 @@ impl From<kube::Error> for ApiError {
         Self::new(status.code, message)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refused_eviction_names_its_budget() {
+        let status = json!({
+            "code": 429,
+            "message": "Cannot evict pod.",
+            "details": { "causes": [{ "message": "The budget web needs 3 healthy pods." }, { "message": "Cannot evict" }] },
+        });
+        let error = ApiError::from(kube::Error::Api(serde_json::from_value(status).unwrap()));
+        assert_eq!(error, ApiError::new(429, "Cannot evict pod. The budget web needs 3 healthy pods."));
+    }
+}

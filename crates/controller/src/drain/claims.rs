@@ -55,3 +55,40 @@ impl Claims {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use nodecast_core::InstanceState;
+
+    use super::*;
+    use crate::testing::{group, groups};
+
+    #[test]
+    fn a_node_has_one_job_at_a_time() {
+        let claims = Claims::default();
+        assert!(claims.claim("a") && claims.claim("b"));
+        assert!(!claims.claim("a"));
+        claims.release("a");
+        assert!(claims.claim("a"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_ended_node_is_left_alone_until_it_goes_or_turns_out_to_run_on() {
+        let groups = groups([group("web", &[("runs", InstanceState::Active), ("leaves", InstanceState::Leaving)])]);
+        let find_node = |name: &str| {
+            let node = Node { provider_id: format!("test:///{name}"), has_deletion_taint: true, ..Node::default() };
+            (name != "gone").then_some(node)
+        };
+        let claims = Claims::default();
+        let names = ["runs", "leaves", "gone"];
+        for name in names {
+            claims.note_ended(name);
+        }
+        claims.expire_ended(find_node, &groups);
+        assert_eq!(names.map(|name| claims.has_ended(name)), [true, true, false]);
+
+        tokio::time::advance(LONGEST_ENDING).await;
+        claims.expire_ended(find_node, &groups);
+        assert_eq!(names.map(|name| claims.has_ended(name)), [false, true, false]);
+    }
+}

@@ -57,3 +57,21 @@ fn evidence(groups: &Groups, provider_id: &str, group: Option<&str>) -> Evidence
         None => Evidence::RunningIfStillSoAfter(SETTLE_UNLISTED),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{group, groups};
+
+    #[test]
+    fn an_instance_that_is_not_listed_has_ended_only_if_its_group_is() {
+        let groups = groups([group("web", &[("i-1", InstanceState::Active), ("i-2", InstanceState::Leaving)])]);
+        let of = |provider_id, group| evidence(&groups, provider_id, group);
+        assert_eq!(of("test:///i-1", Some("web")), Evidence::RunningIfStillSoAfter(SETTLE));
+        assert_eq!(of("test:///i-2", Some("web")), Evidence::Ending);
+        assert_eq!(of("test:///i-2", None), Evidence::Ending);
+        assert_eq!(of("test:///i-3", Some("web")), Evidence::Ending);
+        assert_eq!(of("test:///i-3", Some("untagged")), Evidence::RunningIfStillSoAfter(SETTLE_UNLISTED));
+        assert_eq!(of("test:///i-3", None), Evidence::RunningIfStillSoAfter(SETTLE_UNLISTED));
+    }
+}

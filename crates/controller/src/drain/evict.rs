@@ -165,3 +165,26 @@ impl<'a> Evictor<'a> {
         Err(DrainError::Failed(format!("{} has not gone {:?} after its eviction", eviction.name(), eviction.patience)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const fn seconds(count: u64) -> Duration {
+        Duration::from_secs(count)
+    }
+
+    #[test]
+    fn a_pod_is_in_the_highest_band_that_it_reaches_or_else_the_lowest() {
+        let config = Config::default().drain_priorities(vec![(1000, seconds(9)), (10, seconds(20))]);
+        let least = [-5, 10, 999, 1000, i32::MAX].map(|priority| Band::of(priority, &config).least_priority);
+        assert_eq!(least, [10, 10, 10, 1000, 1000]);
+    }
+
+    #[test]
+    fn without_bands_every_pod_has_the_one_cap_and_zero_is_no_cap() {
+        let grace =
+            |cap, own| Band::of(7, &Config::default().max_graceful_termination(seconds(cap))).grace(seconds(own));
+        assert_eq!([grace(60, 30), grace(60, 90), grace(0, 90)], [seconds(30), seconds(60), seconds(90)]);
+    }
+}

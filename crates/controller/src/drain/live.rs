@@ -4,7 +4,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use nodecast_core::{Cluster, Eviction, Kind};
+use nodecast_core::{Cluster, Eviction, Kind, PodView};
 use serde_json::{Value, json};
 
 use super::error::DrainError;
@@ -94,7 +94,11 @@ impl<'a> LiveCluster<'a> {
 
     pub(super) async fn pod(&self, pod: &Eviction) -> Result<LivePod, ApiError> {
         let found = self.api.get(&ObjectRef::new(Resource::Pod, &pod.namespace, &pod.name)).await?;
-        Ok(state_of(pod, &cluster_of(found.as_slice())?, self.clock.now()))
+        let cluster = cluster_of(found.as_slice())?;
+        Ok(match cluster.pod(&pod.namespace, &pod.name) {
+            Some(found) => state_of(found, pod.uid.as_deref(), self.clock.now()),
+            None => LivePod::Gone,
+        })
     }
 
     pub(super) async fn evict(&self, pod: &Eviction, grace: Duration) -> Result<Evicted, ApiError> {
@@ -139,9 +143,8 @@ fn cluster_of(pods: &[Value]) -> Result<Cluster, ApiError> {
     Ok(cluster)
 }
 
-fn state_of(planned: &Eviction, cluster: &Cluster, now: SystemTime) -> LivePod {
-    let Some(pod) = cluster.pod(&planned.namespace, &planned.name) else { return LivePod::Gone };
-    let is_successor = planned.uid.is_some() && pod.uid() != planned.uid.as_deref();
+fn state_of(pod: PodView<'_>, planned_uid: Option<&str>, now: SystemTime) -> LivePod {
+    let is_successor = planned_uid.is_some() && pod.uid() != planned_uid;
     if is_successor || pod.is_gone(now) {
         LivePod::Gone
     } else if pod.is_terminating() {
@@ -150,5 +153,38 @@ fn state_of(planned: &Eviction, cluster: &Cluster, now: SystemTime) -> LivePod {
         LivePod::Protected
     } else {
         LivePod::Running
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of the pod that was planned for as uid 1, at noon.
+    fn state(mut metadata: Value) -> LivePod {
+        metadata["namespace"] = "shop".into();
+        metadata["name"] = "web-0".into();
+        let cluster =
+            cluster_of(&[json!({ "metadata": metadata, "spec": { "nodeName": "n1", "containers": [] } })]).unwrap();
+        let noon: jiff::Timestamp = "2026-01-01T12:00:00Z".parse().unwrap();
+        state_of(cluster.pod("shop", "web-0").unwrap(), Some("1"), noon.into())
+    }
+
+    #[test]
+    fn a_successor_of_the_same_name_is_not_the_pod() {
+        assert_eq!(state(json!({ "uid": "1" })), LivePod::Running);
+        assert_eq!(state(json!({ "uid": "2" })), LivePod::Gone);
+    }
+
+    #[test]
+    fn a_pod_that_is_long_past_its_deletion_time_is_not_waited_for() {
+        assert_eq!(state(json!({ "uid": "1", "deletionTimestamp": "2026-01-01T11:59:50Z" })), LivePod::Terminating);
+        assert_eq!(state(json!({ "uid": "1", "deletionTimestamp": "2026-01-01T11:00:00Z" })), LivePod::Gone);
+    }
+
+    #[test]
+    fn a_pod_can_be_protected_after_the_plan() {
+        let annotations = json!({ "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" });
+        assert_eq!(state(json!({ "uid": "1", "annotations": annotations })), LivePod::Protected);
     }
 }

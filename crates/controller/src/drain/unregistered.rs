@@ -109,3 +109,23 @@ impl<'a> UnregisteredRemover<'a> {
             || self.store.nodes().iter().any(|node| may_be_it(&node.name, &node.provider_id))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use nodecast_core::InstanceState::Active;
+
+    use super::*;
+    use crate::testing::{group, groups};
+
+    #[test]
+    fn a_node_that_the_plan_did_not_see_may_be_the_instance_unless_it_names_another() {
+        let groups = groups([group("web", &[("i-1", Active), ("i-2", Active)])]);
+        let ruled_out = RuledOutNodes::new(vec![Node { name: "old".to_owned(), ..Node::default() }]);
+        let may_be_i1 = |name, provider_id| ruled_out.may_be(name, provider_id, "i-1", &groups);
+        assert!(!may_be_i1("old", ""));
+        assert!(!may_be_i1("new", "test:///i-2"));
+        assert!(may_be_i1("new", "test:///i-1"));
+        assert!(may_be_i1("new", ""));
+        assert!(may_be_i1("old", "k3s://old"), "its id has changed since the plan");
+    }
+}

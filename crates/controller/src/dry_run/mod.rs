@@ -120,6 +120,7 @@ fn describe_step(step: Step<'_>) -> Option<String> {
             Some(format!("take back the failed launches of {}: {}->{}", step.group, step.from, step.to))
         }
         Step::Terminate(step) => Some(format!("end {} of {}, which never joined", step.instance, step.group)),
+        // A node is logged when it turns unneeded, and its marks are the other autoscaler's affair.
         Step::Remove(_) | Step::Reopen(_) => None,
     }
 }

@@ -129,3 +129,55 @@ fn objection_to_removing(removed: &[Verdict]) -> Option<String> {
     }
     Some(format!("would have kept {}", kept.join("; ")))
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+    use crate::testing::group;
+
+    fn observe(tracker: &mut GroupTracker, instances: &[&str]) -> Option<String> {
+        let instances: Vec<_> = instances.iter().map(|id| (*id, InstanceState::Active)).collect();
+        tracker.observe(&group("web", &instances), |_| false, "no pod was waiting")
+    }
+
+    #[test]
+    fn growth_agrees_only_at_the_planned_size() {
+        let mut tracker = GroupTracker::new(0);
+        tracker.expect(1, "for a".to_owned());
+        assert_eq!(observe(&mut tracker, &["1"]), None);
+        tracker.expect(2, "for b".to_owned());
+        assert_eq!(observe(&mut tracker, &["1", "2", "3"]).unwrap(), "grew 1->3, and nodecast planned 2 for b");
+        assert_eq!(
+            observe(&mut tracker, &["1", "2", "3", "4"]).unwrap(),
+            "grew 3->4, and nodecast planned no growth for it: no pod was waiting"
+        );
+    }
+
+    #[test]
+    fn a_removal_agrees_only_if_its_node_was_unneeded() {
+        let mut tracker = GroupTracker::new(3);
+        tracker.note_verdict("test:///1".to_owned(), "idle".to_owned(), None);
+        tracker.note_verdict("test:///2".to_owned(), "busy".to_owned(), Some("it is busy".to_owned()));
+        assert_eq!(observe(&mut tracker, &["2", "3"]), None);
+        assert_eq!(
+            observe(&mut tracker, &["3"]).unwrap(),
+            "shrank 2->1, and nodecast would have kept busy: it is busy"
+        );
+        assert_eq!(observe(&mut tracker, &[]).unwrap(), "shrank 1->0, and nodecast had no node of it to remove");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn growth_that_does_not_come_is_reported_once_however_its_size_changes() {
+        let mut tracker = GroupTracker::new(0);
+        tracker.expect(1, "for a".to_owned());
+        advance(PATIENCE).await;
+        tracker.expect(2, "for b".to_owned());
+        assert_eq!(tracker.check_overdue(true), None);
+        advance(Duration::from_secs(1)).await;
+        assert_eq!(tracker.check_overdue(true).unwrap(), "stayed at 0, and nodecast planned 2 for b");
+        assert_eq!(tracker.check_overdue(false), None);
+        assert!(!tracker.expects(2));
+    }
+}

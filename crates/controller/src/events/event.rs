@@ -132,3 +132,25 @@ impl fmt::Display for Event {
         write!(f, "{:?} on {}", self.reason, self.subject.at.name())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_on_a_node_is_kept_in_the_default_namespace() {
+        let subject = Subject::new(ObjectRef::node("n1"), Some("42"));
+        let (at, event) = Event::new(subject, Reason::ScaleDownFailed, "no".into(), 1).to_object(Timestamp::UNIX_EPOCH);
+        assert_eq!(at.to_string(), "default/n1.01");
+        assert_eq!([&event["type"], &event["reason"]], ["Warning", "ScaleDownFailed"]);
+        assert_eq!([&event["involvedObject"]["kind"], &event["involvedObject"]["uid"]], ["Node", "42"]);
+    }
+
+    #[test]
+    fn the_name_of_an_event_is_valid_however_long_its_subjects_is() {
+        let name = format!("{}-{}", "a".repeat(LONGEST_STEM - 1), "b".repeat(33));
+        let event = Event::new(Subject::pod("shop", &name, None), Reason::ScaleDown, String::new(), u32::MAX);
+        let (at, _) = event.to_object(Timestamp::MAX);
+        assert!(at.name().len() <= 253 && !at.name().contains("-."), "{at}");
+    }
+}

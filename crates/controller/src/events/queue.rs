@@ -64,3 +64,45 @@ impl EventQueue {
         self.recorded_at.retain(|_, at| now - *at < REPEAT_AFTER);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::ObjectRef;
+
+    fn push(queue: &mut EventQueue, subject: Subject) -> bool {
+        queue.push(subject, Reason::ScaleDown, Repeat::AfterAWhile, String::new)
+    }
+
+    fn pod(uid: usize) -> Subject {
+        Subject::pod("default", "web-0", Some(&uid.to_string()))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_subject_gets_one_event_of_a_reason_in_five_minutes() {
+        let mut queue = EventQueue::default();
+        assert!(push(&mut queue, pod(1)));
+        assert!(!push(&mut queue, pod(1)));
+        assert!(push(&mut queue, pod(2)), "a successor of the same name is another subject");
+        assert!(queue.push(pod(1), Reason::ScaleDownFailed, Repeat::AfterAWhile, String::new));
+        assert!(queue.push(pod(1), Reason::ScaleDown, Repeat::Always, String::new));
+
+        tokio::time::advance(REPEAT_AFTER).await;
+        assert!(push(&mut queue, pod(1)));
+        queue.expire();
+        assert_eq!(queue.recorded_at.len(), 1);
+    }
+
+    #[tokio::test]
+    async fn a_surge_of_pods_neither_crowds_out_a_node_nor_loses_its_own_events_for_good() {
+        let mut queue = EventQueue::default();
+        for uid in 0..CAPACITY {
+            assert!(push(&mut queue, pod(uid)));
+        }
+        assert!(!push(&mut queue, pod(CAPACITY)));
+        assert!(push(&mut queue, Subject::new(ObjectRef::node("n1"), None)));
+        assert_eq!(queue.pop().unwrap().to_string(), "ScaleDown on n1");
+        queue.pop();
+        assert!(push(&mut queue, pod(CAPACITY)));
+    }
+}

@@ -139,3 +139,37 @@ fn explain_pods(inputs: &PlanInputs, mut pods: Vec<String>) -> Result<Value, Ref
 fn most_pods(nodes_and_groups: usize) -> usize {
     (MOST_VERDICTS / nodes_and_groups.max(1)).clamp(1, MOST_PODS)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use super::*;
+    use crate::testing::{add_pending_pod, empty_store, ready_store};
+
+    fn ask(explainer: &Explainer) -> Result<Value, Refusal> {
+        let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
+        explainer.explain(Endpoints::new(loopback, Some(loopback)), &[])
+    }
+
+    #[tokio::test]
+    async fn only_a_leader_that_can_plan_answers() {
+        let explainer = Explainer::new(&Config::default());
+        let starting = Arc::new(empty_store());
+        explainer.answer_from(&starting);
+        assert!(matches!(ask(&explainer), Err(Refusal::NotReady(_))));
+
+        let store = Arc::new(ready_store());
+        add_pending_pod(&store);
+        explainer.answer_from(&store);
+        assert_eq!(ask(&explainer).unwrap()["pods"][0]["fitsGroups"][0], "web");
+
+        drop(store);
+        assert!(matches!(ask(&explainer), Err(Refusal::Standby)));
+    }
+
+    #[test]
+    fn a_larger_cluster_gets_answers_about_fewer_pods() {
+        assert_eq!([0, 200, 5000, 1_000_000].map(most_pods), [1000, 1000, 40, 1]);
+    }
+}

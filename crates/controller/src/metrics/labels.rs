@@ -95,5 +95,27 @@ impl Accelerator {
 
 /// Each cloud has its own prefix for the label that names a node's accelerator.
 fn names_an_accelerator(label: &str) -> bool {
-    label.rsplit('/').next() == Some("accelerator")
+    label.split_once('/').is_some_and(|(_, name)| name == "accelerator")
+}
+
+#[cfg(test)]
+mod tests {
+    use nodecast_core::{Evidence, Source};
+
+    use super::*;
+    use crate::testing::group;
+
+    #[test]
+    fn an_accelerator_is_generic_until_a_label_names_it() {
+        let mut group = group("ml", &[]);
+        assert_eq!(Accelerator::of(&group).labels(), ["", "", ""]);
+
+        group.machines[0].accelerators.insert("nvidia.com/gpu".to_owned());
+        assert_eq!(Accelerator::of(&group).labels(), ["nvidia.com/gpu", "generic", ""]);
+
+        let mut tags = Evidence::new(Source::Tag);
+        tags.labels.insert("cloud.example.com/accelerator".to_owned(), "t4".to_owned());
+        group.evidence.push(tags);
+        assert_eq!(Accelerator::of(&group).labels(), ["nvidia.com/gpu", "t4", ""]);
+    }
 }

@@ -65,3 +65,21 @@ impl Samples {
         summary
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantiles_are_of_the_latest_loops_and_totals_of_all() {
+        let mut durations = Durations::default();
+        for seconds in [100.0, 1.0] {
+            for _ in 0..WINDOW {
+                durations.observe("main", seconds);
+            }
+        }
+        let summary = durations.by_function["main"].summary();
+        assert_eq!(summary.get_quantile().iter().map(Quantile::value).collect::<Vec<_>>(), [1.0; 3]);
+        assert_eq!(summary.sample_count(), 720);
+    }
+}

@@ -78,3 +78,40 @@ impl<'a> Pacer<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::ready_store;
+
+    /// The milliseconds of rest after a plan. A pod may turn old enough after so many seconds.
+    async fn rest(config: Config, signals: &Signals, planning_seconds: u64, retry_seconds: Option<u64>) -> u128 {
+        let clock = Clock::new(|| SystemTime::UNIX_EPOCH);
+        let store = ready_store();
+        let locks = GroupLocks::default();
+        let health = Health::new(&config);
+        let pacer = Pacer::new(&config, &clock, &store, signals, &locks, &health);
+        let retry_at = retry_seconds.map(|seconds| clock.now() + Duration::from_secs(seconds));
+        let began = Instant::now();
+        pacer.rest(Duration::from_secs(planning_seconds), retry_at).await;
+        began.elapsed().as_millis()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn news_cuts_the_rest_short_but_not_below_the_time_that_planning_took() {
+        let signals = Signals::default();
+        assert_eq!(rest(Config::default(), &signals, 0, None).await, 10_000);
+        assert_eq!(rest(Config::default(), &signals, 0, Some(2)).await, 2000);
+        signals.plan_soon();
+        assert_eq!(rest(Config::default(), &signals, 0, None).await, 200);
+        signals.plan_soon();
+        assert_eq!(rest(Config::default(), &signals, 3, None).await, 3000);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn without_frequent_loops_only_the_scan_interval_counts() {
+        let signals = Signals::default();
+        signals.plan_soon();
+        assert_eq!(rest(Config::default().frequent_loops(false), &signals, 0, Some(2)).await, 10_000);
+    }
+}

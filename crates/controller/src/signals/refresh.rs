@@ -77,3 +77,50 @@ impl RefreshSchedule {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn next_wait(schedule: &RefreshSchedule) -> u64 {
+        let began = Instant::now();
+        schedule.wait().await;
+        began.elapsed().as_secs()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_shortest_request_brings_one_read_forward() {
+        let schedule = RefreshSchedule::default();
+        schedule.soon();
+        assert_eq!(next_wait(&schedule).await, 5);
+        schedule.after_write();
+        schedule.soon();
+        assert_eq!(next_wait(&schedule).await, 2);
+        assert_eq!(next_wait(&schedule).await, 60);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn news_cuts_a_wait_that_has_begun() {
+        let schedule = RefreshSchedule::default();
+        let news = async {
+            tokio::time::sleep(Duration::from_secs(30)).await;
+            schedule.soon();
+        };
+        let (wait, ()) = tokio::join!(next_wait(&schedule), news);
+        assert_eq!(wait, 30);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn reads_slow_down_while_nodes_are_on_their_way_and_a_write_speeds_them_up() {
+        let schedule = RefreshSchedule::default();
+        schedule.expect_nodes(true);
+        for expected in [2, 3, 4, 6, 10, 15, 20, 20] {
+            assert_eq!(next_wait(&schedule).await, expected);
+            schedule.expect_nodes(true);
+        }
+        schedule.after_write();
+        assert_eq!([next_wait(&schedule).await, next_wait(&schedule).await], [2, 3]);
+        schedule.expect_nodes(false);
+        assert_eq!(next_wait(&schedule).await, 60);
+    }
+}

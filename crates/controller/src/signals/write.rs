@@ -32,3 +32,21 @@ impl WriteSignal {
         let _ = tokio::time::timeout(PACE, self.urgent.notified()).await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_an_urgent_request_cuts_the_rest_short() {
+        let signal = WriteSignal::default();
+        signal.request();
+        assert!(signal.rest().now_or_never().is_none());
+        signal.request_urgently();
+        assert!(signal.rest().now_or_never().is_some());
+        assert!(signal.requested().now_or_never().is_some());
+        assert!(signal.requested().now_or_never().is_none(), "two requests are one write");
+    }
+}

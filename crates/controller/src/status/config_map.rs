@@ -50,3 +50,17 @@ pub(crate) fn ask_to_forget(map: &mut Value, group: &str) {
     groups.insert(group.to_owned());
     set_annotation(map, FORGET, Some(&json!(groups).to_string()));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_to_forget_adds_to_one_that_was_typed_by_hand() {
+        let mut map = json!({ "metadata": { "annotations": { FORGET: "web" } } });
+        assert_eq!(groups_to_forget(&map), ["web"]);
+        ask_to_forget(&mut map, "batch");
+        ask_to_forget(&mut map, "web");
+        assert_eq!(groups_to_forget(&map), ["batch", "web"]);
+    }
+}

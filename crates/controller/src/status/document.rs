@@ -226,3 +226,28 @@ struct ScaleDownDetail {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     paused: bool,
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::testing::{add_pending_pod, ready_store};
+
+    #[tokio::test]
+    async fn a_transition_time_moves_only_with_its_status() {
+        let store = ready_store();
+        let mut document = StatusDocument::default();
+        document.update(&store.plan(), false, Timestamp::UNIX_EPOCH);
+        add_pending_pod(&store);
+        document.update(&store.plan(), false, Timestamp::from_second(60).unwrap());
+
+        let status: Value = serde_saphyr::from_str(&document.to_yaml("now")).unwrap();
+        for conditions in [&status["clusterWide"], &status["nodeGroups"][0]] {
+            assert_eq!(conditions["scaleUp"]["status"], "InProgress");
+            assert_eq!(conditions["scaleUp"]["lastTransitionTime"], "1970-01-01T00:01:00Z");
+            assert_eq!(conditions["health"]["lastTransitionTime"], "1970-01-01T00:00:00Z");
+            assert_eq!(conditions["health"]["lastProbeTime"], "1970-01-01T00:01:00Z");
+        }
+    }
+}

@@ -117,3 +117,49 @@ pub(super) fn not_stored(cause: &str, fix: &str) -> Finding {
     Finding::warning("memory-not-stored", format!("{cause}, so memory lasts only as long as this process"))
         .fixed_by(Fix::advice(fix))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::empty_store;
+
+    const STORED: &str = r#"{"version":1,"groups":{"old":{"seen":[{"node":"old-1"}]}}}"#;
+    const NEWER: &str = r#"{"version":99}"#;
+
+    #[test]
+    fn nothing_is_written_before_the_stored_memory_has_been_asked_for() {
+        let store = empty_store();
+        let guard = MemoryGuard::new(&store, "");
+        assert_eq!(guard.json_to_write(), None);
+        guard.restore(Some(STORED));
+        assert!(guard.json_to_write().unwrap().contains("old-1"));
+    }
+
+    #[test]
+    fn unreadable_memory_is_left_alone_until_it_is_mended_or_removed() {
+        let store = empty_store();
+        let guard = MemoryGuard::new(&store, "");
+        guard.restore(Some(NEWER));
+        assert_eq!(guard.json_to_write(), None);
+        guard.review(Some(STORED));
+        assert!(guard.json_to_write().unwrap().contains("old-1"));
+
+        guard.review(Some(NEWER));
+        assert_eq!(guard.json_to_write(), None);
+        guard.review_nothing();
+        assert!(guard.json_to_write().is_some());
+    }
+
+    #[test]
+    fn stored_memory_is_taken_up_only_if_planning_began_without_it() {
+        let store = empty_store();
+        let guard = MemoryGuard::new(&store, "");
+        guard.restore(None);
+        guard.review(Some(STORED));
+        assert!(!guard.json_to_write().unwrap().contains("old-1"));
+
+        guard.start_without();
+        guard.review(Some(STORED));
+        assert!(guard.json_to_write().unwrap().contains("old-1"));
+    }
+}

@@ -90,3 +90,28 @@ fn forbidden(map: &ObjectRef, pause: Pause) -> Finding {
     let fix = Fix::advice(format!("grant get on the ConfigMap {} in {}", map.name(), map.namespace()));
     Finding::warning("permission-denied", format!("the ConfigMap {map} may not be read, so {loss}")).fixed_by(fix)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{FakeServer, empty_store};
+
+    #[test]
+    fn only_a_config_map_that_can_be_read_lifts_a_pause() {
+        assert_eq!(pause_after(Reading::Missing, Pause::On), Pause::On);
+        assert_eq!(pause_after(Reading::Forbidden, Pause::On), Pause::On);
+        assert_eq!(pause_after(Reading::NotPaused, Pause::On), Pause::Off);
+    }
+
+    #[tokio::test]
+    async fn a_first_read_that_is_forbidden_stops_scale_down_only_where_the_status_is_written() {
+        for (write_status, expected) in [(true, Pause::Unknown), (false, Pause::Off)] {
+            let (server, api) = FakeServer::start();
+            server.fail_with(403);
+            let config = Config::default().write_status(write_status);
+            let store = empty_store();
+            assert_eq!(StatusReader::new(&api, &config, &store).read().await, Ok(None));
+            assert_eq!(store.pause(), expected);
+        }
+    }
+}

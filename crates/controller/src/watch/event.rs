@@ -156,3 +156,50 @@ pub(super) fn is_worth_a_plan(pod_json: &str, bypassed_schedulers: &[String]) ->
         .iter()
         .any(|condition| condition.kind == "PodScheduled" && condition.reason == "Unschedulable")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_error_event_is_an_error_with_its_code() {
+        let line = r#"{"type":"ERROR","object":{"kind":"Status","code":410,"message":"too old"}}"#;
+        assert!(WatchEvent::parse(line).unwrap_err().is_expired());
+    }
+
+    #[test]
+    fn a_bookmark_has_only_a_version() {
+        let event = WatchEvent::parse(r#"{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"9"}}}"#).unwrap();
+        assert_eq!((event.change(), event.resource_version()), (Change::Bookmark, "9"));
+    }
+
+    #[test]
+    fn only_the_annotations_key_is_a_removal_record() {
+        let has_record = |annotations| {
+            let node = json!({ "metadata": { "name": "n1", "annotations": annotations } });
+            NodeHead::parse(&node.to_string()).unwrap().has_removal_record()
+        };
+        assert!(has_record(json!({ REMOVAL_RECORD: "{}" })));
+        assert!(!has_record(json!({ "note": REMOVAL_RECORD })));
+        assert!(!has_record(json!(null)));
+    }
+
+    #[test]
+    fn a_pod_is_worth_a_plan_once_the_scheduler_gives_up_on_it() {
+        let with_reason =
+            |reason| json!({ "status": { "conditions": [{ "type": "PodScheduled", "reason": reason }] } });
+        assert!(is_worth_a_plan(&with_reason("Unschedulable").to_string(), &[]));
+        assert!(!is_worth_a_plan(&with_reason("SchedulingGated").to_string(), &[]));
+        assert!(!is_worth_a_plan(r#"{"metadata":{"labels":{"note":"Unschedulable"}}}"#, &[]));
+    }
+
+    #[test]
+    fn a_pod_of_a_bypassed_scheduler_is_worth_a_plan_at_once() {
+        let batch = ["batch".to_owned()];
+        assert!(is_worth_a_plan(r#"{"spec":{"schedulerName":"batch"}}"#, &batch));
+        assert!(!is_worth_a_plan(r#"{"metadata":{"namespace":"batch"}}"#, &batch));
+        assert!(is_worth_a_plan("{}", &["default-scheduler".to_owned()]));
+    }
+}

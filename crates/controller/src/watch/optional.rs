@@ -30,3 +30,20 @@ pub(crate) fn absence(query: &Query, error: &ApiError) -> Option<Absence> {
     let fix = Fix::advice(format!("grant the RBAC rule {}", query.rbac_rule()));
     Some(Absence::Forbidden(Finding::warning("permission-denied", message).fixed_by(fix)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn absence_of(kind: Kind, code: u16) -> Option<Absence> {
+        absence(&Query::all(kind), &ApiError::new(code, ""))
+    }
+
+    #[test]
+    fn only_a_lasting_error_on_an_optional_kind_is_done_without() {
+        assert!(matches!(absence_of(Kind::VolumeAttachment, 403), Some(Absence::Forbidden(_))));
+        assert!(matches!(absence_of(Kind::VolumeAttachment, 404), Some(Absence::NotServed)));
+        assert!(absence_of(Kind::VolumeAttachment, 500).is_none());
+        assert!(absence_of(Kind::PodDisruptionBudget, 403).is_none());
+    }
+}
