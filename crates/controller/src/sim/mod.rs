@@ -2,55 +2,49 @@
 //!
 //! The world shares no logic with the planner. `seeds` plays random histories in it, and `stories` scripted ones.
 
-mod cloud;
-mod diary;
-mod disturbances;
 mod faults;
-mod fleet;
-mod invariants;
+mod group;
 mod ledger;
 mod link;
+mod log;
 mod objects;
-mod rest;
-mod scheduler;
 mod seeds;
 mod server;
 mod stories;
+mod time;
 mod world;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use nodecast_core::{Options, Planner};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
-
-use self::link::Link;
-use self::world::World;
-use crate::api::Api;
-use crate::controller::serve_terms;
-use crate::http::Site;
-use crate::{Config, Connection, Controller, status};
 use tokio::time::Instant;
 
-const fn seconds(count: u64) -> Duration {
-    Duration::from_secs(count)
-}
+use self::link::Link;
+use self::time::seconds;
+use self::world::World;
+use crate::api::Api;
+use crate::clock::Clock;
+use crate::http::HttpState;
+use crate::status::config_map;
+use crate::{Config, Connection, Controller};
 
 /// A world, and the controller's replicas that run in it.
 struct Sim {
     world: Arc<Mutex<World>>,
     config: Config,
     options: Options,
+    /// Whether memory is kept in a store of its own, and not in the status ConfigMap.
+    has_memory_store: bool,
     replicas: Vec<Replica>,
     started: u32,
 }
 
 struct Replica {
     link: Arc<Link>,
-    site: Arc<Site>,
+    http: HttpState,
     stop: Arc<Notify>,
     task: JoinHandle<()>,
 }
@@ -58,7 +52,7 @@ struct Replica {
 impl Sim {
     /// An empty world without faults, and timers that are short.
     fn new(seed: u64) -> Self {
-        diary::install();
+        log::install();
         let options = Options::default()
             .seed(seed)
             .unneeded_time(seconds(15))
@@ -70,7 +64,14 @@ impl Sim {
             .initial_backoff(seconds(10))
             .max_backoff(seconds(20));
         let config = Config::default().leader_elect(false);
-        Self { world: Arc::new(Mutex::new(World::new(seed))), config, options, replicas: Vec::new(), started: 0 }
+        Self {
+            world: Arc::new(Mutex::new(World::new(seed))),
+            config,
+            options,
+            has_memory_store: false,
+            replicas: Vec::new(),
+            started: 0,
+        }
     }
 
     fn world(&self) -> MutexGuard<'_, World> {
@@ -84,30 +85,31 @@ impl Sim {
             let mut world = self.world();
             world.ledger.starts.push(Instant::now());
             // A pause lives on only in the process that saw its ConfigMap deleted.
-            if !world.server.documents.contains_key(&status::address(&self.config)) {
+            if !world.server.documents.contains_key(&config_map::object_ref(&self.config)) {
                 world.ledger.paused_since = None;
             }
         }
-        let elects = self.config.leader_elect.then(|| (self.config.namespace.clone(), self.config.lease_name.clone()));
-        let link = Arc::new(Link::new(self.world.clone(), format!("replica-{}", self.started), elects));
-        let (connection, planner) = (Connection { api: Api(link.clone()) }, Planner::new(self.options.clone()));
+        let link = Arc::new(Link::new(self.world.clone(), format!("replica-{}", self.started), &self.config));
+        let connection = Connection::from_api(Api::new(link.clone()));
+        let planner = Planner::new(self.options.clone());
         let time = self.world().time;
-        let clock = Arc::new(move || time.now());
-        let controller = Controller::with_clock(connection, link.clone(), planner, self.config.clone(), clock);
-        let site = Arc::new(Site::new(controller.setup));
+        let mut controller = Controller::new(connection, link.clone(), planner, self.config.clone())
+            .simulated(Clock::new(move || time.now()), &link.identity);
+        if self.has_memory_store {
+            controller = controller.with_memory_store(link.clone());
+        }
+        let http = controller.http_state();
         let stop = Arc::new(Notify::new());
-        let run = |link: Arc<Link>, site: Arc<Site>, stop: Arc<Notify>| async move {
-            serve_terms(&site, &link.identity, stop.notified()).await;
-        };
-        let task = tokio::spawn(run(link.clone(), site.clone(), stop.clone()));
-        self.replicas.push(Replica { link, site, stop, task });
+        let stopped = stop.clone().notified_owned();
+        let task = tokio::spawn(async { controller.run(stopped).await.unwrap() });
+        self.replicas.push(Replica { link, http, stop, task });
     }
 
     /// Lets so many seconds pass. Panics as soon as an invariant is broken.
     async fn run(&mut self, count: u32) {
         for _ in 0..count {
             tokio::time::sleep(seconds(1)).await;
-            let is_over = |it: &mut Replica| it.task.is_finished() || it.link.killed.load(Ordering::Relaxed);
+            let is_over = |replica: &mut Replica| replica.task.is_finished() || replica.link.is_killed();
             for replica in self.replicas.extract_if(.., is_over).collect::<Vec<_>>() {
                 replica.task.abort();
                 assert!(!replica.task.await.is_err_and(|error| error.is_panic()), "the controller panicked");

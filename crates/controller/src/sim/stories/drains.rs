@@ -1,13 +1,17 @@
 //! Removals, and the settings that shape them.
 
+use std::cell::Cell;
+use std::time::Duration;
+
 use nodecast_core::Kind;
 use serde_json::json;
 
-use super::super::faults::{Call, Mishap};
-use super::super::objects::{Owner, Workload};
-use super::super::{Sim, seconds};
 use crate::Config;
 use crate::api::Resource;
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::objects::{Owner, Workload};
+use crate::sim::time::seconds;
 
 /// A drain whose evictions are all refused.
 fn stuck(edit: impl FnOnce(Config) -> Config) -> Sim {
@@ -114,7 +118,7 @@ async fn daemons_are_evicted_only_once_the_other_evictions_are_granted() {
     assert_eq!((sim.tainted().is_some(), sim.evictions()), (true, 0));
     sim.world().workloads[0].budget = None;
     sim.run_until(|sim| sim.size() == 1).await;
-    assert_eq!(sim.world().ledger.evictions.iter().map(|(_, of, _)| *of).collect::<Vec<_>>(), [0, daemon]);
+    assert_eq!(sim.evicted_workloads(), [0, daemon]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -135,8 +139,7 @@ async fn growth_waits_for_a_termination_of_its_group_and_no_longer() {
     sim.run(4).await;
     sim.add_big_pods(1);
     sim.run(7).await;
-    let sizes: Vec<_> = sim.world().ledger.resizes.iter().map(|(.., from, to)| (*from, *to)).collect();
-    assert_eq!(sizes, [(1, 0), (0, 1)]);
+    assert_eq!(sim.resizes(), [(1, 0), (0, 1)]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -145,7 +148,7 @@ async fn grace_periods_are_capped() {
         let sim = Sim::with_underused_nodes(|app| app.grace = 100);
         let mut sim = sim.configured(|config| config.max_graceful_termination(seconds(cap))).started();
         sim.run_until(|sim| sim.size() == 1).await;
-        assert_eq!(sim.world().ledger.evictions[0].2, granted);
+        assert_eq!(sim.world().ledger.evictions[0].grace_seconds, granted);
     }
 }
 
@@ -158,8 +161,75 @@ async fn priority_bands_are_evicted_in_turn_with_their_own_caps() {
     sim.start();
     sim.run_until(|sim| sim.size() == 1).await;
     let evictions = sim.world().ledger.evictions.clone();
-    let [(first, 0, 20), (second, 1, 9)] = evictions[..] else { panic!("{evictions:?}") };
-    assert!(second - first >= seconds(20));
+    assert_eq!(sim.evicted_workloads(), [0, 1]);
+    assert_eq!([evictions[0].grace_seconds, evictions[1].grace_seconds], [20, 9]);
+    assert!(evictions[1].at - evictions[0].at >= seconds(20));
+}
+
+/// Returns the seconds from the eviction of a slow DaemonSet pod to the end of its node's instance.
+async fn seconds_given_to_a_daemon(sim: Sim, bands: Vec<(i32, Duration)>) -> u64 {
+    let mut sim = sim.configured(|config| config.drain_priorities(bands));
+    sim.options = sim.options.evict_daemon_sets_from_empty_nodes(true);
+    let logs = Workload { owner: Owner::DaemonSet, priority: 2000, grace: 100, ..Workload::new("logs", 0, 100) };
+    let logs = sim.world().add_workload(logs);
+    sim.world().tick();
+    sim.start();
+    sim.run_until(|sim| !sim.resizes().is_empty()).await;
+    let ledger = &sim.world().ledger;
+    let eviction = ledger.evictions.iter().find(|eviction| eviction.workload == logs).unwrap();
+    (ledger.resizes[0].at - eviction.at).as_secs()
+}
+
+#[tokio::test(start_paused = true)]
+async fn daemons_are_waited_for_only_with_priority_bands_and_on_a_node_that_had_other_pods() {
+    let bands = || vec![(0, seconds(10)), (1000, seconds(40))];
+    let drained = || Sim::with_underused_nodes(|_| {});
+    assert!((40..=46).contains(&seconds_given_to_a_daemon(drained(), bands()).await));
+    assert!(seconds_given_to_a_daemon(drained(), Vec::new()).await <= 5);
+    assert!(seconds_given_to_a_daemon(Sim::with_nodes(1), bands()).await <= 1);
+}
+
+/// A node is being drained of two pods whose budget allows one disruption.
+///
+/// They are a StatefulSet's, so the budget recovers only when the first has used up its grace period.
+async fn two_pods_of_one_budget(grace: u64) -> (Sim, String) {
+    let mut sim = Sim::with_nodes(2).configured(|config| config.max_pod_eviction_time(seconds(60)));
+    let app = Workload { owner: Owner::StatefulSet, budget: Some(2), grace, ..Workload::new("app", 4, 200) };
+    let app = sim.world().add_workload(app);
+    sim.world().tick();
+    sim.start();
+    let node = sim.run_until_tainted().await;
+    assert_eq!(sim.world().pods_on(&node).count(), 2);
+    // The budget tightens unseen, so that only the drain has to do with it, whatever the planner would say.
+    sim.world().stall(Kind::PodDisruptionBudget, 80);
+    sim.world().workloads[app].budget = Some(3);
+    (sim, node)
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_pods_of_one_budget_are_evicted_in_turn() {
+    let (mut sim, node) = two_pods_of_one_budget(25).await;
+    let fewest_running = Cell::new(usize::MAX);
+    sim.run_until(|sim| {
+        fewest_running.set(fewest_running.get().min(sim.world().running(0)));
+        sim.size() == 1
+    })
+    .await;
+    sim.run(5).await;
+    let evictions = sim.world().ledger.evictions.clone();
+    assert_eq!((evictions.len(), fewest_running.get()), (2, 3));
+    assert!((25..=36).contains(&(evictions[1].at - evictions[0].at).as_secs()), "{evictions:?}");
+    assert_eq!(sim.events("ScaleDownFailed"), [""; 0]);
+    assert_eq!(sim.events("ScaleDown").last().unwrap(), &format!("Scale-down: node {node} removed with drain"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_that_does_not_recover_within_the_eviction_time_keeps_the_node() {
+    let (mut sim, node) = two_pods_of_one_budget(100).await;
+    let took = sim.run_until(|sim| sim.marks(&node) == [false; 3]).await;
+    assert!((64..=67).contains(&took), "{took}");
+    assert_eq!((sim.size(), sim.evictions()), (2, 1));
+    assert!(sim.events("ScaleDownFailed")[0].contains("disruption budget"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -176,13 +246,13 @@ async fn a_delay_deletion_annotation_holds_the_termination_until_its_timeout() {
 
 #[tokio::test(start_paused = true)]
 async fn unneeded_nodes_get_the_soft_taint_so_many_at_a_time_and_lose_it_when_needed() {
-    let shunned = |sim: &Sim| sim.world().nodes.iter().filter(|node| node.shunned).count();
+    let soft_tainted = |sim: &Sim| sim.world().nodes.iter().filter(|node| node.has_soft_taint).count();
     for (limit, tainted) in [(0, 0), (2, 2), (10, 4)] {
         let mut sim = Sim::with_nodes(4).configured(|config| config.max_bulk_soft_taint(limit)).started();
         sim.run(5).await;
-        assert_eq!(shunned(&sim), tainted);
+        assert_eq!(soft_tainted(&sim), tainted);
         sim.add_big_pods(4);
         sim.run(20).await;
-        assert_eq!((shunned(&sim), sim.size()), (0, 4));
+        assert_eq!((soft_tainted(&sim), sim.size()), (0, 4));
     }
 }

@@ -2,11 +2,12 @@
 
 use nodecast_core::Kind;
 
-use super::super::faults::{Call, Mishap};
-use super::super::fleet::Fleet;
-use super::super::objects::Workload;
-use super::super::{Sim, seconds};
 use crate::Config;
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::group::NodeGroup;
+use crate::sim::objects::Workload;
+use crate::sim::time::seconds;
 
 async fn seconds_to_order(edit: impl FnOnce(Config) -> Config) -> u32 {
     let mut sim = Sim::with_nodes(0).configured(edit).started();
@@ -34,7 +35,8 @@ async fn growth_is_told_in_events_status_and_metrics() {
     assert_eq!(sim.metric("cluster_autoscaler_scaled_up_nodes_total"), Some(2.0));
 
     sim.run(30).await;
-    let (status, map) = (sim.status(), sim.status_map().unwrap());
+    let status = sim.status();
+    let map = sim.status_map().unwrap();
     assert_eq!(status["autoscalerStatus"], "Running");
     assert_eq!(status["time"], map["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/last-updated"]);
     assert_eq!(status["clusterWide"]["health"]["nodeCounts"]["registered"]["ready"], 2);
@@ -43,6 +45,23 @@ async fn growth_is_told_in_events_status_and_metrics() {
     assert_eq!(status["nodeGroups"][0]["health"]["lastTransitionTime"], "2027-01-15T08:00:00Z");
     assert_eq!(sim.metric(r#"nodes_count{state="ready"}"#), Some(2.0));
     assert_eq!(sim.metric(r#"cpu_limits_cores{direction="maximum"}"#), Some(320_000.0));
+    assert_eq!(sim.metric("max_nodes_count"), Some(10.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_time_of_the_last_scale_up_moves_only_on_growth() {
+    let last = |sim: &Sim, activity: &str| sim.metric(&format!(r#"last_activity{{activity="{activity}"}}"#));
+    let mut sim = Sim::with_nodes(0).started();
+    sim.run(20).await;
+    assert!(last(&sim, "main").is_some());
+    assert_eq!(last(&sim, "scaleUp"), None);
+
+    sim.add_big_pods(1);
+    sim.run_until(|sim| sim.size() == 1).await;
+    let grown_at = last(&sim, "scaleUp").unwrap();
+    sim.run(60).await;
+    assert_eq!(last(&sim, "scaleUp"), Some(grown_at));
+    assert!(last(&sim, "main").unwrap() >= grown_at + 50.0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -50,7 +69,7 @@ async fn nothing_is_ordered_twice_whatever_befalls_the_order() {
     use Mishap::*;
     for mishap in [Throttled, Dropped, ReplyLost, Hangs, SlowReply, KilledBefore, KilledAfter] {
         let mut sim = Sim::with_nodes(0).started();
-        sim.world().add_fleet(Fleet::new("other", 0));
+        sim.world().add_group(NodeGroup::new("other", 0));
         sim.once(Call::Grow, mishap);
         let big = sim.add_big_pods(2);
         sim.run(6).await;
@@ -66,8 +85,8 @@ async fn nothing_is_ordered_twice_whatever_befalls_the_order() {
 #[tokio::test(start_paused = true)]
 async fn a_group_without_capacity_gives_way_within_seconds() {
     let mut sim = Sim::new(1).configured(|config| config.scan_interval(seconds(60)));
-    sim.world().add_fleet(Fleet { out_of_stock: true, ..Fleet::new("cheap", 0) });
-    sim.world().add_fleet(Fleet::new("dear", 0));
+    sim.world().add_group(NodeGroup { out_of_stock: true, ..NodeGroup::new("cheap", 0) });
+    sim.world().add_group(NodeGroup::new("dear", 0));
     let big = sim.add_big_pods(1);
     sim.start();
     assert!(sim.run_until(|sim| sim.world().running(big) == 1).await < 20);
@@ -91,7 +110,7 @@ async fn a_refused_order_backs_its_group_off() {
 #[tokio::test(start_paused = true)]
 async fn an_instance_that_never_joins_is_ended() {
     let mut sim = Sim::with_nodes(0).started();
-    sim.world().fleets[0].boot = None;
+    sim.world().groups[0].boot = None;
     sim.add_big_pods(1);
     sim.run_until(|sim| !sim.events("DeleteUnregistered").is_empty()).await;
     assert_eq!(sim.events("DeleteUnregistered"), ["Removed unregistered node i-2 of group web"]);
@@ -105,6 +124,7 @@ async fn an_instance_whose_node_a_stalled_watch_hides_is_not_ended() {
     sim.world().stall(Kind::Node, 80);
     let big = sim.add_big_pods(1);
     sim.run(120).await;
+    assert_eq!(sim.events("ScaleUpTimedOut").len(), 1, "the planner never gave up on the instance");
     assert_eq!((sim.events("DeleteUnregistered").len(), sim.world().running(big)), (0, 1));
 }
 
@@ -136,9 +156,9 @@ async fn a_quiet_cluster_costs_one_read_of_the_cloud_a_minute() {
 async fn a_new_pod_has_the_groups_read_again() {
     let mut sim = Sim::with_nodes(0).started();
     sim.run(10).await;
-    let mut fleet = Fleet { tag: Some("ml"), ..Fleet::new("ml", 0) };
-    fleet.launch.team = fleet.tag;
-    sim.world().add_fleet(fleet);
+    let mut group = NodeGroup { tag: Some("ml"), ..NodeGroup::new("ml", 0) };
+    group.launch.team = group.tag;
+    sim.world().add_group(group);
     sim.world().add_workload(Workload { team: Some("ml"), ..Workload::new("job", 1, 100) });
     assert!(sim.run_until(|sim| sim.size() == 1).await <= 4);
 }

@@ -2,10 +2,11 @@
 
 use nodecast_core::Kind;
 
-use super::super::faults::{Call, Mishap};
-use super::super::{Sim, seconds};
 use crate::Config;
-use crate::api::{Address, Resource};
+use crate::api::{ObjectRef, Resource};
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::time::seconds;
 
 async fn two_replicas(edit: impl FnOnce(Config) -> Config) -> Sim {
     let mut sim = Sim::with_nodes(0).configured(|config| edit(config.leader_elect(true))).started();
@@ -15,8 +16,8 @@ async fn two_replicas(edit: impl FnOnce(Config) -> Config) -> Sim {
     sim
 }
 
-fn lease(sim: &Sim) -> Address {
-    Address::new(Resource::Lease, &sim.config.namespace, &sim.config.lease_name)
+fn lease(sim: &Sim) -> ObjectRef {
+    ObjectRef::new(Resource::Lease, &sim.config.namespace, &sim.config.lease_name)
 }
 
 fn holder(sim: &Sim) -> String {
@@ -29,7 +30,8 @@ async fn of_two_replicas_one_acts() {
     sim.add_big_pods(1);
     sim.run(60).await;
     assert_eq!((holder(&sim).as_str(), sim.events("ScaledUpGroup").len()), ("replica-1", 1));
-    let names: Vec<_> = sim.world().server.documents.keys().map(|at| format!("{}/{}", at.namespace, at.name)).collect();
+    let names: Vec<_> =
+        sim.world().server.documents.keys().map(|at| format!("{}/{}", at.namespace(), at.name())).collect();
     assert_eq!(names, ["ops/cluster-autoscaler-status", "ops/lock"]);
     assert_eq!(sim.metric("nodecast_leader"), Some(1.0));
     sim.replicas.reverse();
@@ -83,7 +85,8 @@ async fn a_leader_that_cannot_renew_stops_at_the_deadline_and_leads_again_later(
 #[tokio::test(start_paused = true)]
 async fn a_leader_whose_lease_is_taken_stands_by() {
     let mut sim = two_replicas(|config| config).await;
-    let (at, mut stolen) = (lease(&sim), sim.world().server.documents[&lease(&sim)].clone());
+    let at = lease(&sim);
+    let mut stolen = sim.world().server.documents[&at].clone();
     stolen["spec"]["holderIdentity"] = "another".into();
     stolen["spec"]["leaseDurationSeconds"] = 3600.into();
     sim.world().server.file(&at, stolen);

@@ -6,71 +6,14 @@ use http::StatusCode;
 use nodecast_core::Kind;
 use serde_json::json;
 
-use super::super::Sim;
-use super::super::diary::Diary;
-use super::super::faults::{Call, Mishap};
-use super::super::fleet::Fleet;
-use super::super::objects::Workload;
 use crate::api::Resource;
-use crate::http::Ends;
-use crate::status::{self, FORGET, PAUSE};
-use crate::{Config, Connection};
-
-/// A group whose nodes have a label that nothing declares, and which has been emptied.
-async fn with_a_remembered_label(edit: impl FnOnce(Config) -> Config) -> Sim {
-    let (mut sim, mut fleet) = (Sim::new(1).configured(edit).started(), Fleet::new("web", 2));
-    fleet.launch.team = Some("ml");
-    sim.world().add_fleet(fleet);
-    sim.run_until(|sim| sim.world().nodes.is_empty()).await;
-    sim
-}
-
-async fn wakes_for_that_label(sim: &mut Sim) -> bool {
-    sim.world().add_workload(Workload { team: Some("ml"), ..Workload::new("job", 1, 100) });
-    sim.run(20).await;
-    sim.size() == 1
-}
-
-#[tokio::test(start_paused = true)]
-async fn memory_survives_a_kill_unless_the_status_is_not_written() {
-    for write in [true, false] {
-        let mut sim = with_a_remembered_label(|config| config.write_status(write).status_name("state".into())).await;
-        sim.restart().await;
-        assert_eq!(wakes_for_that_label(&mut sim).await, write);
-        let names: Vec<_> = sim.world().server.documents.keys().map(|at| at.name.clone()).collect();
-        assert_eq!(names, if write { vec!["state"] } else { vec![] });
-        assert_eq!(sim.metric("memory-not-stored").is_none(), write);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_forget_request_clears_a_group_and_then_itself() {
-    let mut sim = with_a_remembered_label(|config| config).await;
-    sim.annotate("example.com/owner", Some("platform"));
-    let connection = Connection { api: sim.replicas[0].site.setup.api.clone() };
-    connection.forget(&sim.config, "web").await.unwrap();
-    sim.run(12).await;
-    let annotations = &sim.status_map().unwrap()["metadata"]["annotations"];
-    assert_eq!((annotations.get(FORGET), &annotations["example.com/owner"]), (None, &"platform".into()));
-    let (memory, _) = connection.stored(&sim.config).await.unwrap();
-    assert!(memory.summary(sim.world().time.now()).iter().all(|group| group.remembered.is_empty()));
-    assert!(!wakes_for_that_label(&mut sim).await);
-}
-
-#[tokio::test(start_paused = true)]
-async fn memory_of_a_newer_format_is_never_overwritten() {
-    let mut sim = Sim::with_nodes(0).started();
-    sim.run(2).await;
-    let mut map = sim.status_map().unwrap();
-    let newer = map["data"]["memory"].as_str().unwrap().replacen(":1", ":99", 1);
-    map["data"]["memory"] = newer.as_str().into();
-    sim.restart().await;
-    sim.world().server.file(&status::address(&sim.config), map);
-    sim.add_big_pods(1);
-    sim.run(30).await;
-    assert_eq!((sim.size(), &sim.status_map().unwrap()["data"]["memory"]), (1, &newer.into()));
-    assert_eq!(sim.metric("memory-not-stored"), Some(1.0));
-}
+use crate::http::Endpoints;
+use crate::sim::Sim;
+use crate::sim::faults::{Call, Mishap};
+use crate::sim::group::NodeGroup;
+use crate::sim::log::LogCapture;
+use crate::sim::objects::Workload;
+use crate::status::config_map::PAUSE;
 
 #[tokio::test(start_paused = true)]
 async fn a_status_that_cannot_be_written_stops_no_scaling() {
@@ -88,6 +31,7 @@ async fn the_pause_stops_a_removal_under_way_and_all_later_ones() {
     sim.annotate(PAUSE, Some("true"));
     sim.run(120).await;
     assert_eq!((sim.size(), sim.evictions(), sim.tainted()), (2, 0, None));
+    assert_eq!(sim.events("ScaleDownFailed"), ["failed to drain and delete node: scale-down is paused"]);
     assert_eq!(sim.status()["clusterWide"]["scaleDown"]["paused"], true);
     assert_eq!(sim.metric("nodecast_scale_down_paused"), Some(1.0));
     sim.annotate(PAUSE, None);
@@ -113,7 +57,8 @@ async fn a_faulty_priority_config_map_gets_the_event_that_names_its_fault() {
         ("10: [web, wbe]", "PriorityConfigMapNotMatchedGroup"),
         ("10: [wbe]", "PriorityConfigMapNoGroupMatched"),
     ] {
-        let (mut sim, name) = (Sim::with_nodes(0).started(), "cluster-autoscaler-priority-expander");
+        let mut sim = Sim::with_nodes(0).started();
+        let name = "cluster-autoscaler-priority-expander";
         let metadata = json!({ "namespace": "kube-system", "name": name });
         let mut map = json!({ "metadata": metadata, "data": { "priorities": priorities } });
         sim.world().server.put(Kind::ConfigMap, name, &mut map);
@@ -126,7 +71,7 @@ async fn a_faulty_priority_config_map_gets_the_event_that_names_its_fault() {
 async fn metrics_for_each_group_are_opt_in_and_keep_its_name_as_text() {
     for (on, value) in [(false, None), (true, Some(10.0))] {
         let mut sim = Sim::new(1).configured(|config| config.per_group_metrics(on)).started();
-        sim.world().add_fleet(Fleet::new("a\"} 1\nb", 0));
+        sim.world().add_group(NodeGroup::new("a\"} 1\nb", 0));
         sim.run(2).await;
         assert_eq!(sim.metric(r#"node_group_max_count{node_group="a\"} 1\nb"}"#), value);
     }
@@ -136,18 +81,18 @@ async fn metrics_for_each_group_are_opt_in_and_keep_its_name_as_text() {
 async fn only_loopback_peers_get_explanations_unless_others_are_let_in() {
     let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
     let other = IpAddr::from([192, 0, 2, 1]);
-    let ends = |peer, local| Ends { peer, local: Some(local) };
+    let ends = |peer, local| Endpoints::new(peer, Some(local));
     for open in [false, true] {
         let mut sim = Sim::with_nodes(1).configured(|config| config.explain_remote_peers(open)).started();
         sim.world().add_workload(Workload::new("huge", 1, 9000));
         sim.run(5).await;
-        let site = &sim.replicas[0].site;
-        assert_eq!(site.explain(ends(loopback, loopback), &[]).unwrap()["pods"][0]["refusals"][0]["code"], "resources");
+        let http = &sim.replicas[0].http;
+        assert_eq!(http.explain(ends(loopback, loopback), &[]).unwrap()["pods"][0]["refusals"][0]["code"], "resources");
         let mapped = Ipv4Addr::LOCALHOST.to_ipv6_mapped().into();
-        assert_eq!(site.explain(ends(mapped, mapped), &[("node".into(), "i-1".into())]).unwrap()["group"], "web");
+        assert_eq!(http.explain(ends(mapped, mapped), &[("node".into(), "i-1".into())]).unwrap()["group"], "web");
         let through_a_sidecar = ends([127, 0, 0, 6].into(), other);
         for remote in [ends(other, other), through_a_sidecar] {
-            let refusal = site.explain(remote, &[]).err().map(|(status, _)| status);
+            let refusal = http.explain(remote, &[]).err().map(|refusal| refusal.status());
             assert_eq!(refusal, (!open).then_some(StatusCode::FORBIDDEN));
         }
     }
@@ -158,26 +103,26 @@ async fn an_explanation_covers_a_bounded_number_of_pods() {
     let mut sim = Sim::with_nodes(0).started();
     sim.world().add_workload(Workload::new("huge", 1003, 9000));
     sim.run(5).await;
-    let loopback = Ends { peer: Ipv4Addr::LOCALHOST.into(), local: Some(Ipv4Addr::LOCALHOST.into()) };
-    let site = &sim.replicas[0].site;
-    let answer = site.explain(loopback, &[]).unwrap();
+    let loopback = Endpoints::new(Ipv4Addr::LOCALHOST.into(), Some(Ipv4Addr::LOCALHOST.into()));
+    let http = &sim.replicas[0].http;
+    let answer = http.explain(loopback, &[]).unwrap();
     assert_eq!((answer["pods"].as_array().unwrap().len(), &answer["omitted"]), (1000, &json!(3)));
     let too_many = vec![("pod".to_owned(), "default/huge-1".to_owned()); 1001];
-    assert_eq!(site.explain(loopback, &too_many).unwrap_err().1, "ask about at most 1000 pods at a time");
+    assert_eq!(http.explain(loopback, &too_many).unwrap_err().to_string(), "ask about at most 1000 pods at a time");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_dry_run_writes_nothing_and_logs_where_the_real_size_differs() {
-    let diary = Diary::open();
+    let log = LogCapture::open();
     let mut sim = Sim::with_nodes(1).configured(|config| config.dry_run(true).leader_elect(true)).started();
     let differences =
-        || diary.text().lines().filter_map(|line| Some(line.split_once("differs: ")?.1.to_owned())).collect::<Vec<_>>();
+        || log.text().lines().filter_map(|line| Some(line.split_once("differs: ")?.1.to_owned())).collect::<Vec<_>>();
     sim.run(60).await;
     let big = sim.add_big_pods(3);
     sim.run(10).await;
     sim.world().resize(0, 3);
     sim.run(70).await;
-    assert!(diary.text().contains("dry run: would grow web 1->3 (max: 10) for default/big0-"));
+    assert!(log.text().contains("dry run: would grow web 1->3 (max: 10) for default/big0-"));
     assert_eq!(differences().len(), 0);
 
     sim.world().scale(big, 4);
@@ -195,6 +140,6 @@ async fn a_dry_run_writes_nothing_and_logs_where_the_real_size_differs() {
     sim.world().broken.clear();
     sim.run(70).await;
     assert!(differences()[2].starts_with("web shrank 6->5, and nodecast would have kept i-1: "));
-    assert_eq!(sim.world().ledger.calls, 0);
+    assert_eq!(sim.world().ledger.writes, 0);
     assert_eq!(sim.metric(r#"nodecast_dry_run_differences_total{node_group="web",dry_run="true"}"#), Some(3.0));
 }
