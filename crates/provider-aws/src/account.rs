@@ -59,7 +59,9 @@ impl Call {
                 "autoscaling:DescribeLaunchConfigurations",
                 "the type, disk and user data of an empty group with a launch configuration are unknown",
             ),
-            Self::NodeGroups => ("eks:DescribeNodegroup", "managed node groups' labels, taints and tags are unknown"),
+            Self::NodeGroups => {
+                ("eks:DescribeNodegroup", "managed node groups' labels, taints and tags cannot be read")
+            }
             Self::Types => ("ec2:DescribeInstanceTypes", "only the types of the built-in catalog are known"),
             Self::Images => ("ec2:DescribeImages", "an image's operating system and default disk are unknown"),
             Self::Matches => (

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Prints the instance catalog, from `aws ec2 describe-instance-types` output or moto's copy of it.
 
-make_catalog.py --credit 'where the records are from' FILE > src/catalog/instance_types.tsv
+make_catalog.py --credit 'where the records are from' FILE... > src/catalog/instance_types.tsv
+
+A type that several files have is taken from the last.
 """
 
 import argparse
@@ -12,7 +14,7 @@ from typing import Any
 
 Record = dict[str, Any]
 
-COLUMNS = "name vcpus memory_mib architecture maker interfaces addresses ebs efa local_gb traits device"
+COLUMNS = "name vcpus memory_mib architecture maker interfaces addresses ebs efa local_gb local_disks traits device"
 
 
 def records(path: Path) -> list[Record]:
@@ -60,6 +62,7 @@ def row(record: Record) -> list[object]:
         record["EbsInfo"].get("MaximumEbsAttachments", 0),
         network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 0),
         record.get("InstanceStorageInfo", {}).get("TotalSizeInGB", 0),
+        sum(disk["Count"] for disk in record.get("InstanceStorageInfo", {}).get("Disks", [])),
         traits(record),
         device(record),
     ]
@@ -68,13 +71,14 @@ def row(record: Record) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--credit", required=True, help="where the records are from")
-    parser.add_argument("file", type=Path)
+    parser.add_argument("files", type=Path, nargs="+")
     arguments = parser.parse_args()
     print(f"# Made by tools/make_catalog.py from {arguments.credit}.")
     print("# Traits: b burstable, c current generation, m bare metal, s shared EBS limit, x Xen.")
     print("#", COLUMNS)
-    for record in sorted(records(arguments.file), key=lambda record: str(record["InstanceType"])):
-        print(*row(record), sep="\t")
+    by_name = {record["InstanceType"]: record for path in arguments.files for record in records(path)}
+    for name in sorted(by_name):
+        print(*row(by_name[name]), sep="\t")
 
 
 if __name__ == "__main__":

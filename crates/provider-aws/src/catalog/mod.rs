@@ -1,6 +1,7 @@
 //! What each instance type has: a built-in table, which records from the input override.
 
 mod matching;
+mod price_protection;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -37,6 +38,8 @@ pub struct InstanceType {
     pub efa_interfaces: u16,
     /// The size of its local disks in all.
     pub local_gb: u32,
+    /// How many local disks it has.
+    pub local_disks: u16,
     /// Whether it runs on CPU credits.
     pub burstable: bool,
     /// Whether it is of the current generation.
@@ -65,8 +68,9 @@ pub struct Device {
 
 impl InstanceType {
     fn from_row(row: &str) -> Option<Self> {
-        let columns: [&str; 11] = row.split('\t').collect::<Vec<_>>().try_into().ok()?;
-        let [vcpus, memory, architecture, maker, interfaces, addresses, ebs, efa, local, traits, device] = columns;
+        let columns: [&str; 12] = row.split('\t').collect::<Vec<_>>().try_into().ok()?;
+        let [vcpus, memory, architecture, maker, interfaces, addresses, ebs, efa, local, disks, traits, device] =
+            columns;
         let device = match device.split(':').collect::<Vec<_>>()[..] {
             [maker, name, count, cores] => {
                 let count = count.parse().ok()?;
@@ -86,6 +90,7 @@ impl InstanceType {
             ebs_shared: traits.contains('s'),
             efa_interfaces: efa.parse().ok()?,
             local_gb: local.parse().ok()?,
+            local_disks: disks.parse().ok()?,
             burstable: traits.contains('b'),
             current: traits.contains('c'),
             metal: traits.contains('m'),
@@ -99,6 +104,7 @@ impl InstanceType {
         let network = &record.network_info;
         let ebs = &record.ebs_info;
         let processor = &record.processor_info;
+        let disks = &record.instance_storage_info.disks;
         let card =
             network.network_cards.iter().find(|card| card.network_card_index == network.default_network_card_index);
         let interfaces = card.and_then(|card| card.maximum_network_interfaces).or(network.maximum_network_interfaces);
@@ -127,6 +133,7 @@ impl InstanceType {
             ebs_shared: ebs.attachment_limit_type.as_ref().map_or(self.ebs_shared, |kind| kind == "shared"),
             efa_interfaces: network.efa_info.maximum_efa_interfaces.unwrap_or(self.efa_interfaces),
             local_gb: record.instance_storage_info.total_size_in_gb.unwrap_or(self.local_gb),
+            local_disks: disks.iter().map(|disk| disk.count).reduce(u16::saturating_add).unwrap_or(self.local_disks),
             burstable: record.burstable_performance_supported.unwrap_or(self.burstable),
             current: record.current_generation.unwrap_or(self.current),
             metal: record.bare_metal.unwrap_or(self.metal),
@@ -178,6 +185,15 @@ impl Catalog {
             None => listed?,
         };
         (known.vcpus > 0 && known.memory_mib > 0).then_some(known)
+    }
+
+    /// Those of the types that a group with these attributes would not pass over for their price.
+    pub(crate) fn affordable(&self, names: Vec<String>, requirements: &Requirements) -> Vec<String> {
+        let types = names.into_iter().map(|name| {
+            let kind = self.get(&name);
+            (name, kind)
+        });
+        price_protection::affordable(types.collect(), requirements)
     }
 
     /// The types that may have these attributes. AWS's choice is among them: it also weighs region and price.

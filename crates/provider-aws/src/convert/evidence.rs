@@ -44,7 +44,8 @@ fn synthesized(setups: &[Setup<'_>], managed_name: Option<&str>, node_group: Opt
     let is_windows = |setup: &Setup<'_>| setup.family == Family::Windows;
     if setups.iter().all(is_windows) {
         evidence.labels.extend(labels::both(labels::OS, "windows"));
-        let image = node_group.map(|it| &it.ami_type).or(setups.iter().find_map(|it| Some(&it.launch.image?.name)));
+        let image =
+            node_group.map(|it| &it.ami_type).or(setups.iter().find_map(|it| Some(&it.launch.image.as_ref()?.name)));
         // An image's name ends in a date, which is not the release.
         let is_release = |year: &str| image.is_some_and(|name| name.split(['_', '-']).take(3).any(|word| word == year));
         match WINDOWS_BUILDS.into_iter().find(|(year, _)| is_release(year)) {
@@ -92,6 +93,7 @@ fn of_user_data(setups: &[Setup<'_>]) -> Evidence {
 fn of_node_group(node_group: &NodeGroup) -> Evidence {
     let mut evidence = Evidence::new(Source::NodeGroup);
     evidence.labels.clone_from(&node_group.labels);
+    evidence.labels.retain(|key, _| labels::kubelet_may_set(key));
     if node_group.nodegroup_name.is_empty() {
         // Terraform makes the name up when it creates the group.
         evidence.unknown_labels.insert(labels::NODE_GROUP.to_owned());

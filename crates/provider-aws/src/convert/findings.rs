@@ -6,10 +6,11 @@ use super::machine::Setup;
 use crate::account::{Account, Call};
 use crate::commands::Aws;
 use crate::gaps::value_unknown;
-use crate::labels::{CPU, MEMORY};
-use crate::records::GroupRecord;
+use crate::labels::{self, CPU, MEMORY};
+use crate::records::{GroupRecord, NodeGroup};
 use crate::selection::Selection;
 use crate::tags::{self, AUTOSCALER, ENABLED_TAG};
+use crate::user_data::Boot;
 
 pub(crate) const GROUP_MISSING: &str = "group-missing";
 
@@ -20,7 +21,7 @@ pub(crate) fn unreadable_group(name: Option<&str>, cause: &str) -> Finding {
     finding.fixed_by(Fix::advice("write it as aws autoscaling describe-auto-scaling-groups prints it"))
 }
 
-pub(super) fn of_group(record: &GroupRecord, group: &Group) -> Vec<Finding> {
+pub(super) fn of_group(record: &GroupRecord, node_group: Option<&NodeGroup>, group: &Group) -> Vec<Finding> {
     let mut findings = Vec::from_iter(mixed_sizes(&group.machines));
     findings.extend(group.machines.iter().filter(|it| it.nominal.is_none()).map(|it| unknown_type(record, group, it)));
     for (process, verb) in [("Launch", "grow"), ("Terminate", "shrink")] {
@@ -29,10 +30,10 @@ pub(super) fn of_group(record: &GroupRecord, group: &Group) -> Vec<Finding> {
             findings.push(Finding::warning("process-suspended", message).fixed_by(set_process(record, process, false)));
         }
     }
-    // A managed node group's declaration has no setting for it.
-    let can_be_set = record.origin().is_none_or(|origin| origin.set_suspended(&[]).is_some());
+    // EKS drains a managed node before a rebalance, and its updates rely on rebalancing.
+    let is_self_managed = record.node_group().is_none() && node_group.is_none();
     let rebalances = !["AZRebalance", "Launch", "Terminate"].into_iter().any(|it| record.suspends(it));
-    if group.zones.len() > 1 && rebalances && can_be_set {
+    if group.zones.len() > 1 && rebalances && is_self_managed {
         let message =
             format!("it spans {} zones, and AWS may end a node without a drain to even them out", group.zones.len());
         findings.push(Finding::warning("zone-rebalance", message).fixed_by(set_process(record, "AZRebalance", true)));
@@ -147,21 +148,42 @@ pub(super) fn of_launches(record: &GroupRecord, setups: &[Setup<'_>], account: &
         if setup.launch.data.is_some_and(|data| data.has_unknown_type) {
             findings.push(value_unknown("instance type"));
         }
-        if let Some(problem) = &setup.boot.problem {
-            let message = format!("some of what its user data sets is unknown: {problem}");
-            let fix = Fix::advice("correct the user data, or declare its labels and taints with template tags");
-            findings.push(Finding::warning("user-data-unreadable", message).fixed_by(fix));
-        }
-        findings.extend(setup.boot.kubelet.refused_labels.iter().map(|key| {
-            Finding::warning(
-                "label-not-allowed",
-                format!("its user data sets the label {key}, with which a kubelet does not start"),
-            )
-            .fixed_by(Fix::advice("use a key under node.kubernetes.io, or outside kubernetes.io and k8s.io"))
-            .withholding(Field::Label(key.clone()))
-        }));
+        findings.extend(unread_user_data(&setup.boot));
+        findings.extend(setup.boot.kubelet.refused_labels.iter().map(|key| label_not_allowed("user data", key)));
+    }
+    let managed_labels = account.node_groups.get(&record.name).into_iter().flat_map(|it| it.labels.keys());
+    for key in managed_labels.filter(|key| !labels::kubelet_may_set(key)) {
+        // EKS writes the node group's labels into the user data, where they have just been found.
+        findings.retain(|finding| *finding != label_not_allowed("user data", key));
+        findings.push(label_not_allowed("node group", key));
     }
     findings
+}
+
+fn label_not_allowed(origin: &str, key: &str) -> Finding {
+    Finding::warning(
+        "label-not-allowed",
+        format!("its {origin} sets the label {key}, with which a kubelet does not start"),
+    )
+    .fixed_by(Fix::advice("use a key under node.kubernetes.io, or outside kubernetes.io and k8s.io"))
+    .withholding(Field::Label(key.to_owned()))
+}
+
+fn unread_user_data(boot: &Boot) -> Option<Finding> {
+    const DECLARE: &str = "declare its labels and taints with template tags";
+    let (cause, fix) = match &boot.problem {
+        Some(problem) if problem.is_fault_of_user_data() => {
+            (problem.to_string(), format!("correct the user data, or {DECLARE}"))
+        }
+        Some(problem) => (problem.to_string(), DECLARE.to_owned()),
+        None if boot.unread.settings.is_empty() => return None,
+        None => {
+            let settings = Vec::from_iter(boot.unread.settings.iter().copied()).join(", ");
+            (format!("nodecast cannot follow how it gives the kubelet {settings}"), DECLARE.to_owned())
+        }
+    };
+    let message = format!("some of what its user data sets is unknown: {cause}");
+    Some(Finding::warning("user-data-unreadable", message).fixed_by(Fix::advice(fix)))
 }
 
 fn missing_settings(record: &GroupRecord, setup: &Setup<'_>, account: &Account) -> Option<Finding> {

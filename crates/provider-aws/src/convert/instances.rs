@@ -46,11 +46,29 @@ fn is_same_version(launch: &Launch<'_>, current: &TemplateRef, used: &TemplateRe
 /// Whether a rolling update is under way.
 ///
 /// EKS reports one in a node group's status. The usual IAM policy cannot ask about an instance refresh, but it shows:
-/// old instances remain while the group is over its size, or while one of them gives way to a new one.
-pub(super) fn are_being_replaced(group: &GroupRecord, instances: &[Instance], node_group: Option<&NodeGroup>) -> bool {
-    let has_old = |state| instances.iter().any(|instance| instance.outdated && instance.state == state);
-    let is_launching = group.instances.iter().any(InstanceRecord::is_starting);
+/// instances of other settings remain while the group is over its size, or while one gives way to another.
+///
+/// A refresh that brings its own configuration changes the group only at its end. Until then the new instances are
+/// the ones that differ from the group, and the planner tells the direction from the nodes' ages.
+pub(super) fn are_being_replaced(
+    group: &GroupRecord,
+    launches: &[Launch<'_>],
+    instances: &[Instance],
+    node_group: Option<&NodeGroup>,
+) -> bool {
+    let has_other = |state| instances.iter().any(|instance| instance.outdated && instance.state == state);
+    let is_launching = instances.iter().any(|instance| instance.starting);
     node_group.is_some_and(|node_group| node_group.status == "UPDATING")
-        || has_old(InstanceState::Active) && group.active() > group.desired()
-        || has_old(InstanceState::Leaving) && is_launching
+        || has_other(InstanceState::Active) && group.active() > group.desired()
+        || has_other(InstanceState::Leaving) && is_launching
+        || group.instances.iter().any(|instance| launches.iter().any(|launch| is_ahead_of(instance, launch)))
+}
+
+/// Whether the instance has a later version of the launch template than the group names.
+fn is_ahead_of(instance: &InstanceRecord, launch: &Launch<'_>) -> bool {
+    let (Some(used), Some(current)) = (&instance.launch_template, launch.template) else { return false };
+    let number = launch.version.map(|version| version.number()).or(current.number());
+    instance.state() == InstanceState::Active
+        && current.names(&used.id, &used.name)
+        && number.is_some_and(|number| used.number() > Some(number))
 }

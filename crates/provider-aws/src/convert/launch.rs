@@ -1,5 +1,7 @@
 //! The ways in which a group may launch an instance: one for each override, or just one.
 
+use std::borrow::Cow;
+
 use crate::account::{Account, MatchKey};
 use crate::records::{GroupRecord, Image, LaunchData, Override, Requirements, TemplateRef, TemplateVersion};
 
@@ -13,7 +15,7 @@ pub(crate) struct Launch<'a> {
     /// Whether `data` is the group's own.
     pub is_read: bool,
     pub image_id: Option<&'a str>,
-    pub image: Option<&'a Image>,
+    pub image: Option<Cow<'a, Image>>,
     pub choice: Choice<'a>,
 }
 
@@ -46,14 +48,16 @@ impl<'a> Launch<'a> {
         let original = node_group.and_then(|it| account.templates.get(it.launch_template.as_ref()?));
         let data = own.or(original.map(|version| &version.launch_template_data));
         let image_id = entry.and_then(|entry| entry.image_id.as_deref()).or(data.and_then(|it| it.image_id.as_deref()));
-        let image = image_id.and_then(|id| account.images.get(id));
+        let described = image_id.and_then(|id| account.images.get(id)).map(Cow::Borrowed);
+        let image = described.or_else(|| Image::of_parameter(image_id?).map(Cow::Owned));
+        let architecture = image.as_ref().map(|image| image.architecture.clone()).filter(|name| !name.is_empty());
 
         // Without the image, a running instance tells the architecture, as long as all launches share one template.
         let by_attributes = |requirements| {
             let mut running = group.instances.iter().filter_map(|it| account.catalog.get(it.instance_type.as_ref()?));
             let has_one_image = group.templates().count() <= 1;
             let running = running.next().filter(|_| has_one_image).map(|kind| kind.architecture);
-            Choice::Attributes(requirements, image.map(|image| image.architecture.clone()).or(running))
+            Choice::Attributes(requirements, architecture.clone().or(running))
         };
         let choose = |name: &'a Option<String>, requirements: &'a Option<Requirements>| {
             let named = name.as_deref().map(|name| Choice::Named(vec![name]));
@@ -87,10 +91,13 @@ impl<'a> Launch<'a> {
     pub(crate) fn types(&self, account: &Account) -> Vec<String> {
         match (&self.choice, self.attributes()) {
             (Choice::Named(names), _) => names.iter().map(|name| (*name).to_owned()).collect(),
-            (_, Some((key, requirements))) => match account.matches.get(&key) {
-                Some(names) => names.clone(),
-                None => account.catalog.matching(requirements, key.1.as_deref()),
-            },
+            (_, Some((key, requirements))) => {
+                let matching = match account.matches.get(&key) {
+                    Some(names) => names.clone(),
+                    None => account.catalog.matching(requirements, key.1.as_deref()),
+                };
+                account.catalog.affordable(matching, requirements)
+            }
             (_, None) => Vec::new(),
         }
     }

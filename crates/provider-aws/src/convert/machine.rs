@@ -26,6 +26,8 @@ pub(super) struct Setup<'a> {
     pub launch: &'a Launch<'a>,
     pub boot: Rc<Boot>,
     pub family: Family,
+    /// Whether the image is known to be Amazon Linux or Bottlerocket, and not merely started like one.
+    pub is_amazons_image: bool,
     pub node_group: Option<&'a NodeGroup>,
 }
 
@@ -35,10 +37,14 @@ impl<'a> Setup<'a> {
         let setup = |launch: &'a Launch<'a>| {
             let encoded = launch.data.map_or("", |data| &data.user_data);
             let boot = Rc::clone(read.entry(encoded).or_insert_with(|| Rc::new(user_data::read(encoded))));
-            let of_image =
-                launch.image.and_then(|it| if it.windows { Some(Family::Windows) } else { family_named(&it.name) });
-            let family = node_group.and_then(|it| family_named(&it.ami_type)).or(boot.family).or(of_image);
-            Self { launch, boot, family: family.unwrap_or(Family::Al2023), node_group }
+            let of_image = launch
+                .image
+                .as_ref()
+                .and_then(|it| if it.windows { Some(Family::Windows) } else { family_named(&it.name) });
+            let of_node_group = node_group.and_then(|it| family_named(&it.ami_type));
+            let family = of_node_group.or(boot.family).or(of_image);
+            let is_amazons_image = of_node_group.or(of_image).is_some() || family.is_some_and(|it| it != Family::Al2);
+            Self { launch, boot, family: family.unwrap_or(Family::Al2023), is_amazons_image, node_group }
         };
         launches.iter().map(setup).collect()
     }
@@ -126,13 +132,15 @@ impl<'a> Setup<'a> {
         let efa = interfaces.filter(|it| it.interface_type.starts_with("efa")).take(kind.efa_interfaces.into()).count();
         add("vpc.amazonaws.com/efa", efa as i64, Source::Synthesized);
         let has_efa_driver = efa > 0 && matches!(self.family, Family::Al2 | Family::Al2023);
-        let (pages, source) = match self.boot.huge_pages {
-            Some(pages) => (pages, Source::UserData),
-            None => (if has_efa_driver { EFA_HUGE_PAGES } else { 0 }, Source::Synthesized),
-        };
-        let bytes = i64::from(pages) * 2 * MIB;
-        add("hugepages-2Mi", bytes, source);
-        bytes
+        let mut huge_pages = self.boot.huge_pages.bytes_by_resource();
+        let source = if huge_pages.is_empty() { Source::Synthesized } else { Source::UserData };
+        if has_efa_driver {
+            huge_pages.entry("hugepages-2Mi".to_owned()).or_insert(i64::from(EFA_HUGE_PAGES) * 2 * MIB);
+        }
+        for (name, bytes) in &huge_pages {
+            add(name, *bytes, source);
+        }
+        huge_pages.values().sum()
     }
 }
 
@@ -143,6 +151,8 @@ fn family_named(name: &str) -> Option<Family> {
         ("bottlerocket", Family::Bottlerocket),
         ("windows_", Family::Windows),
         ("al2023", Family::Al2023),
+        ("amazon-linux-2023", Family::Al2023),
+        ("optimized-ami", Family::Al2),
         ("al2_", Family::Al2),
         ("amazon-eks-", Family::Al2),
     ];

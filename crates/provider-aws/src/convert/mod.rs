@@ -8,10 +8,9 @@ mod launch;
 mod machine;
 mod reserved;
 mod storage;
+mod zones;
 
-use std::collections::BTreeSet;
-
-use nodecast_core::{Evidence, Field, Finding, Fix, Group, Inventory, Source, Zone};
+use nodecast_core::{Evidence, Field, Finding, Fix, Group, Inventory, Source};
 
 pub(crate) use self::findings::{GROUP_MISSING, unreadable_group};
 #[cfg(feature = "sdk")]
@@ -31,6 +30,7 @@ const PROVIDER_ID: &str = "(?i)^aws://.*/(i-[0-9a-z]+|fargate-[^/]+)$";
 pub(crate) fn inventory(account: &Account, selection: &Selection) -> Inventory {
     let mut inventory = Inventory::default();
     inventory.provider_id_pattern = Some(PROVIDER_ID.to_owned());
+    let zone_ids = zones::ids(account);
     for record in account.groups.values() {
         let mut findings = tags::misspelt_discovery_tags(record, selection);
         // A misspelt discovery tag says the same, and more exactly.
@@ -40,7 +40,7 @@ pub(crate) fn inventory(account: &Account, selection: &Selection) -> Inventory {
         if selection.includes(record) {
             match record.flaw() {
                 Some(flaw) => findings.push(unreadable_group(Some(&record.name), &flaw)),
-                None => inventory.groups.push(group(record, account, selection, &mut findings)),
+                None => inventory.groups.push(group(record, account, &zone_ids, selection, &mut findings)),
             }
         }
         inventory.findings.extend(findings.into_iter().map(|finding| finding.on_group(&record.name)));
@@ -60,7 +60,13 @@ pub(crate) fn inventory(account: &Account, selection: &Selection) -> Inventory {
     inventory
 }
 
-fn group(record: &GroupRecord, account: &Account, selection: &Selection, findings: &mut Vec<Finding>) -> Group {
+fn group(
+    record: &GroupRecord,
+    account: &Account,
+    zone_ids: &zones::ZoneIds,
+    selection: &Selection,
+    findings: &mut Vec<Finding>,
+) -> Group {
     let node_group = account.node_groups.get(&record.name);
     let launches = Launch::all(record, account);
     let setups = machine::Setup::all(&launches, node_group);
@@ -74,12 +80,12 @@ fn group(record: &GroupRecord, account: &Account, selection: &Selection, finding
     group.aliases.extend(alias.map(str::to_owned));
     group.cluster_tags = tags::clusters(&record.tags);
     group.joins_cluster = cluster_joined(&setups).map(str::to_owned);
-    group.zones = zones(record, account);
+    group.zones = zones::of_group(record, zone_ids);
     group.zone_id_label = Some(labels::ZONE_ID.to_owned());
     group.identity_keys = labels::IDENTITY.iter().map(|key| (*key).to_owned()).collect();
     group.fingerprint = fingerprint::of(record, &launches, account);
     group.instances = instances::list(record, &launches);
-    group.rolling_update = instances::are_being_replaced(record, &group.instances, node_group);
+    group.rolling_update = instances::are_being_replaced(record, &launches, &group.instances, node_group);
     group.machines = machine::all(&setups, &group.instances, account);
     group.launch_failure = account.failures.get(&record.name).cloned();
     group.unsupported = unit_of_size(record).map(|unit| format!("it is sized in {unit}, not in nodes"));
@@ -110,7 +116,7 @@ fn group(record: &GroupRecord, account: &Account, selection: &Selection, finding
     if let Some(declaration) = &record.declaration {
         add_declaration(&mut group, declaration, findings);
     }
-    findings.extend(findings::of_group(record, &group));
+    findings.extend(findings::of_group(record, node_group, &group));
     findings.extend(findings::of_launches(record, &setups, account));
     group
 }
@@ -136,21 +142,6 @@ fn cluster_joined<'s>(setups: &'s [machine::Setup<'_>]) -> Option<&'s str> {
     let name = setups.first()?.boot.cluster.as_deref()?;
     let all_agree = setups.iter().all(|setup| setup.launch.is_read && setup.boot.cluster.as_deref() == Some(name));
     all_agree.then_some(name)
-}
-
-fn zones(record: &GroupRecord, account: &Account) -> Vec<Zone> {
-    let mut names: BTreeSet<&String> = record.availability_zones.iter().collect();
-    if names.is_empty() {
-        names.extend(record.instances.iter().filter_map(|instance| instance.availability_zone.as_ref()));
-    }
-    let zone = |name: &String| {
-        let mut zone = Zone::new(name);
-        zone.id = account.zone_ids.get(name).cloned();
-        zone.labels.insert(labels::ZONE[1].to_owned(), name.clone());
-        zone.labels.extend(labels::region_of(name).into_iter().flat_map(|region| labels::both(labels::REGION, region)));
-        zone
-    };
-    names.into_iter().map(zone).collect()
 }
 
 /// What the group's sizes count, if not instances.

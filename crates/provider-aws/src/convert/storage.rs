@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::machine::Setup;
 use crate::catalog::InstanceType;
 use crate::records::Mapping;
-use crate::user_data::Family;
+use crate::user_data::{Family, Raid};
 
 pub(super) const EBS_DRIVER: &str = "ebs.csi.aws.com";
 const BOTTLEROCKET_DATA: &str = "/dev/xvdb";
@@ -13,9 +13,15 @@ const KIB_PER_GIB: i64 = 1 << 20;
 
 /// The capacity of `ephemeral-storage`, in bytes. `None` if nothing tells the disk's size.
 pub(super) fn disk_capacity(setup: &Setup<'_>, kind: &InstanceType) -> Option<i64> {
-    if setup.boot.local_raid && kind.local_gb > 0 {
+    let local_gb = match setup.boot.local_raid {
+        Some(Raid::Striped) => kind.local_gb,
+        // RAID 10 takes four disks. With fewer, the root volume is the safe guess.
+        Some(Raid::Mirrored) if kind.local_disks >= 4 => kind.local_gb / 2,
+        _ => 0,
+    };
+    if local_gb > 0 {
         // The array and its file system take about 0.15%.
-        return Some(i64::from(kind.local_gb) * 998_500_000 / 1024 * 1024);
+        return Some(i64::from(local_gb) * 998_500_000 / 1024 * 1024);
     }
     let kib = i64::from(disk_gib(setup)?) * KIB_PER_GIB;
     // What partitions and the file system take, in KiB, from the published figures of real nodes.
@@ -29,14 +35,23 @@ pub(super) fn disk_capacity(setup: &Setup<'_>, kind: &InstanceType) -> Option<i6
     Some((kib - overhead).max(0) * 1024)
 }
 
+/// The devices that may be the root, likeliest first. A mapping for any other device is a further volume.
+fn root_devices<'a>(setup: &Setup<'a>) -> Vec<&'a str> {
+    let of_image = setup.launch.image.as_ref().map(|image| image.root_device.as_str());
+    if let Some(device) = of_image.filter(|device| !device.is_empty()) {
+        return vec![device];
+    }
+    match setup.family {
+        Family::Windows => vec!["/dev/sda1"],
+        _ if setup.is_amazons_image => vec!["/dev/xvda"],
+        // Ubuntu, whose root is the second, has a bootstrap.sh too.
+        _ => vec!["/dev/xvda", "/dev/sda1"],
+    }
+}
+
 /// The devices that may hold the kubelet's files, likeliest first.
 fn kubelet_devices<'a>(setup: &Setup<'a>) -> Vec<&'a str> {
-    let root = setup.launch.image.map(|image| image.root_device.as_str());
-    match setup.family {
-        Family::Bottlerocket => vec![BOTTLEROCKET_DATA],
-        Family::Windows => root.into_iter().chain(["/dev/sda1"]).collect(),
-        Family::Al2 | Family::Al2023 => root.into_iter().chain(["/dev/xvda", "/dev/sda1"]).collect(),
-    }
+    if setup.family == Family::Bottlerocket { vec![BOTTLEROCKET_DATA] } else { root_devices(setup) }
 }
 
 fn disk_gib(setup: &Setup<'_>) -> Option<u32> {
@@ -46,7 +61,7 @@ fn disk_gib(setup: &Setup<'_>) -> Option<u32> {
     };
     let of_template = setup.launch.data.and_then(|data| size_in(&data.block_device_mappings));
     let of_node_group = setup.node_group.and_then(|node_group| node_group.disk_size);
-    let of_image = setup.launch.image.and_then(|image| size_in(&image.mappings));
+    let of_image = setup.launch.image.as_ref().and_then(|image| size_in(&image.mappings));
     let size = of_template.or(of_node_group).or(of_image);
     // The usual size holds only if the launch template was read, and so is known to set none.
     if size.is_none() && setup.launch.data.is_some() {
@@ -65,7 +80,9 @@ pub(super) fn attach_limit(setup: &Setup<'_>, name: &str, kind: &InstanceType) -
     };
     let mappings = setup.launch.data.iter().flat_map(|data| &data.block_device_mappings);
     let mut extra: BTreeSet<&str> = mappings.filter(|it| it.ebs.is_some()).map(|it| it.device_name.as_str()).collect();
-    extra.retain(|device| !["/dev/xvda", "/dev/sda1"].contains(device));
+    if let Some(root) = root_devices(setup).into_iter().find(|device| extra.contains(device)) {
+        extra.remove(root);
+    }
     if setup.family == Family::Bottlerocket {
         extra.insert(BOTTLEROCKET_DATA);
     }

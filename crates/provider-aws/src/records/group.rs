@@ -28,6 +28,8 @@ pub(crate) struct GroupRecord {
     pub desired_capacity: Option<u32>,
     pub desired_capacity_type: Option<String>,
     pub availability_zones: Vec<String>,
+    /// The same zones, in no promised order.
+    pub availability_zone_ids: Vec<String>,
     #[serde(rename = "VPCZoneIdentifier", deserialize_with = "subnet_list")]
     pub subnets: BTreeSet<String>,
     #[serde(deserialize_with = "text")]
@@ -86,6 +88,7 @@ pub(crate) struct InstanceRecord {
     pub instance_id: String,
     pub instance_type: Option<String>,
     pub availability_zone: Option<String>,
+    pub availability_zone_id: Option<String>,
     pub lifecycle_state: String,
     #[serde(deserialize_with = "text")]
     pub launch_configuration_name: Option<String>,

@@ -45,7 +45,8 @@ parts! {
     NetworkCard { ; network_card_index: u16, maximum_network_interfaces: Option<u16> }
     EfaInfo { ; maximum_efa_interfaces: Option<u16> }
     EbsInfo { attachment_limit_type: Option<String>; maximum_ebs_attachments: Option<u16> }
-    StorageInfo { ; #[serde(rename = "TotalSizeInGB")] total_size_in_gb: Option<u32> }
+    LocalDisk { ; count: u16 }
+    StorageInfo { disks: Vec<LocalDisk>; #[serde(rename = "TotalSizeInGB")] total_size_in_gb: Option<u32> }
     GpuInfo { gpus: Vec<Gpu> }
     Gpu { manufacturer: String, name: String; count: u16, logical_gpu_count: u16 }
     NeuronInfo { neuron_devices: Vec<NeuronDevice> }

@@ -123,7 +123,7 @@ pub(crate) struct CpuOptions {
     pub threads_per_core: Option<u16>,
 }
 
-/// A machine image. Only a live account gives these.
+/// A machine image, as a live account describes it or as its parameter's path does. What is not known is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Image {
     pub name: String,
@@ -131,4 +131,28 @@ pub(crate) struct Image {
     pub windows: bool,
     pub root_device: String,
     pub mappings: Vec<Mapping>,
+}
+
+impl Image {
+    /// What the path of `resolve:ssm:PATH` says. The usual IAM policy cannot read the parameter itself.
+    pub(crate) fn of_parameter(image_id: &str) -> Option<Self> {
+        let path = image_id.strip_prefix("resolve:ssm:")?;
+        let lower = path.to_ascii_lowercase();
+        let names_any = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+        let architecture = if names_any(&["arm64", "arm_64", "aarch64"]) {
+            "arm64"
+        } else if names_any(&["x86_64", "amd64", "/aws/service/eks/optimized-ami/", "/aws/service/ami-windows"]) {
+            // AWS's own paths for Amazon Linux 2 and Windows name no architecture but arm64.
+            "x86_64"
+        } else {
+            ""
+        };
+        Some(Self {
+            name: path.rsplit_once("/ami-windows-latest/").map_or(path, |(_, name)| name).to_owned(),
+            architecture: architecture.to_owned(),
+            windows: names_any(&["windows"]),
+            root_device: if names_any(&["/canonical/ubuntu"]) { "/dev/sda1" } else { "" }.to_owned(),
+            mappings: Vec::new(),
+        })
+    }
 }

@@ -49,9 +49,22 @@ pub(crate) struct Requirements {
     pub accelerator_names: Vec<String>,
     #[serde(rename = "AcceleratorTotalMemoryMiB")]
     pub accelerator_total_memory_mib: Range,
+    // Price protection, in percent. These stay out of the canonical form, on which stored fingerprints rest.
+    #[serde(rename = "OnDemandMaxPricePercentageOverLowestPrice", deserialize_with = "number", skip_serializing)]
+    pub on_demand_price_threshold: Option<u32>,
+    #[serde(rename = "SpotMaxPricePercentageOverLowestPrice", deserialize_with = "number", skip_serializing)]
+    pub spot_price_threshold: Option<u32>,
+    #[serde(rename = "MaxSpotPriceAsPercentageOfOptimalOnDemandPrice", deserialize_with = "number", skip_serializing)]
+    pub spot_share_of_on_demand: Option<u32>,
 }
 
 impl Requirements {
+    /// The loosest of its price limits, in percent over the cheapest matching type.
+    pub(crate) fn price_threshold(&self) -> Option<u32> {
+        // Spot costs about a third of On-Demand, so 100% of the On-Demand price admits a type that is 200% dearer.
+        let by_share = self.spot_share_of_on_demand.map(|share| share.saturating_mul(3).saturating_sub(100));
+        self.on_demand_price_threshold.max(self.spot_price_threshold).max(by_share)
+    }
     /// The attributes that are set, in a form that a new field does not alter.
     pub(crate) fn canonical(&self) -> String {
         let all = serde_json::to_value(self).unwrap_or_default();

@@ -9,6 +9,7 @@ use aws_config::{BehaviorVersion, Region};
 use aws_sdk_autoscaling::error::{ProvideErrorMetadata, SdkError};
 use tokio::sync::Semaphore;
 
+use super::ca_bundle;
 use super::cloud_config::{self, Endpoints};
 use super::deadline::Deadline;
 use super::failure::Failure;
@@ -24,6 +25,8 @@ pub(super) const AT_ONCE: usize = 5;
 pub(super) enum Lane {
     Refresh,
     Order,
+    /// EKS may be out of reach where the other services are not.
+    Eks,
 }
 
 pub(super) struct Api {
@@ -32,7 +35,7 @@ pub(super) struct Api {
     pub autoscaling_once: aws_sdk_autoscaling::Client,
     pub ec2: aws_sdk_ec2::Client,
     pub eks: aws_sdk_eks::Client,
-    lanes: [Semaphore; 2],
+    lanes: [Semaphore; 3],
     observer: Option<Observer>,
 }
 
@@ -43,7 +46,11 @@ impl Api {
             .connect_timeout(CONNECT_TIMEOUT)
             .operation_attempt_timeout(options.timeout / 2)
             .operation_timeout(options.timeout);
-        let shared = aws_config::defaults(BehaviorVersion::latest())
+        let mut loader = aws_config::defaults(BehaviorVersion::latest());
+        if let Some(client) = ca_bundle::client()? {
+            loader = loader.http_client(client);
+        }
+        let shared = loader
             .retry_config(RetryConfig::standard().with_max_attempts(max_attempts()?))
             .timeout_config(timeouts.build())
             .load()
@@ -66,7 +73,7 @@ impl Api {
             autoscaling_once: aws_sdk_autoscaling::Client::from_conf(once.build()),
             ec2: aws_sdk_ec2::Client::from_conf(config!(aws_sdk_ec2, "ec2").build()),
             eks: aws_sdk_eks::Client::from_conf(config!(aws_sdk_eks, "eks").build()),
-            lanes: [Semaphore::new(AT_ONCE), Semaphore::new(AT_ONCE)],
+            lanes: std::array::from_fn(|_| Semaphore::new(AT_ONCE)),
             observer: options.on_request.clone(),
         })
     }

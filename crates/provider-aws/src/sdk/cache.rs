@@ -13,6 +13,9 @@ use crate::account::Call;
 /// How many reads in a row fail for want of launch settings, before the rest goes ahead without them.
 const PATIENCE: u32 = 3;
 
+/// From this many templates or node groups on, a call for each at every read would soon be throttled.
+pub(super) const MANY: usize = 10;
+
 /// What was found of the keys that were asked about.
 pub(super) type Found<K, V> = Result<BTreeMap<K, V>, Failure>;
 /// A call that has not been made yet, and the keys that it asks about.
@@ -29,6 +32,8 @@ pub(super) struct Cache<K, V> {
 pub(super) struct Gaps {
     pub denied: bool,
     pub failing: bool,
+    /// Whether the service gave no answer at all.
+    pub is_unreachable: bool,
 }
 
 impl<K, V> Default for Cache<K, V> {
@@ -82,12 +87,15 @@ impl<K: Clone + Ord, V: Clone> Cache<K, V> {
                 }
             }
         }
+        gaps.is_unreachable = unreachable.is_some();
         let Some(failure) = unanswered else {
             self.failed_reads = 0;
             return Ok(gaps);
         };
         let is_worth_waiting_for = match (failure.kind, call) {
             (ProviderErrorKind::Throttled, _) => true,
+            // Many private networks have no route to EKS, and never will.
+            (_, Call::NodeGroups) if gaps.is_unreachable => false,
             (ProviderErrorKind::Uncertain, Call::Templates | Call::Configurations | Call::NodeGroups) => {
                 self.failed_reads = self.failed_reads.saturating_add(1);
                 self.failed_reads <= PATIENCE

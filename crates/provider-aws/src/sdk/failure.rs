@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::iter::successors;
+use std::time::Duration;
 
 use aws_sdk_autoscaling::error::{ProvideErrorMetadata, SdkError};
 use nodecast_core::{ProviderError, ProviderErrorKind};
@@ -53,6 +54,12 @@ impl Failure {
         };
         let of = if object.is_empty() { "" } else { " of " };
         Self { kind, code: code.to_owned(), message: format!("{operation}{of}{object} failed: {cause}") }
+    }
+
+    /// A read that we have stopped waiting for.
+    pub(super) fn unanswered(operation: &str, waited: Duration) -> Self {
+        let message = format!("{operation} had no answer within {} seconds", waited.as_secs());
+        Self { kind: ProviderErrorKind::Uncertain, code: TIMEOUT.to_owned(), message }
     }
 
     /// A step that the provider itself declines.

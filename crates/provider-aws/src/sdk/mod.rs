@@ -2,6 +2,7 @@
 
 mod activities;
 mod api;
+mod ca_bundle;
 mod cache;
 mod cloud_config;
 mod deadline;
@@ -9,6 +10,7 @@ mod endings;
 mod failure;
 mod groups;
 mod launches;
+mod node_groups;
 mod options;
 mod read;
 mod settings;
@@ -60,7 +62,7 @@ impl AwsProvider {
     /// It does not call the account, so bad credentials show only at the first read.
     ///
     /// # Errors
-    /// If there is no region, or the cloud config or `AWS_MAX_ATTEMPTS` is invalid.
+    /// If there is no region, or the cloud config, `AWS_CA_BUNDLE` or `AWS_MAX_ATTEMPTS` is invalid.
     pub async fn connect(options: AwsOptions) -> Result<Self, ConnectError> {
         let api = Arc::new(Api::connect(&options).await?);
         Ok(Self { api, options, caches: Default::default(), launches: Launches::default(), writer: Writer::default() })

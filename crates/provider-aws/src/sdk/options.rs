@@ -104,6 +104,15 @@ pub enum ConnectError {
         /// What it is set to.
         value: String,
     },
+    /// The file that `AWS_CA_BUNDLE` names cannot be read, or holds no usable certificates.
+    #[error("AWS_CA_BUNDLE {}: {cause}", path.display())]
+    #[non_exhaustive]
+    CaBundle {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
     /// The cloud config cannot be read, or does not parse.
     #[error("the cloud config {}: {cause}", path.display())]
     #[non_exhaustive]

@@ -1,36 +1,28 @@
 //! One read of the account.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use futures::FutureExt;
 use nodecast_core::Inventory;
 
 use super::api::Api;
-use super::cache::{Cache, Found, Gaps, Lookup};
+use super::cache::{Cache, Found, Gaps, Lookup, MANY};
 use super::failure::Failure;
+use super::node_groups::NodeGroups;
 use super::{AwsProvider, groups, settings};
 use crate::account::{Account, Call, MatchKey};
 use crate::catalog::Catalog;
 use crate::convert::{self, Choice, Launch};
-use crate::records::{
-    DEFAULT, GroupRecord, Image, LATEST, LaunchData, NodeGroup, TemplateRef, TemplateVersion, TypeRecord,
-};
+use crate::records::{DEFAULT, GroupRecord, Image, LATEST, LaunchData, TemplateRef, TemplateVersion, TypeRecord};
 
 const NAMES_PER_CALL: usize = 50;
-/// From this many templates or node groups on, a call for each at every read would soon be throttled.
-const MANY: usize = 10;
-/// How long the answers about many node groups last. EKS cannot describe several at once.
-const NODE_GROUPS_LAST: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Caches {
     templates: Cache<TemplateRef, TemplateVersion>,
     configurations: Cache<String, LaunchData>,
-    /// By cluster and name.
-    node_groups: Cache<(String, String), NodeGroup>,
-    /// When all of those were last asked about.
-    node_groups_read: Option<Instant>,
+    node_groups: NodeGroups,
     images: Cache<String, Image>,
     matches: Cache<MatchKey, Vec<String>>,
     types: Cache<String, TypeRecord>,
@@ -50,7 +42,7 @@ impl AwsProvider {
         let (templates, configurations, node_groups, (failures, activities)) = futures::join!(
             refresh_templates(api, &managed, &mut caches.templates),
             refresh_configurations(api, &managed, &mut caches.configurations),
-            refresh_node_groups(api, &managed, &mut caches.node_groups, &mut caches.node_groups_read),
+            caches.node_groups.refresh(&self.api, &managed),
             self.launches.failed_launches(api, &managed, began),
         );
         let mut gaps = vec![
@@ -59,12 +51,10 @@ impl AwsProvider {
             (Call::NodeGroups, node_groups?),
             (Call::Activities, activities),
         ];
-        let owners = caches.node_groups.values();
-        let owned = |group: &&GroupRecord| Some((group.name.clone(), owners.get(&owner(group)?)?.clone()));
         let mut account = Account {
             templates: caches.templates.values(),
             configurations: caches.configurations.values(),
-            node_groups: managed.iter().filter_map(owned).collect(),
+            node_groups: caches.node_groups.by_group(&managed),
             catalog: Catalog { records: caches.types.values() },
             failures,
             live: true,
@@ -77,7 +67,7 @@ impl AwsProvider {
         gaps.push((Call::Matches, refresh_matches(api, &launches(&managed, &account), &mut caches.matches).await?));
         account.matches = caches.matches.values();
         if !self.options.static_instance_list {
-            let stale = caches.types.stale(types_in_use(&managed, &account), |_, _| true);
+            let stale = caches.types.stale(types_in_use(&managed, &account), |_, kind| kind.is_some());
             let lookups = in_chunks(&stale, |names| settings::instance_types(api, names));
             gaps.push((Call::Types, caches.types.refresh(Call::Types, lookups).await?));
             account.catalog.records = caches.types.values();
@@ -96,10 +86,6 @@ impl AwsProvider {
         inventory.read_at = Some(began);
         Ok(inventory)
     }
-}
-
-fn owner(group: &GroupRecord) -> Option<(String, String)> {
-    group.node_group().map(|(cluster, name)| (cluster.to_owned(), name.to_owned()))
 }
 
 fn launches<'a>(groups: &[&'a GroupRecord], account: &'a Account) -> Vec<Launch<'a>> {
@@ -154,28 +140,12 @@ async fn refresh_configurations(
     cache.refresh(Call::Configurations, in_chunks(&stale, |names| settings::configurations(api, names))).await
 }
 
-/// A node group's labels and taints can be edited at any time.
-async fn refresh_node_groups(
-    api: &Api,
-    groups: &[&GroupRecord],
-    cache: &mut Cache<(String, String), NodeGroup>,
-    last_read: &mut Option<Instant>,
-) -> Result<Gaps, Failure> {
-    let wanted: BTreeSet<_> = groups.iter().filter_map(|group| owner(group)).collect();
-    let are_recent = wanted.len() >= MANY && last_read.is_some_and(|read| read.elapsed() < NODE_GROUPS_LAST);
-    if !are_recent {
-        *last_read = Some(Instant::now());
-    }
-    let stale = cache.stale(wanted, |_, _| are_recent);
-    let lookups = stale.into_iter().map(|key| (vec![key.clone()], settings::node_group(api, key).boxed())).collect();
-    cache.refresh(Call::NodeGroups, lookups).await
-}
-
+/// An image never changes. One that is not found may yet be shared with the account, or finish being copied.
 async fn refresh_images(api: &Api, launches: &[Launch<'_>], cache: &mut Cache<String, Image>) -> Result<Gaps, Failure> {
     // An id may also be a parameter for Systems Manager, which the usual policy cannot read.
     let ids = launches.iter().filter_map(|launch| launch.image_id).filter(|id| id.starts_with("ami-"));
     let wanted = ids.map(str::to_owned).collect();
-    let stale = cache.stale(wanted, |_, _| true);
+    let stale = cache.stale(wanted, |_, image| image.is_some());
     cache.refresh(Call::Images, in_chunks(&stale, |ids| settings::images(api, ids))).await
 }
 

@@ -69,7 +69,7 @@ pub(super) async fn configurations(api: &Api, names: Vec<String>) -> Found<Strin
 pub(super) async fn node_group(api: &Api, key: (String, String)) -> Found<(String, String), NodeGroup> {
     let (cluster, name) = &key;
     let send = || api.eks.describe_nodegroup().cluster_name(cluster).nodegroup_name(name).send();
-    let reply = unless_not_found(api.call(Lane::Refresh, "DescribeNodegroup", name, send).await)?;
+    let reply = unless_not_found(api.call(Lane::Eks, "DescribeNodegroup", name, send).await)?;
     let node_group = reply.as_ref().and_then(|reply| reply.nodegroup()).map(translate::node_group);
     Ok(node_group.map(|node_group| (key, node_group)).into_iter().collect())
 }

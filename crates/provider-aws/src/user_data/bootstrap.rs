@@ -1,7 +1,7 @@
 //! `/etc/eks/bootstrap.sh`, of Amazon Linux 2 and Ubuntu, and the ways in which people patch it.
 
 use super::shell::{self, Variables};
-use super::{Family, Host, PodLimit, Problem, UNKNOWN};
+use super::{Family, Host, PodLimit, Problem, Raid, UNKNOWN};
 
 const EXTRA_ARGS: &str = "KUBELET_EXTRA_ARGS";
 const USE_MAX_PODS: &str = "USE_MAX_PODS";
@@ -45,7 +45,11 @@ pub(super) fn call(path: &str, arguments: &[String], environment: Variables, hos
         Some(name) if is_stock && environment.are_certain() => host.clusters.add(name),
         _ => host.clusters.doubt(),
     }
-    apply(arguments, environment, host)
+    // A function's body is followed where it stands, so a call in it may never be made.
+    let is_sure = !host.is_in_branch && !environment.has_functions;
+    apply(arguments, environment, host)?;
+    host.has_started |= is_sure;
+    Ok(())
 }
 
 /// The first word that is neither an option nor its value.
@@ -107,10 +111,12 @@ fn apply(arguments: &[String], mut variables: Variables, host: &mut Host) -> Res
     }
     parsing.iter().chain(&later).try_for_each(|patch| shell::run(patch, &mut variables, host))?;
 
-    if variables.get(USE_MAX_PODS).is_some_and(|value| value != "true" && !value.contains(UNKNOWN)) {
-        host.boot.kubelet.max_pods = Some(PodLimit::Fixed(KUBELET_MAX_PODS));
+    if !host.has_started {
+        if variables.get(USE_MAX_PODS).is_some_and(|value| value != "true" && !value.contains(UNKNOWN)) {
+            host.boot.kubelet.max_pods = Some(PodLimit::Fixed(KUBELET_MAX_PODS));
+        }
+        host.boot.local_raid = variables.get(LOCAL_DISKS).and_then(Raid::named).or(host.boot.local_raid);
     }
-    host.boot.local_raid |= variables.get(LOCAL_DISKS) == Some("raid0");
     host.add_call(variables.get(EXTRA_ARGS).unwrap_or_default())
 }
 
@@ -128,7 +134,8 @@ pub(super) fn sed(arguments: &[String], host: &mut Host) {
         let text = inserted_text(program).unwrap_or_default();
         let is_statement =
             ["source ", ". ", "export ", EXTRA_ARGS, USE_MAX_PODS].iter().any(|start| text.starts_with(start));
-        if is_script(file) && is_statement {
+        // A patch that is no whole statement is valid all the same, once it is part of the script's own line.
+        if is_script(file) && is_statement && shlex::split(&text).is_some() {
             host.patches.push(text);
             continue;
         }
@@ -151,12 +158,25 @@ fn inserted_text(program: &str) -> Option<String> {
     let text = match characters.next()? {
         's' => {
             let delimiter = characters.next()?;
-            up_to(up_to(characters.as_str(), delimiter)?.1, delimiter)?.0
+            let (old, rest) = up_to(characters.as_str(), delimiter)?;
+            replacement(old, up_to(rest, delimiter)?.0)
         }
-        'a' | 'i' | 'c' => characters.as_str().trim_start_matches(['\\', ' ']).trim_start_matches('n'),
+        'a' | 'i' | 'c' => characters.as_str().trim_start_matches(['\\', ' ']).trim_start_matches('n').to_owned(),
         _ => return None,
     };
     Some(text.replace("\\n", "\n").replace('\\', "").trim().to_owned())
+}
+
+/// What takes the place of `old`, with the quote closed that the rest of the script's line would close.
+fn replacement(old: &str, new: &str) -> String {
+    let matched = old.trim_start_matches('^');
+    // `&` stands for what matched, which is known only if the pattern is plain text.
+    let is_plain = !matched.contains(['*', '[', '(']);
+    let mut text = if is_plain && !new.contains("\\&") { new.replace('&', matched) } else { new.to_owned() };
+    if old.matches('"').count() % 2 == 1 && text.matches('"').count() % 2 == 1 {
+        text.push('"');
+    }
+    text
 }
 
 /// Splits at the first delimiter that is not escaped.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Family, Host, Problem, elements};
+use super::{Family, Host, Problem, Raid, elements};
 use crate::records::scalar;
 
 pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
@@ -24,6 +24,8 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
         "reservedSystemCPUs": kubernetes["reserved-cpus"],
     }));
     let kubelet = &mut host.boot.kubelet;
+    // Bottlerocket writes this table whole, and the kubelet has no threshold for a signal that it leaves out.
+    kubelet.eviction_hard.drops_the_rest |= entries("eviction-hard").next().is_some();
     for (key, value) in entries("node-labels") {
         match scalar(value) {
             Some(value) => kubelet.add_label(key, &value),
@@ -40,10 +42,25 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
 
     let sysctl = &settings["kernel"]["sysctl"];
     let pages = scalar(&sysctl["vm.nr_hugepages"]).or_else(|| scalar(&sysctl["vm/nr_hugepages"]));
-    host.boot.huge_pages = pages.and_then(|pages| pages.parse().ok());
+    let parameters = &settings["boot"]["kernel-parameters"];
+    let values = |name: &'static str| {
+        elements(&parameters[name]).iter().filter_map(scalar).map(move |it| format!("{name}={it} "))
+    };
+    let mut sizes = values("hugepagesz");
+    let mut line: String = values("default_hugepagesz").collect();
+    for count in values("hugepages") {
+        line.extend(sizes.next());
+        line.push_str(&count);
+    }
+    host.boot.huge_pages.note_kernel_parameters(&line);
+    if let Some(pages) = pages {
+        host.boot.huge_pages.set_default(&pages);
+    }
     // Containers and commands that run before the kubelet can change any setting.
     let commands = settings["bootstrap-commands"].to_string();
-    host.boot.local_raid = commands.contains("ephemeral-storage") && commands.contains("\"bind\"");
+    if commands.contains("ephemeral-storage") && commands.contains("\"bind\"") {
+        host.boot.local_raid = Some(Raid::Striped);
+    }
     let may_change = settings["bootstrap-containers"].is_object() || commands.contains("kubernetes.");
     host.partial |= may_change;
 

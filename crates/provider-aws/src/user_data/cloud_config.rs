@@ -41,5 +41,6 @@ fn script(commands: &Value, host: &mut Host) -> Result<String, Problem> {
         script.push('\n');
     }
     host.work.spend(script.len())?;
+    host.texts.push(script.clone());
     Ok(script)
 }

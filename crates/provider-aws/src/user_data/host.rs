@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::cluster::{self, Mentions};
 use super::unpack::{Unpacking, Work};
-use super::{Boot, Kubelet, Problem, eksctl};
+use super::{Boot, Kubelet, Problem, eksctl, unread};
 
 #[derive(Debug, Default)]
 pub(super) struct Host {
@@ -22,6 +22,14 @@ pub(super) struct Host {
     pub flags: Vec<String>,
     /// The flags of each call of bootstrap.sh. Of several, only one will take effect.
     pub calls: Vec<String>,
+    /// Whether a call that is made on every path has started the kubelet. It keeps the flags that it started with.
+    pub has_started: bool,
+    /// The flags of the calls that came after that one.
+    pub overruled_calls: Vec<String>,
+    /// Whether the command being followed runs only on some paths.
+    pub is_in_branch: bool,
+    /// The scripts, as they are written.
+    pub texts: Vec<String>,
     /// What `sed` has put into bootstrap.sh.
     pub patches: Vec<String>,
     pub starts_kubelet: bool,
@@ -41,9 +49,8 @@ impl Host {
     }
 
     pub(super) fn write(&mut self, path: &str, content: &str, append: bool) {
-        if path.ends_with("vm/nr_hugepages") || path.ends_with("hugepages-2048kB/nr_hugepages") {
-            self.boot.huge_pages = content.trim().parse().ok();
-        } else if path.starts_with("/etc/sysctl") {
+        self.boot.huge_pages.note_write(path, content);
+        if path.starts_with("/etc/sysctl") {
             content.lines().for_each(|line| self.sysctl(line));
         }
         self.partial |= path.starts_with("/etc/eks/bootstrap") || path.contains("kubelet") && !eksctl::writes(path);
@@ -66,7 +73,8 @@ impl Host {
     pub(super) fn add_call(&mut self, flags: &str) -> Result<(), Problem> {
         // Each is worked out on a copy of all the settings, so it costs far more than its text.
         self.work.spend(flags.len() + (256 << 10))?;
-        self.calls.push(flags.to_owned());
+        let calls = if self.has_started { &mut self.overruled_calls } else { &mut self.calls };
+        calls.push(flags.to_owned());
         Ok(())
     }
 
@@ -75,7 +83,7 @@ impl Host {
         if let Some((name, pages)) = setting.split_once('=')
             && name.trim() == "vm.nr_hugepages"
         {
-            self.boot.huge_pages = pages.trim().parse().ok();
+            self.boot.huge_pages.set_default(pages);
         }
     }
 
@@ -91,6 +99,7 @@ impl Host {
         let kubelet = kubelet.unwrap_or_else(|| with_flags(""));
         let complete = self.starts_kubelet && !self.partial && !kubelet.partial && self.boot.problem.is_none();
         let cluster = cluster::joined(&self);
-        Boot { kubelet, cluster, complete, ..self.boot }
+        let unread = unread::find(&self, &kubelet, complete);
+        Boot { kubelet, cluster, complete, unread, ..self.boot }
     }
 }

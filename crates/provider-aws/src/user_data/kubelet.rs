@@ -134,7 +134,7 @@ impl Kubelet {
         }
     }
 
-    fn take_flag(&mut self, flag: &str, value: &str) {
+    pub(super) fn take_flag(&mut self, flag: &str, value: &str) {
         match flag {
             "--node-labels" => {
                 let is_from_eks = items(value).any(|item| item.starts_with(labels::NODE_GROUP_IMAGE));

@@ -9,19 +9,24 @@ mod cluster;
 mod eksctl;
 mod expression;
 mod host;
+mod huge_pages;
+mod jinja;
 mod kubelet;
 mod mime;
 mod nodeadm;
 mod shell;
 mod unpack;
+mod unread;
 mod windows;
 
 use serde_json::Value;
 
 pub(crate) use self::expression::{Expression, Inputs};
 use self::host::Host;
+use self::huge_pages::HugePages;
 pub(crate) use self::kubelet::{Kubelet, Overlay, PodLimit};
 use self::unpack::{Format, Work};
+use self::unread::Unread;
 
 /// Stands in text for what is known only at boot.
 const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
@@ -37,6 +42,25 @@ pub(crate) enum Family {
     Windows,
 }
 
+/// How local disks are joined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Raid {
+    /// RAID 0.
+    Striped,
+    /// RAID 10, which holds half as much.
+    Mirrored,
+}
+
+impl Raid {
+    fn named(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "raid0" => Some(Self::Striped),
+            "raid10" => Some(Self::Mirrored),
+            _ => None,
+        }
+    }
+}
+
 /// What user data does to a node.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Boot {
@@ -48,10 +72,10 @@ pub(crate) struct Boot {
     pub complete: bool,
     /// nodeadm's `maxPodsExpression`.
     pub pods_expression: Option<Expression>,
-    /// Whether the kubelet's files are on a RAID 0 of the local disks.
-    pub local_raid: bool,
-    /// How many 2Mi huge pages are set aside.
-    pub huge_pages: Option<u32>,
+    /// The array of local disks that holds the kubelet's files.
+    pub local_raid: Option<Raid>,
+    pub huge_pages: HugePages,
+    pub unread: Unread,
     /// The first reason why some of it could not be read.
     pub problem: Option<Problem>,
 }
@@ -74,6 +98,16 @@ pub(crate) enum Problem {
     Malformed(&'static str),
     #[error("its {0} does not parse at line {1}")]
     MalformedAt(&'static str, u64),
+    #[error("nodecast cannot tell where a quote or bracket of its script is closed")]
+    Unclosed,
+}
+
+impl Problem {
+    /// False where the user data may well be valid, and only more than we follow.
+    pub(crate) fn is_fault_of_user_data(&self) -> bool {
+        let is_past_our_limits = matches!(self, Self::TooLarge | Self::TooMuchWork | Self::TooDeep);
+        !is_past_our_limits && !matches!(self, Self::Unfamiliar | Self::Unclosed | Self::Malformed("maxPodsExpression"))
+    }
 }
 
 /// Reads user data, in base64 as the API gives it.
@@ -87,6 +121,9 @@ pub(crate) fn read(encoded: &str) -> Boot {
     let mut scripts = Vec::new();
     let mut last = Vec::new();
     for (format, text) in parts {
+        if matches!(format, Format::Script | Format::PowerShell | Format::Opaque | Format::Unfamiliar) {
+            host.texts.push(text.clone());
+        }
         let outcome = match format {
             Format::Script => {
                 scripts.push(text);
@@ -96,7 +133,7 @@ pub(crate) fn read(encoded: &str) -> Boot {
             Format::NodeConfig => nodeadm::read(&text, &mut host),
             Format::Bottlerocket => bottlerocket::read(&text, &mut host),
             Format::PowerShell => windows::read(&text, &mut host),
-            Format::Fetched => {
+            Format::Opaque => {
                 host.partial = true;
                 host.clusters.doubt();
                 Ok(())

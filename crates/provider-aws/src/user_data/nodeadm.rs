@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Expression, Family, Host, Problem, elements, yaml};
+use super::{Expression, Family, Host, Problem, Raid, elements, yaml};
 use crate::records::scalar;
 
 const DROP_INS: &str = "/etc/eks/nodeadm.d/";
@@ -27,7 +27,7 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
         // A flag and its value may be two entries.
         host.flags.push(elements(&kubelet["flags"]).iter().filter_map(scalar).collect::<Vec<_>>().join(" "));
         if let Some(strategy) = document["spec"]["instance"]["localStorage"]["strategy"].as_str() {
-            host.boot.local_raid = strategy == "RAID0";
+            host.boot.local_raid = Raid::named(strategy);
         }
         if let Some(expression) = scalar(&kubelet["maxPodsExpression"]).filter(|text| !text.is_empty()) {
             let expression = Expression::parse(&expression);

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use flate2::read::MultiGzDecoder;
 
-use super::{MAX_DEPTH, Problem, mime};
+use super::{MAX_DEPTH, Problem, jinja, mime};
 
 /// How many more bytes may be produced, of `LIMIT`.
 #[derive(Debug, Default)]
@@ -43,8 +43,8 @@ pub(super) enum Format {
     NodeConfig,
     Bottlerocket,
     PowerShell,
-    /// It names more user data, to be downloaded.
-    Fetched,
+    /// What it does is decided at boot: it names more user data to download, or is a template with statements.
+    Opaque,
     Unfamiliar,
 }
 
@@ -91,6 +91,9 @@ fn split(
             None => split(entity.body, &entity.content_type(), budget, parts, depth + 1),
         };
     }
+    if let Some(rendered) = jinja::render(text) {
+        return split(&rendered, "", budget, parts, depth + 1);
+    }
     // nodeadm also takes a part that is encoded and does not say so.
     let may_be_encoded = !text.trim().contains(' ') && !text.trim().is_empty();
     match format_of(text, content_type) {
@@ -109,12 +112,14 @@ fn format_of(text: &str, content_type: &str) -> Option<Format> {
     let start = text.trim_start();
     let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| start.starts_with(prefix));
     let has_line = |prefix: &str| text.lines().any(|line| line.trim_start().starts_with(prefix));
-    Some(if begins(&["#cloud-config"]) || content_type == "text/cloud-config" {
+    Some(if begins(&["## template"]) {
+        Format::Opaque
+    } else if begins(&["#cloud-config"]) || content_type == "text/cloud-config" {
         Format::CloudConfig
     } else if begins(&["#!", "#cloud-boothook"]) {
         Format::Script
-    } else if begins(&["#include", "## template"]) || content_type.starts_with("text/x-include") {
-        Format::Fetched
+    } else if begins(&["#include"]) || content_type.starts_with("text/x-include") {
+        Format::Opaque
     } else if text.to_ascii_lowercase().contains("<powershell>") || text.contains("Start-EKSBootstrap") {
         Format::PowerShell
     } else if content_type.starts_with("text/x-shellscript") || content_type == "text/cloud-boothook" {

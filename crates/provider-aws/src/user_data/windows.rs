@@ -23,7 +23,7 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
         }
         if let Some(at) = lower.find(PARAMETER) {
             let argument = line[at + PARAMETER.len()..].trim_start_matches([' ', '\t', ':']);
-            let (flags, _) = value(argument, &variables, &mut host.work)?;
+            let flags = value(&quoted(argument), &variables, &mut host.work)?.0;
             host.add_call(&flags)?;
             host.starts_kubelet = true;
         } else if lower.contains(CLUSTER_PARAMETER) {
@@ -45,6 +45,15 @@ pub(super) fn read(text: &str, host: &mut Host) -> Result<(), Problem> {
         blocks = (blocks + line.matches('{').count()).saturating_sub(line.matches('}').count());
     }
     Ok(())
+}
+
+/// PowerShell expands a bare word as it does a string in double quotes. A bracket or `@` starts an expression.
+fn quoted(argument: &str) -> String {
+    if argument.starts_with(['$', '"', '\'', '(', '@']) {
+        return argument.to_owned();
+    }
+    let word = argument.split([' ', '\t', ';', '|']).next().unwrap_or_default();
+    format!("\"{}\"", word.replace(['"', '\''], ""))
 }
 
 /// The argument at the start of a text: a bare word, a string or a variable.

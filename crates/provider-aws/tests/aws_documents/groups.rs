@@ -207,3 +207,34 @@ fn the_fingerprint_changes_with_a_launch_and_with_nothing_else() {
         fingerprint(Web::new().managed(json!({})))
     );
 }
+
+#[test]
+fn zone_ids_are_paired_only_where_their_order_does_not_matter() {
+    let ids = |web: Web| Vec::from_iter(web.get().zones.into_iter().map(|zone| zone.id.unwrap_or_default()));
+    assert_eq!(ids(Web::new().set("AvailabilityZoneIds", json!(["use1-az6"]))), ["use1-az6"]);
+    let two = Web::new()
+        .set("AvailabilityZones", json!(["us-east-1a", "us-east-1b"]))
+        .set("AvailabilityZoneIds", json!(["use1-az1", "use1-az6"]));
+    assert_eq!(ids(two.clone()), ["", ""]);
+    let mut running = instance("i-1", "m5.large", "1", "InService");
+    running["AvailabilityZoneId"] = json!("use1-az6");
+    assert_eq!(ids(two.set("Instances", json!([running]))), ["use1-az6", "use1-az1"]);
+}
+
+#[test]
+fn an_instance_of_a_later_version_than_the_groups_shows_a_refresh() {
+    let with = |version| {
+        Web::new()
+            .set("DesiredCapacity", json!(1))
+            .set("Instances", json!([instance("i-1", "m5.large", version, "InService")]))
+    };
+    assert!(with("2").get().rolling_update);
+    assert!(!with("1").get().rolling_update);
+}
+
+#[test]
+fn a_managed_group_may_rebalance_its_zones() {
+    let web = Web::new().set("AvailabilityZones", json!(["us-east-1a", "us-east-1b"]));
+    web.finding("zone-rebalance");
+    assert_eq!(web.managed(json!({})).inventory().findings, []);
+}

@@ -168,3 +168,56 @@ fn attributes_are_matched_against_the_catalog() {
         assert!(wide.machines.iter().any(|machine| machine.labels["kubernetes.io/arch"] == arch));
     }
 }
+
+#[test]
+fn huge_pages_of_any_size_come_off_however_they_are_set() {
+    let plain = Web::new().allocatable("memory");
+    let count = |place: &str| format!("/sys/{place}/hugepages/hugepages-1048576kB/nr_hugepages");
+    let by_numa_node = [count("devices/system/node/node0"), count("devices/system/node/node1")].join(" ");
+    for user_data in [
+        format!("#!/bin/sh\nprintf 2 > {}", count("kernel/mm")),
+        format!("#!/bin/sh\necho 1 | tee {by_numa_node}"),
+        "#!/bin/sh\ngrubby --update-kernel=ALL --args='hugepagesz=1G hugepages=2'".to_owned(),
+        "[settings.boot.kernel-parameters]\nhugepagesz = ['1G']\nhugepages = ['2']".to_owned(),
+    ] {
+        let web = Web::new().booting(format!("{user_data}\n#/etc/eks/bootstrap.sh"));
+        assert_eq!(web.allocatable("hugepages-1Gi"), 2 * GIB, "{user_data}");
+        assert_eq!(web.allocatable("memory"), plain - 2 * GIB, "{user_data}");
+    }
+}
+
+#[test]
+fn only_the_true_root_or_a_whole_array_holds_the_kubelets_files() {
+    let gib = |web: Web| (web.machine().capacity["ephemeral-storage"] as f64 / GIB as f64).round();
+    let second = || Web::new().launching("BlockDeviceMappings", disks(&[("/dev/sda1", 200)]));
+    assert_eq!(gib(second().booting(node_config("{}"))), 20.0);
+    assert_eq!(gib(second().managed(json!({"amiType": "AL2_x86_64"}))), 20.0);
+    assert_eq!(gib(second().booting(bootstrap(""))), 200.0, "it may be Ubuntu");
+    assert_eq!(second().booting(node_config("{}")).machine().attach_limits["ebs.csi.aws.com"], 24);
+
+    let mirrored = Web::new().booting(node_config("{instance: {localStorage: {strategy: RAID10}}}"));
+    assert_eq!(gib(mirrored.clone().of_type("m5d.24xlarge")), 1674.0);
+    assert_eq!(gib(mirrored.of_type("m5d.4xlarge")), 20.0);
+}
+
+#[test]
+fn an_image_parameter_tells_the_architecture_and_price_protection_the_types() {
+    let requirements = json!({"VCpuCount": {"Min": 4, "Max": 4}, "MemoryMiB": {"Min": 16384, "Max": 16384}});
+    for (path, architecture) in [
+        ("/aws/service/eks/optimized-ami/1.34/amazon-linux-2023/arm64/standard/recommended/image_id", "arm64"),
+        ("/aws/service/eks/optimized-ami/1.32/amazon-linux-2/recommended/image_id", "amd64"),
+        ("/aws/service/bottlerocket/aws-k8s-1.34/x86_64/latest/image_id", "amd64"),
+    ] {
+        let web = Web::new().launching("ImageId", json!(format!("resolve:ssm:{path}")));
+        for machine in web.overriding(json!([{"InstanceRequirements": requirements}])).get().machines {
+            assert_eq!(machine.labels["kubernetes.io/arch"], architecture, "{path}");
+            assert!(machine.capacity["pods"] >= 44, "{}", machine.instance_type);
+        }
+    }
+}
+
+#[test]
+fn types_that_aws_no_longer_lists_are_still_known() {
+    assert_eq!(Web::new().of_type("p3.8xlarge").allocatable("nvidia.com/gpu"), 4);
+    assert_eq!(Web::new().of_type("g4ad.xlarge").allocatable("amd.com/gpu"), 1);
+}

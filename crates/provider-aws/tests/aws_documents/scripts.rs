@@ -130,9 +130,57 @@ fn runaway_scripts_are_cut_short() {
         ("echo 'source /a; source /a' > /a\nsource /a".to_owned(), "32 deep"),
         ("if a; then\n".repeat(100), "32 deep"),
         (format!("echo {}x{}", "${A:-".repeat(1000), "}".repeat(1000)), "32 deep"),
-        ("CALL --kubelet-extra-args '--node-labels=a=1".to_owned(), "not closed"),
+        ("CALL --kubelet-extra-args '--node-labels=a=1".to_owned(), "cannot tell where a quote"),
     ] {
-        let message = Web::new().booting(script(&lines)).finding("user-data-unreadable").message;
-        assert!(message.contains(cause), "{message}");
+        let finding = Web::new().booting(script(&lines)).finding("user-data-unreadable");
+        assert!(finding.message.contains(cause), "{finding:?}");
+        assert!(!format!("{finding:?}").contains("correct"), "the script may be valid");
+    }
+}
+
+#[test]
+fn the_first_call_that_is_surely_made_starts_the_kubelet() {
+    let first = "CALL --kubelet-extra-args '--node-labels=a=1 --register-with-taints=t:NoSchedule'";
+    let second = "CALL --kubelet-extra-args '--node-labels=b=2 --max-pods=17' --use-max-pods false";
+    gives(&format!("{first}\n{second}"), "a=1 t:NoSchedule");
+    gives(&format!("{first} || {second}"), "a=1 t:NoSchedule");
+    gives(&format!("gpu && {first}\n{second}"), "...");
+    let web = Web::new().booting(script(&format!("{first}\n{second}")));
+    assert_eq!(web.allocatable("pods"), 29);
+    assert_eq!(web.inventory().findings, []);
+}
+
+#[test]
+fn a_patch_may_end_inside_the_scripts_own_quotes() {
+    let more =
+        "printf 'export %s=%s\\n' MORE --node-labels=a=1 > /more\nsed -i '2a source /more' /etc/eks/bootstrap.sh";
+    let old = r#"^KUBELET_EXTRA_ARGS="${KUBELET_EXTRA_ARGS:-}"#;
+    for new in [r#"KUBELET_EXTRA_ARGS="${KUBELET_EXTRA_ARGS:-} ${MORE}"#, "& $MORE"] {
+        let patch = format!("sed -i 's/{old}/{new}/' /etc/eks/bootstrap.sh");
+        gives(&format!("{more}\n{patch}\nCALL --kubelet-extra-args --node-labels=b=2"), "a=1 b=2");
+    }
+}
+
+#[test]
+fn a_setting_that_is_named_and_not_followed_is_a_finding() {
+    for (lines, flag) in [
+        ("echo KUBELET_EXTRA_ARGS=--node-labels=a=1 > /etc/default/kubelet", "--node-labels"),
+        ("join-cluster --register-with-taints=t:NoSchedule", "--register-with-taints"),
+        ("CALL --kubelet-extra-args \"--node-labels=$(tags-as-labels)\"", "--node-labels"),
+        ("CALL --kubelet-extra-args \"--max-pods=$(count)\"", "--max-pods"),
+        ("jq '.kubeReserved.cpu=\"1\"' $CONFIG | sponge $CONFIG\nCALL", "--kube-reserved"),
+        (
+            "cat >/j <<E\nkubeletExtraArgs:\n- name: node-labels\n  value: a=1\nE\nkubeadm join --config /j",
+            "--node-labels",
+        ),
+    ] {
+        let finding = Web::new().booting(script(lines)).finding("user-data-unreadable");
+        assert!(finding.message.ends_with(flag), "{finding:?}");
+    }
+    for lines in [
+        "# --node-labels=old=1\nCALL --use-max-pods false # not --max-pods",
+        "L=a=1\nCALL --kubelet-extra-args \"--node-labels=$L,id=$(id) --max-pods=$(max-pods-calculator.sh)\"",
+    ] {
+        assert_eq!(Web::new().booting(script(lines)).inventory().findings, [], "{lines}");
     }
 }

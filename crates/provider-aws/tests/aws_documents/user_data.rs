@@ -203,3 +203,33 @@ fn what_cannot_be_read_is_unknown_and_a_finding_that_quotes_none_of_it() {
         assert!(!serde_json::to_string(&web.inventory()).unwrap().contains("hunter2"));
     }
 }
+
+#[test]
+fn a_jinja_template_gives_what_it_spells_out() {
+    let template = |flags: &str| format!("## template: jinja\n{}", bootstrap(flags));
+    assert_eq!(boots(template("--node-labels=a=1,z={{ v1.availability_zone }}{# b=2 #}")), "a=1 z=?");
+    let branching = template("{% if spot %}--node-labels=a=1 {% endif %}");
+    assert_eq!(boots(&branching), "...");
+    Web::new().booting(branching).finding("user-data-unreadable");
+}
+
+#[test]
+fn a_bare_powershell_argument_is_a_string() {
+    let with =
+        |argument| boots(format!("<powershell>\n$T = 'ml'\n& $S -KubeletExtraArgs {argument} 3>&1\n</powershell>"));
+    assert_eq!(with("--node-labels=team=$T"), "team=ml");
+    assert_eq!(with("(Get-Flags)"), "...");
+}
+
+#[test]
+fn bottlerockets_eviction_table_replaces_the_default_one() {
+    let web = Web::new().booting("[settings.kubernetes.eviction-hard]\n\"memory.available\" = \"300Mi\"");
+    assert_eq!(web.machine().reserved["ephemeral-storage"], GIB);
+}
+
+#[test]
+fn a_node_groups_label_that_a_kubelet_may_not_set_is_one_finding() {
+    let web = Web::new().managed(json!({"labels": {"node-role.kubernetes.io/etl": "true"}}));
+    let web = web.booting(flags("--node-labels=node-role.kubernetes.io/etl=true"));
+    assert!(web.finding("label-not-allowed").message.starts_with("its node group"));
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 use nodecast_aws::{AwsOptions, AwsProvider, ConnectError};
 use nodecast_core::{CloudProvider, ProviderErrorKind};
 
-use crate::mock::{Fault, file, isolate, isolate_with};
+use crate::mock::{EMPTY_ACCOUNT, Fault, file, isolate, isolate_with};
 
 const LIST: &str = "DescribeAutoScalingGroups";
 
@@ -90,5 +90,30 @@ fn every_call_is_reported() {
         assert_eq!(provider.inventory().await.unwrap_err().kind(), ProviderErrorKind::Refused);
         provider.inventory().await.unwrap();
         assert_eq!(*seen.lock().unwrap(), [format!("{LIST} AccessDenied"), format!("{LIST} success")]);
+    });
+}
+
+#[test]
+fn calls_go_through_the_proxy() {
+    isolate_with(&[("HTTP_PROXY", EMPTY_ACCOUNT)], async |aws| {
+        aws.add_group("web", 0);
+        assert_eq!(aws.provider().await.inventory().await.unwrap().groups, []);
+        assert!(aws.calls(LIST).is_empty());
+    });
+}
+
+#[test]
+fn no_proxy_exempts_a_host() {
+    isolate_with(&[("HTTP_PROXY", EMPTY_ACCOUNT), ("NO_PROXY", "127.0.0.0/8")], async |aws| {
+        aws.add_group("web", 0);
+        assert_eq!(aws.provider().await.inventory().await.unwrap().groups.len(), 1);
+    });
+}
+
+#[test]
+fn a_ca_bundle_without_a_certificate_is_refused() {
+    let bundle = file("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n");
+    isolate_with(&[("AWS_CA_BUNDLE", bundle.path().to_str().unwrap())], async |_aws| {
+        assert!(matches!(AwsProvider::connect(AwsOptions::default()).await, Err(ConnectError::CaBundle { .. })));
     });
 }

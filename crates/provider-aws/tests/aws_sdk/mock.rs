@@ -16,6 +16,9 @@ use crate::replies;
 
 const IS_CHILD: &str = "NODECAST_TEST_CHILD";
 
+/// Stands, in a variable's value, for the URL of an account that has no groups.
+pub(crate) const EMPTY_ACCOUNT: &str = "{empty account}";
+
 pub(crate) type Parameters = BTreeMap<String, String>;
 
 /// The SDK reads the environment, so this runs the test in a child that has only dummy keys and a loopback endpoint.
@@ -43,7 +46,7 @@ pub(crate) fn isolate_with(environment: &[(&str, &str)], test: impl AsyncFnOnce(
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("AWS_MAX_ATTEMPTS", "1"),
         ]);
-    child.envs(environment.iter().copied());
+    child.envs(environment.iter().map(|&(name, value)| (name, value.replace(EMPTY_ACCOUNT, &fallback.url))));
     let output = runtime.block_on(runtime.spawn_blocking(move || child.output())).unwrap().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     let errors = String::from_utf8_lossy(&output.stderr);

@@ -146,6 +146,8 @@ fn what_cannot_change_is_read_once_and_the_rest_each_time() {
         aws.add_group("floating", 0);
         aws.add_group("pinned", 0);
         aws.account().groups[1]["LaunchTemplate"]["Version"] = json!("1");
+        aws.account().images = vec![json!({"ImageId": "ami-1", "Architecture": "x86_64"})];
+        aws.account().types = vec![json!({"InstanceType": "m5.large"})];
         aws.manage(json!({}));
         let provider = aws.provider().await;
         let before = first(&provider).await;
@@ -280,5 +282,44 @@ fn a_service_that_stays_down_does_not_stop_scaling_for_ever() {
         assert_eq!((codes(&inventory), &*inventory.groups[0].fingerprint), (vec!["call-failing"], ""));
         aws.account().node_groups.clear();
         assert_eq!(codes(&provider.inventory().await.unwrap()), ["node-group-missing"]);
+    });
+}
+
+#[test]
+fn an_image_that_was_not_found_is_asked_about_again() {
+    isolate(async |aws| {
+        aws.add_group("web", 0);
+        let provider = aws.provider().await;
+        assert_eq!(first(&provider).await.evidence[0].labels["kubernetes.io/os"], "linux");
+        aws.account().images = vec![json!({"ImageId": "ami-1", "Platform": "windows"})];
+        assert_eq!(first(&provider).await.evidence[0].labels["kubernetes.io/os"], "windows");
+    });
+}
+
+#[test]
+fn an_eks_endpoint_that_hangs_is_a_finding_and_later_reads_do_not_wait_for_it() {
+    isolate(async |aws| {
+        aws.add_group("web", 0);
+        aws.manage(json!({}));
+        (0..9).for_each(|_| aws.fail(NODE_GROUP, Fault::Hang));
+        let provider = aws.provider().await;
+        for _ in 0..4 {
+            assert_eq!(codes(&provider.inventory().await.unwrap()), ["call-failing"]);
+        }
+        aws.called(NODE_GROUP, 2).await;
+        assert_eq!(aws.calls(NODE_GROUP).len(), 2, "the first read's call, and one in the background");
+    });
+}
+
+#[test]
+fn node_groups_are_read_again_once_eks_answers() {
+    isolate(async |aws| {
+        aws.add_group("web", 0);
+        aws.manage(json!({}));
+        aws.fail(NODE_GROUP, Fault::Hang);
+        let provider = aws.provider().await;
+        assert_eq!(codes(&provider.inventory().await.unwrap()), ["call-failing"]);
+        while !provider.inventory().await.unwrap().findings.is_empty() {}
+        assert_ne!(first(&provider).await.fingerprint, "");
     });
 }

@@ -19,6 +19,7 @@ pub(in crate::sdk) fn group(group: &sdk::AutoScalingGroup) -> GroupRecord {
         desired_capacity: count(group.desired_capacity()),
         desired_capacity_type: word(group.desired_capacity_type()),
         availability_zones: group.availability_zones().to_vec(),
+        availability_zone_ids: group.availability_zone_ids().to_vec(),
         launch_configuration_name: word(group.launch_configuration_name()),
         launch_template: template(group.launch_template()),
         mixed_instances_policy: MixedPolicy {
@@ -58,6 +59,7 @@ fn instance(instance: &sdk::Instance) -> InstanceRecord {
         instance_id: text(instance.instance_id()),
         instance_type: word(instance.instance_type()),
         availability_zone: word(instance.availability_zone()),
+        availability_zone_id: word(instance.availability_zone_id()),
         lifecycle_state: text(instance.lifecycle_state()),
         launch_configuration_name: word(instance.launch_configuration_name()),
         launch_template: template(instance.launch_template()),

@@ -5,8 +5,9 @@ use aws_sdk_ec2::types as sdk;
 use super::requirements::of_template;
 use super::{count, mappings, text, word, words};
 use crate::records::{
-    CoreInfo, CpuOptions, EbsInfo, EfaInfo, Gpu, GpuInfo, Image, Interface, LaunchData, MemoryInfo, NetworkCard,
-    NetworkInfo, NeuronDevice, NeuronInfo, ProcessorInfo, StorageInfo, TemplateVersion, TypeRecord, VCpuInfo,
+    CoreInfo, CpuOptions, EbsInfo, EfaInfo, Gpu, GpuInfo, Image, Interface, LaunchData, LocalDisk, MemoryInfo,
+    NetworkCard, NetworkInfo, NeuronDevice, NeuronInfo, ProcessorInfo, StorageInfo, TemplateVersion, TypeRecord,
+    VCpuInfo,
 };
 
 pub(in crate::sdk) fn template_version(version: &sdk::LaunchTemplateVersion) -> TemplateVersion {
@@ -60,6 +61,7 @@ pub(in crate::sdk) fn instance_type(kind: &sdk::InstanceTypeInfo) -> TypeRecord 
         count: count(chip.count()).unwrap_or_default(),
         core_info: CoreInfo { count: count(chip.core_info().and_then(|info| info.count())).unwrap_or_default() },
     });
+    let disks = kind.instance_storage_info().into_iter().flat_map(|info| info.disks());
     TypeRecord {
         instance_type: text(kind.instance_type()),
         v_cpu_info: VCpuInfo { default_v_cpus: count(kind.v_cpu_info().and_then(|info| info.default_v_cpus())) },
@@ -74,6 +76,7 @@ pub(in crate::sdk) fn instance_type(kind: &sdk::InstanceTypeInfo) -> TypeRecord 
             attachment_limit_type: word(kind.ebs_info().and_then(|info| info.attachment_limit_type())),
         },
         instance_storage_info: StorageInfo {
+            disks: disks.map(|disk| LocalDisk { count: count(disk.count()).unwrap_or_default() }).collect(),
             total_size_in_gb: count(kind.instance_storage_info().and_then(|info| info.total_size_in_gb())),
         },
         gpu_info: GpuInfo { gpus: gpus.collect() },

@@ -1,10 +1,10 @@
 //! Instance attributes, which come in one type from each service and are asked about in a third.
 //!
-//! Price protection and performance baselines are left out. They only narrow the choice, and prices move.
+//! Performance baselines are left out: they only narrow the choice. EC2 cannot be asked about price protection.
 
 use aws_sdk_ec2::types as ec2;
 
-use super::{word, words};
+use super::{count, word, words};
 use crate::records::{Range, Requirements};
 
 macro_rules! range {
@@ -37,6 +37,9 @@ macro_rules! requirements {
             accelerator_manufacturers: words($given.accelerator_manufacturers()),
             accelerator_names: words($given.accelerator_names()),
             accelerator_total_memory_mib: range!($given.accelerator_total_memory_mib()),
+            on_demand_price_threshold: count($given.on_demand_max_price_percentage_over_lowest_price()),
+            spot_price_threshold: count($given.spot_max_price_percentage_over_lowest_price()),
+            spot_share_of_on_demand: count($given.max_spot_price_as_percentage_of_optimal_on_demand_price()),
         }
     };
 }

@@ -4,8 +4,6 @@ use super::variables::{ELEMENT_BREAK, Variables, name_length};
 use crate::user_data::unpack::Work;
 use crate::user_data::{MAX_DEPTH, PodLimit, Problem, UNKNOWN};
 
-pub(super) const UNCLOSED: Problem = Problem::Malformed("shell script, in which a quote or bracket is not closed,");
-
 pub(super) struct Expander<'e> {
     pub variables: &'e Variables,
     pub work: &'e mut Work,
@@ -16,7 +14,7 @@ impl Expander<'_> {
     pub(super) fn substitution(&mut self, rest: &mut &str, depth: usize) -> Result<String, Problem> {
         let (opener, after) = rest.split_at(1);
         let (value, after) = if opener == "`" {
-            let (command, after) = after.split_once('`').ok_or(UNCLOSED)?;
+            let (command, after) = after.split_once('`').ok_or(Problem::Unclosed)?;
             (PodLimit::output_of(command), after)
         } else if let Some(inner) = after.strip_prefix('(') {
             let (command, after) = bracketed(inner, ')')?;
@@ -75,7 +73,7 @@ impl Expander<'_> {
                 _ => text.push(c),
             }
         }
-        if quote.is_some() { Err(UNCLOSED) } else { Ok(text) }
+        if quote.is_some() { Err(Problem::Unclosed) } else { Ok(text) }
     }
 }
 
@@ -101,5 +99,5 @@ fn bracketed(text: &str, close: char) -> Result<(&str, &str), Problem> {
             return Ok((&text[..at], &text[at + 1..]));
         }
     }
-    Err(UNCLOSED)
+    Err(Problem::Unclosed)
 }

@@ -1,6 +1,6 @@
 //! Splits a script into simple commands, each expanded as it is reached.
 
-use super::expand::{Expander, UNCLOSED};
+use super::expand::Expander;
 use super::variables::{ELEMENT_BREAK, Variables, assignment};
 use crate::user_data::Problem;
 use crate::user_data::unpack::Work;
@@ -144,7 +144,7 @@ impl<'s> Lexer<'s> {
                 elements.extend(self.word(expander, true)?);
             }
             if self.rest.len() == length {
-                return Err(UNCLOSED);
+                return Err(Problem::Unclosed);
             }
         }
     }
@@ -154,7 +154,7 @@ impl<'s> Lexer<'s> {
         let mut words = Words::default();
         while let Some(c) = self.rest.chars().next().filter(|c| !" \t\n;&|<>()".contains(*c)) {
             if self.take("'") || self.take("$'") {
-                let (text, rest) = self.rest.split_once('\'').ok_or(UNCLOSED)?;
+                let (text, rest) = self.rest.split_once('\'').ok_or(Problem::Unclosed)?;
                 words.current().push_str(text);
                 self.rest = rest;
             } else if self.take("\"") {

@@ -7,7 +7,8 @@ mod variables;
 use self::lexer::{Command, Joint, Lexer};
 use self::variables::Block;
 pub(super) use self::variables::Variables;
-use super::{Host, MAX_DEPTH, Problem, UNKNOWN, bootstrap, eksctl, nodeadm};
+use super::unpack::Work;
+use super::{Host, MAX_DEPTH, Problem, Raid, UNKNOWN, bootstrap, eksctl, nodeadm};
 
 /// Commands that run the rest of their line.
 const WRAPPERS: &[&str] = &["sudo", "env", "exec", "nohup", "time", "command", "retry"];
@@ -61,7 +62,11 @@ impl Shell<'_> {
             let words = self.keywords(&command.words)?;
             let before = if conditional { Some(self.variables.snapshot(&mut self.host.work)?) } else { None };
             let input = self.input(&command)?;
-            let printed = self.execute(words, input)?;
+            let was_in_branch = self.host.is_in_branch;
+            self.host.is_in_branch |= conditional || !self.blocks.is_empty();
+            let printed = self.execute(words, input);
+            self.host.is_in_branch = was_in_branch;
+            let printed = printed?;
             if let Some((path, append)) = &command.output {
                 self.host.write(path, &printed, *append);
             }
@@ -150,6 +155,9 @@ impl Shell<'_> {
             "echo" if arguments.first().is_some_and(|option| option == "-e") => {
                 return Ok(arguments[1..].join(" ").replace("\\n", "\n") + "\n");
             }
+            "echo" if arguments.first().is_some_and(|option| option == "-n") => return Ok(arguments[1..].join(" ")),
+            "printf" => return printf(arguments, &mut self.host.work),
+            "grubby" => self.host.boot.huge_pages.note_kernel_parameters(&arguments.join(" ")),
             "echo" => return Ok(arguments.join(" ") + "\n"),
             "cat" if operands.is_empty() => return Ok(input.unwrap_or(unknown)),
             "tee" => {
@@ -164,7 +172,7 @@ impl Shell<'_> {
             "sed" => bootstrap::sed(arguments, self.host),
             "sysctl" => arguments.iter().for_each(|setting| self.host.sysctl(setting)),
             "nodeadm" => nodeadm::run(arguments, self.host)?,
-            "setup-local-disks" => self.host.boot.local_raid |= arguments.iter().any(|mode| mode == "raid0"),
+            "setup-local-disks" => self.host.boot.local_raid = arguments.iter().find_map(|mode| Raid::named(mode)),
             "eval" => run(&arguments.join(" "), self.variables, self.host)?,
             "source" | "." => self.source(operands.first().map_or("", String::as_str))?,
             "bash" | "sh" => {
@@ -229,6 +237,30 @@ impl Shell<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// What `printf` prints, for a format with nothing but `%s`, `%d` and `\n`.
+fn printf(arguments: &[String], work: &mut Work) -> Result<String, Problem> {
+    let Some((format, values)) = arguments.split_first() else { return Ok(String::new()) };
+    let format = format.replace("\\n", "\n").replace("%d", "%s");
+    let pieces: Vec<&str> = format.split("%s").collect();
+    if format.starts_with("-v") || pieces.iter().any(|piece| piece.contains('%')) {
+        return Ok(UNKNOWN.to_string());
+    }
+    let mut values = values.iter().peekable();
+    let mut printed = String::new();
+    // The format is used again for as long as values are left.
+    loop {
+        work.spend(format.len())?;
+        printed.push_str(pieces[0]);
+        for piece in &pieces[1..] {
+            printed.push_str(values.next().map_or("", String::as_str));
+            printed.push_str(piece);
+        }
+        if pieces.len() == 1 || values.peek().is_none() {
+            return Ok(printed);
+        }
     }
 }
 

@@ -17,7 +17,7 @@ pub(in crate::user_data) struct Variables {
     /// Whether a file that we cannot see was sourced, so that any variable may be set.
     pub(super) open: bool,
     /// Whether a function may have been defined. Its body is followed where it stands, not where it is called.
-    pub(super) has_functions: bool,
+    pub(in crate::user_data) has_functions: bool,
 }
 
 /// The length of the variable name at the start of a text.
