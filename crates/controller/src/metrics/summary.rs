@@ -1,10 +1,12 @@
-//! The one summary, which the `prometheus` crate can print but not keep.
+//! The quantiles of the loop's durations.
+//!
+//! The `prometheus` crate can print a summary, but has no type that keeps one, so the samples are kept here.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use prometheus::proto::{Metric, MetricFamily, MetricType, Quantile, Summary};
 
-use super::label;
+use super::series::label_pair;
 
 /// Quantiles are of so many of the latest loops: an hour's, at the default scan interval.
 const WINDOW: usize = 360;
@@ -38,7 +40,7 @@ impl Durations {
         family.set_help("How long each part of the loop has lately taken.".to_owned());
         family.set_field_type(MetricType::SUMMARY);
         for (function, samples) in &self.by_function {
-            let mut metric = Metric::from_label(vec![label("function", function)]);
+            let mut metric = Metric::from_label(vec![label_pair("function", function)]);
             metric.set_summary(samples.summary());
             family.mut_metric().push(metric);
         }
@@ -61,5 +63,23 @@ impl Samples {
         summary.set_sample_sum(self.sum);
         summary.set_quantile([0.5, 0.9, 0.99].map(quantile).into());
         summary
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantiles_are_of_the_latest_loops_and_totals_of_all() {
+        let mut durations = Durations::default();
+        for seconds in [100.0, 1.0] {
+            for _ in 0..WINDOW {
+                durations.observe("main", seconds);
+            }
+        }
+        let summary = durations.by_function["main"].summary();
+        assert_eq!(summary.get_quantile().iter().map(Quantile::value).collect::<Vec<_>>(), [1.0; 3]);
+        assert_eq!(summary.sample_count(), 720);
     }
 }

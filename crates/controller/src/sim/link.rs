@@ -2,49 +2,54 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use async_trait::async_trait;
-use nodecast_core::{Cancel, CloudProvider, Inventory, Kind, ProviderError, ProviderErrorKind, ScaleUp, Termination};
+use nodecast_core::{Cancel, CloudProvider, Inventory, ProviderError, ProviderErrorKind, ScaleUp, Termination};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::faults::{Call, Mishap};
+use super::faults::{Call, EVENTUALLY, Mishap};
 use super::objects::TO_BE_DELETED;
-use super::seconds;
 use super::server::refusal;
 use super::world::World;
-use crate::api::{Address, ApiError, Kubernetes, Lines, Query, Resource};
+use crate::api::{ApiError, Kubernetes, Lines, ObjectRef, Query, Resource};
+use crate::config::Config;
+use crate::memory_store::{MemoryStore, MemoryStoreError, StoredMemory};
+use crate::sim::time::seconds;
 
-/// For so long after a write, a stale read may miss it.
-const EVENTUALLY: Duration = seconds(5);
-
-pub(super) struct Link {
+pub(crate) struct Link {
     world: Arc<Mutex<World>>,
-    pub(super) identity: String,
+    pub(crate) identity: String,
     /// The Lease that it must hold in order to write.
-    lease: Option<Address>,
-    pub(super) killed: AtomicBool,
+    lease: Option<ObjectRef>,
+    killed: AtomicBool,
 }
 
 impl Link {
-    pub(super) fn new(world: Arc<Mutex<World>>, identity: String, lease: Option<(String, String)>) -> Self {
-        let lease = lease.map(|(namespace, name)| Address::new(Resource::Lease, &namespace, &name));
+    pub(crate) fn new(world: Arc<Mutex<World>>, identity: String, config: &Config) -> Self {
+        let lease = config.leader_elect.then(|| ObjectRef::new(Resource::Lease, &config.namespace, &config.lease_name));
         Self { world, identity, lease, killed: AtomicBool::new(false) }
     }
 
-    pub(super) fn kill(&self) {
+    pub(crate) fn kill(&self) {
         tracing::info!("WORLD kills {}", self.identity);
         self.killed.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_killed(&self) -> bool {
+        self.killed.load(Ordering::Relaxed)
     }
 
     /// Takes a request to the world and its reply back. `Err` is a mishap that the caller words.
     async fn carry<T>(&self, call: Call, serve: impl FnOnce(&mut World, Option<Mishap>) -> T) -> Result<T, Mishap> {
         let (mishap, delay) = self.world.lock().roll(call);
         sleep(delay).await;
+        // A killed replica's task is aborted at the next tick. Until then, nothing of it may reach the world.
+        if self.is_killed() {
+            std::future::pending::<()>().await;
+        }
         match mishap {
-            _ if self.killed.load(Ordering::Relaxed) => std::future::pending().await,
             Some(Mishap::KilledBefore) => self.die().await,
             Some(Mishap::Hangs) => std::future::pending().await,
             Some(mishap @ (Mishap::Dropped | Mishap::Throttled | Mishap::Refused)) => return Err(mishap),
@@ -52,7 +57,9 @@ impl Link {
         }
         let reply = {
             let mut world = self.world.lock();
-            if let Some(lease) = self.lease.as_ref().filter(|_| call.is_drastic()) {
+            if let Some(lease) = &self.lease
+                && call.is_drastic()
+            {
                 world.check_leads(&self.identity, lease);
             }
             serve(&mut world, mishap)
@@ -78,6 +85,17 @@ impl Link {
         })
     }
 
+    async fn ask_memory_store<T>(
+        &self,
+        call: Call,
+        serve: impl FnOnce(&mut World) -> Result<T, MemoryStoreError>,
+    ) -> Result<T, MemoryStoreError> {
+        self.carry(call, |world, _| serve(world)).await.unwrap_or_else(|mishap| match mishap {
+            Mishap::Refused => Err(MemoryStoreError::Forbidden("forbidden".to_owned())),
+            _ => Err(MemoryStoreError::Unavailable(format!("{mishap:?}"))),
+        })
+    }
+
     async fn ask_cloud<T>(
         &self,
         call: Call,
@@ -97,20 +115,20 @@ impl Link {
 #[async_trait]
 impl Kubernetes for Link {
     async fn list(&self, query: &Query, token: Option<&str>) -> Result<String, ApiError> {
-        self.ask(Call::List(query.kind), |world| Ok(world.server.list(query, token))).await
+        self.ask(Call::List(query.kind()), |world| Ok(world.server.list(query, token))).await
     }
 
     async fn watch(&self, query: &Query, version: &str) -> Result<Lines, ApiError> {
-        self.ask(Call::List(query.kind), |world| Ok(world.server.watch(query.kind, version.parse().unwrap()))).await
+        self.ask(Call::List(query.kind()), |world| Ok(world.server.watch(query.kind(), version.parse().unwrap()))).await
     }
 
-    async fn get(&self, at: &Address) -> Result<Value, ApiError> {
-        self.ask(Call::Get(at.resource), |world| world.get(at)).await
+    async fn get(&self, at: &ObjectRef) -> Result<Value, ApiError> {
+        self.ask(Call::Get(at.resource()), |world| world.get(at)).await
     }
 
-    async fn create(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
-        let serve = |world: &mut World| match at.resource {
-            Resource::Eviction => world.evict(&at.name, &object["deleteOptions"]).map(|()| Value::Null),
+    async fn create(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
+        let serve = |world: &mut World| match at.resource() {
+            Resource::Eviction => world.evict(at.name(), &object["deleteOptions"]).map(|()| Value::Null),
             Resource::Event => {
                 world.check_event(object["message"].as_str().unwrap());
                 world.server.events.push(object.clone());
@@ -119,13 +137,13 @@ impl Kubernetes for Link {
             _ if world.server.documents.contains_key(at) => Err(refusal(409, "already exists")),
             _ => Ok(world.server.file(at, object.clone())),
         };
-        self.ask(Call::Write(at.resource), serve).await
+        self.ask(Call::Write(at.resource()), serve).await
     }
 
-    async fn update(&self, at: &Address, object: &Value) -> Result<Value, ApiError> {
+    async fn update(&self, at: &ObjectRef, object: &Value) -> Result<Value, ApiError> {
         let serve = |world: &mut World| {
-            let stored = if at.resource == Resource::Node {
-                world.node(&at.name).map(|node| &node.json)
+            let stored = if at.resource() == Resource::Node {
+                world.node(at.name()).map(|node| &node.json)
             } else {
                 world.server.documents.get(at)
             };
@@ -133,15 +151,15 @@ impl Kubernetes for Link {
             if *version != object["metadata"]["resourceVersion"] {
                 return Err(refusal(409, "the object has been modified"));
             }
-            if at.resource != Resource::Node {
+            if at.resource() != Resource::Node {
                 return Ok(world.server.file(at, object.clone()));
             }
-            let was_taken = world.node(&at.name).is_some_and(|node| node.has_taint(TO_BE_DELETED));
-            let node = world.edit_node(&at.name, |node| node.json = object.clone());
-            world.check_node_update(&at.name, was_taken);
+            let was_taken = world.node(at.name()).is_some_and(|node| node.has_taint(TO_BE_DELETED));
+            let node = world.edit_node(at.name(), |node| node.json = object.clone());
+            world.check_node_update(at.name(), was_taken);
             Ok(node)
         };
-        self.ask(Call::Write(at.resource), serve).await
+        self.ask(Call::Write(at.resource()), serve).await
     }
 }
 
@@ -149,12 +167,12 @@ impl Kubernetes for Link {
 impl CloudProvider for Link {
     async fn inventory(&self) -> Result<Inventory, ProviderError> {
         let serve = |world: &mut World, mishap| {
-            let before = world
-                .fleets_before
-                .as_ref()
-                .filter(|(_, at)| mishap == Some(Mishap::Stale) && at.elapsed() < EVENTUALLY);
             world.ledger.reads += 1;
-            Ok(world.describe(before.map_or(&world.fleets, |(fleets, _)| fleets)))
+            let groups = match &world.groups_before {
+                Some((before, since)) if mishap == Some(Mishap::Stale) && since.elapsed() < EVENTUALLY => before,
+                _ => &world.groups,
+            };
+            Ok(world.describe(groups))
         };
         self.ask_cloud(Call::Inventory, serve).await
     }
@@ -162,9 +180,9 @@ impl CloudProvider for Link {
     async fn grow(&self, step: &ScaleUp) -> Result<(), ProviderError> {
         let number = self.world.lock().ledger.sent(step);
         let serve = |world: &mut World, _| {
-            let index = world.fleet_index(&step.group);
-            let from = world.fleets[index].desired;
-            if !world.fleets[index].is_listed() {
+            let index = world.group_index(&step.group);
+            let from = world.groups[index].desired;
+            if !world.groups[index].is_listed() {
                 return Err(Mishap::Refused);
             }
             if from < step.to {
@@ -183,9 +201,9 @@ impl CloudProvider for Link {
     }
 
     async fn prepare_termination(&self, step: &Termination) -> Result<(), ProviderError> {
-        let serve = |world: &mut World, _| match world.fleets[world.fleet_index(&step.group)].is_listed() {
-            true => Ok(()),
-            false => Err(Mishap::Refused),
+        let serve = |world: &mut World, _| {
+            let group = &world.groups[world.group_index(&step.group)];
+            if group.is_listed() { Ok(()) } else { Err(Mishap::Refused) }
         };
         self.ask_cloud(Call::PrepareTermination, serve).await
     }
@@ -211,14 +229,14 @@ impl CloudProvider for Link {
 
     async fn cancel(&self, step: &Cancel) -> Result<(), ProviderError> {
         let serve = |world: &mut World, mishap| {
-            let index = world.fleet_index(&step.group);
-            let fleet = &mut world.fleets[index];
-            if fleet.desired != step.from || fleet.active().count() > step.to as usize {
+            let index = world.group_index(&step.group);
+            let group = &mut world.groups[index];
+            if group.desired != step.from || group.active().count() > step.to as usize {
                 return Err(Mishap::Refused);
             }
             // The launches arrive between the provider's check and its write.
             if mishap == Some(Mishap::Stale) {
-                fleet.out_of_stock = false;
+                group.out_of_stock = false;
                 world.resize(index, step.from);
             }
             world.ledger.lowered(&step.group, step.from - step.to);
@@ -230,50 +248,19 @@ impl CloudProvider for Link {
     }
 }
 
-impl World {
-    fn get(&self, at: &Address) -> Result<Value, ApiError> {
-        let found = match at.resource {
-            Resource::Node => self.node(&at.name).map(|node| node.json.clone()),
-            Resource::Pod => self.server.text(Kind::Pod, &at.name).map(|text| serde_json::from_str(text).unwrap()),
-            _ => self.server.documents.get(at).cloned(),
+#[async_trait]
+impl MemoryStore for Link {
+    async fn load(&self) -> Result<Option<StoredMemory>, MemoryStoreError> {
+        self.ask_memory_store(Call::LoadMemory, |world| Ok(world.memory_store.clone())).await
+    }
+
+    async fn save(&self, json: &str, replaces: Option<&str>) -> Result<String, MemoryStoreError> {
+        let serve = |world: &mut World| {
+            if world.memory_store.as_ref().map(|stored| stored.version.as_str()) != replaces {
+                return Err(MemoryStoreError::Conflict);
+            }
+            Ok(world.store_memory(json))
         };
-        found.ok_or_else(|| refusal(404, "not found"))
-    }
-
-    fn evict(&mut self, name: &str, options: &Value) -> Result<(), ApiError> {
-        let index = self.pods.iter().position(|pod| pod.name == name).ok_or_else(|| refusal(404, "not found"))?;
-        let pod = &self.pods[index];
-        if options["preconditions"]["uid"].as_str().is_some_and(|uid| uid != pod.uid.to_string()) {
-            return Err(refusal(409, "the uid has changed"));
-        }
-        if !pod.is_live() {
-            return Ok(());
-        }
-        if self.workloads[pod.workload].budget.is_some_and(|least| self.running(pod.workload) <= least) {
-            return Err(refusal(429, "Cannot evict pod as it would violate the pod's disruption budget."));
-        }
-        let grace = options["gracePeriodSeconds"].as_u64().unwrap();
-        self.check_eviction(index, grace);
-        self.delete_pod(index, grace);
-        Ok(())
-    }
-
-    pub(super) fn terminate(&mut self, step: &Termination, sent: Instant) {
-        let index = self.fleet_index(&step.group);
-        let machine = self.fleets[index].active().find(|machine| machine.listed_id == step.instance);
-        let Some(id) = machine.map(|machine| machine.id.clone()) else { return };
-        let size = self.fleets[index].desired - 1;
-        self.before_write(index, size);
-        self.check_not_paused(&id, sent);
-        self.check_still_tainted(&id, sent);
-        self.end_machine(index, &id, sent);
-        self.resize(index, size);
-    }
-
-    fn before_write(&mut self, index: usize, size: u32) {
-        self.check_size(index, size);
-        if self.fleets_before.as_ref().is_none_or(|(_, at)| at.elapsed() >= EVENTUALLY) {
-            self.fleets_before = Some((self.fleets.clone(), Instant::now()));
-        }
+        self.ask_memory_store(Call::SaveMemory, serve).await
     }
 }

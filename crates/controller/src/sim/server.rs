@@ -6,15 +6,15 @@ use std::sync::Arc;
 use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use nodecast_core::Kind;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use crate::api::{Address, ApiError, Lines, Query};
+use crate::api::{ApiError, Lines, ObjectRef, Query};
 
 const PAGE: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Server {
+pub(crate) struct Server {
     version: u64,
     objects: BTreeMap<Kind, BTreeMap<String, Arc<str>>>,
     history: Vec<Change>,
@@ -22,12 +22,18 @@ pub(super) struct Server {
     compacted: u64,
     watchers: Vec<(Kind, UnboundedSender<(Instant, String)>)>,
     /// The watch of each of these kinds delivers nothing until then, and gives no sign of it.
-    pub(super) stalls: BTreeMap<Kind, Instant>,
+    pub(crate) stalls: BTreeMap<Kind, Instant>,
     /// The rest of each list that is being paged, as it stood at its first page.
-    pages: Vec<(u64, Vec<Arc<str>>)>,
+    pages: Vec<Listing>,
     /// ConfigMaps and Leases.
-    pub(super) documents: BTreeMap<Address, Value>,
-    pub(super) events: Vec<Value>,
+    pub(crate) documents: BTreeMap<ObjectRef, Value>,
+    pub(crate) events: Vec<Value>,
+}
+
+#[derive(Default)]
+struct Listing {
+    version: u64,
+    items: Vec<Arc<str>>,
 }
 
 struct Change {
@@ -36,57 +42,46 @@ struct Change {
     line: String,
 }
 
-pub(super) fn refusal(code: u16, message: &str) -> ApiError {
-    ApiError { code, message: message.to_owned() }
+pub(crate) fn refusal(code: u16, message: &str) -> ApiError {
+    ApiError::new(code, message)
 }
 
 impl Server {
-    pub(super) fn put(&mut self, kind: Kind, name: &str, object: &mut Value) {
+    pub(crate) fn put(&mut self, kind: Kind, name: &str, object: &mut Value) {
         self.stamp(object);
         let text: Arc<str> = serde_json::to_string(object).unwrap().into();
         let old = self.objects.entry(kind).or_default().insert(name.to_owned(), text.clone());
         self.announce(kind, if old.is_some() { "MODIFIED" } else { "ADDED" }, &text);
     }
 
-    pub(super) fn remove(&mut self, kind: Kind, name: &str) {
+    pub(crate) fn remove(&mut self, kind: Kind, name: &str) {
         self.objects.entry(kind).or_default().remove(name);
         self.version += 1;
-        let (namespace, version) = (if kind == Kind::Node { "" } else { "default" }, self.version);
-        let last =
-            format!(r#"{{"metadata":{{"namespace":"{namespace}","name":"{name}","resourceVersion":"{version}"}}}}"#);
-        self.announce(kind, "DELETED", &last);
+        let namespace = if kind == Kind::Node { "" } else { "default" };
+        let metadata = json!({ "namespace": namespace, "name": name, "resourceVersion": self.version.to_string() });
+        self.announce(kind, "DELETED", &json!({ "metadata": metadata }).to_string());
     }
 
-    pub(super) fn text(&self, kind: Kind, name: &str) -> Option<&str> {
+    pub(crate) fn text(&self, kind: Kind, name: &str) -> Option<&str> {
         self.objects.get(&kind)?.get(name).map(|text| &**text)
     }
 
     /// Stores a ConfigMap or a Lease.
-    pub(super) fn file(&mut self, at: &Address, mut object: Value) -> Value {
+    pub(crate) fn file(&mut self, at: &ObjectRef, mut object: Value) -> Value {
         self.stamp(&mut object);
         self.documents.insert(at.clone(), object.clone());
         object
     }
 
-    pub(super) fn list(&mut self, query: &Query, token: Option<&str>) -> String {
-        let (version, mut items) = match token {
+    pub(crate) fn list(&mut self, query: &Query, token: Option<&str>) -> String {
+        let Listing { version, mut items } = match token {
             Some(token) => std::mem::take(&mut self.pages[token.parse::<usize>().unwrap()]),
-            None => {
-                let wanted = query
-                    .field
-                    .as_ref()
-                    .map(|(path, value)| format!(r#""{}":"{value}""#, path.rsplit('.').next().unwrap()));
-                let all = self.objects.get(&query.kind).into_iter().flat_map(BTreeMap::values);
-                (
-                    self.version,
-                    all.filter(|text| wanted.as_ref().is_none_or(|field| text.contains(field))).cloned().collect(),
-                )
-            }
+            None => self.select(query),
         };
         let mut token = String::new();
         if items.len() > PAGE {
             token = self.pages.len().to_string();
-            self.pages.push((version, items.split_off(PAGE)));
+            self.pages.push(Listing { version, items: items.split_off(PAGE) });
         }
         format!(
             r#"{{"metadata":{{"resourceVersion":"{version}","continue":"{token}"}},"items":[{}]}}"#,
@@ -94,7 +89,18 @@ impl Server {
         )
     }
 
-    pub(super) fn watch(&mut self, kind: Kind, version: u64) -> Lines {
+    fn select(&self, query: &Query) -> Listing {
+        let all = self.objects.get(&query.kind()).into_iter().flat_map(BTreeMap::values);
+        let mut items: Vec<Arc<str>> = all.cloned().collect();
+        // Parsing each object would be slow, so the selector `spec.nodeName=a` is looked for as `"nodeName":"a"`.
+        if let Some((path, value)) = query.field_selector().and_then(|selector| selector.split_once('=')) {
+            let field = format!(r#""{}":"{value}""#, path.rsplit('.').next().unwrap());
+            items.retain(|text| text.contains(&field));
+        }
+        Listing { version: self.version, items }
+    }
+
+    pub(crate) fn watch(&mut self, kind: Kind, version: u64) -> Lines {
         if version < self.compacted {
             let expired =
                 r#"{"type":"ERROR","object":{"kind":"Status","code":410,"message":"too old resource version"}}"#;
@@ -115,7 +121,7 @@ impl Server {
     }
 
     /// Ends every watch, and forgets the history from which they could be resumed.
-    pub(super) fn restart(&mut self) {
+    pub(crate) fn restart(&mut self) {
         self.watchers.clear();
         self.history.clear();
         self.compacted = self.version;
@@ -127,7 +133,9 @@ impl Server {
     }
 
     fn announce(&mut self, kind: Kind, verb: &str, text: &str) {
-        let (line, due) = (format!(r#"{{"type":"{verb}","object":{text}}}"#), self.delivery(kind));
+        let line = format!(r#"{{"type":"{verb}","object":{text}}}"#);
+        let due = self.delivery(kind);
+        // A watcher that has hung up is dropped.
         self.watchers
             .retain(|(watched, sender)| *watched != kind || sender.unbounded_send((due, line.clone())).is_ok());
         self.history.push(Change { kind, version: self.version, line });

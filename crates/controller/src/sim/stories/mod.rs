@@ -3,6 +3,7 @@
 mod drains;
 mod growth;
 mod leading;
+mod memory;
 mod operators;
 mod recovery;
 mod safeguards;
@@ -11,22 +12,24 @@ use serde_json::Value;
 
 use super::Sim;
 use super::faults::{Call, Mishap};
-use super::fleet::Fleet;
+use super::group::NodeGroup;
 use super::objects::{TO_BE_DELETED, Workload};
 use super::world::World;
-use crate::{Config, status};
+use crate::Config;
+use crate::status::config_map;
 
 impl Sim {
     /// The group `web`, with so many idle nodes.
     fn with_nodes(count: u32) -> Self {
         let sim = Self::new(1);
-        sim.world().add_fleet(Fleet::new("web", count));
+        sim.world().add_group(NodeGroup::new("web", count));
         sim
     }
 
     /// Two nodes with one small pod of this workload each, so that one node is to be drained.
     fn with_underused_nodes(edit: impl FnOnce(&mut Workload)) -> Self {
-        let (sim, mut app) = (Self::with_nodes(2), Workload::new("app", 2, 200));
+        let sim = Self::with_nodes(2);
+        let mut app = Workload::new("app", 2, 200);
         edit(&mut app);
         sim.world().add_workload(app);
         sim.world().tick();
@@ -76,13 +79,15 @@ impl Sim {
     }
 
     async fn restart(&mut self) {
-        self.replicas.iter().for_each(|replica| replica.kill());
+        for replica in &self.replicas {
+            replica.kill();
+        }
         self.run(1).await;
         self.start();
     }
 
     fn size(&self) -> u32 {
-        self.world().fleets.iter().map(|fleet| fleet.desired).sum()
+        self.world().groups.iter().map(|group| group.desired).sum()
     }
 
     fn tainted(&self) -> Option<String> {
@@ -94,6 +99,16 @@ impl Sim {
         let world = self.world();
         let node = world.node(name).unwrap();
         [node.has_taint(TO_BE_DELETED), node.is_cordoned(), node.is_excluded()]
+    }
+
+    /// The sizes before and after each write to the cloud.
+    fn resizes(&self) -> Vec<(u32, u32)> {
+        self.world().ledger.resizes.iter().map(|resize| (resize.from, resize.to)).collect()
+    }
+
+    /// The workload of each pod that has been evicted, in order.
+    fn evicted_workloads(&self) -> Vec<usize> {
+        self.world().ledger.evictions.iter().map(|eviction| eviction.workload).collect()
     }
 
     fn evictions(&self) -> usize {
@@ -108,7 +123,7 @@ impl Sim {
     }
 
     fn status_map(&self) -> Option<Value> {
-        self.world().server.documents.get(&status::address(&self.config)).cloned()
+        self.world().server.documents.get(&config_map::object_ref(&self.config)).cloned()
     }
 
     fn status(&self) -> Value {
@@ -121,12 +136,12 @@ impl Sim {
 
     /// The sum of the first replica's series that hold this text.
     fn metric(&self, text: &str) -> Option<f64> {
-        let page = self.replicas[0].site.setup.metrics.encode(self.config.dry_run);
+        let page = self.replicas[0].http.metrics();
         let series = page.lines().filter(|line| !line.starts_with('#') && line.contains(text));
         series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).reduce(|a, b| a + b)
     }
 
     fn health(&self) -> Result<(), String> {
-        self.replicas[0].site.setup.health.check(&self.config)
+        self.replicas[0].http.health()
     }
 }
