@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use crate::adjustment::Adjustment;
+use crate::conventions::Conventions;
 use crate::finding::Finding;
 use crate::node_spec::{Amounts, NodeSpec, Size, Source, Taint};
 use crate::{time, well_known};
@@ -27,6 +29,9 @@ pub struct Inventory {
     /// With `None`, an id counts if it has the scheme of one that names a listed instance.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_id_pattern: Option<String>,
+    /// The labels, taints and timings of this cloud.
+    #[serde(skip_serializing_if = "Conventions::is_default")]
+    pub conventions: Conventions,
 }
 
 impl Inventory {
@@ -45,6 +50,11 @@ pub struct Group {
     pub name: String,
     /// Other names that priority patterns match, such as a managed node group's.
     pub aliases: Vec<String>,
+    /// Its name and aliases, each with what is left once the parts that a tool made up are taken off.
+    ///
+    /// Balancing compares a label that holds a group's own name by this. A name that is not listed is plain already.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub plain_names: BTreeMap<String, String>,
     /// The clusters that its tags say it belongs to.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub cluster_tags: BTreeSet<String>,
@@ -66,6 +76,11 @@ pub struct Group {
     pub zone_id_label: Option<String>,
     /// The types that it may launch. Empty if only its nodes can tell.
     pub machines: Vec<Machine>,
+    /// Whether the cloud picks types by their attributes, and so never launches most of `machines`.
+    ///
+    /// Once the group has had nodes, it is sized by their types alone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub picks_by_attributes: bool,
     /// What its settings declare. Of two with the same source, the later wins.
     pub evidence: Vec<Evidence>,
     /// Its instances, with or without a node.
@@ -167,10 +182,13 @@ pub struct Machine {
     pub sources: BTreeMap<String, Source>,
     /// The resources in `capacity` that are accelerators.
     pub accelerators: BTreeSet<String>,
-    /// Labels that follow from the type, such as its name and architecture.
+    /// Labels that follow from the type, such as its name and architecture, or that only its launches are given.
     pub labels: BTreeMap<String, String>,
     /// How many volumes each CSI driver could attach, if it ran here.
     pub attach_limits: BTreeMap<String, u32>,
+    /// What differs in a cluster with certain settings. Of two that apply, the later wins.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub adjustments: Vec<Adjustment>,
 }
 
 impl Machine {
@@ -197,6 +215,9 @@ pub struct Evidence {
     pub resources: Amounts,
     /// Whether this is all that the kubelet is started with. A tag that it does not bear out is then a doubt.
     pub complete: bool,
+    /// Whether its labels and taints may or may not reach the node. Each is then a doubt, which one trial node settles.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unsure: bool,
 }
 
 impl Evidence {

@@ -30,10 +30,12 @@
 //! [`Cluster::apply`] takes `k8s-openapi` objects. This crate chooses no Kubernetes version, so the final binary must
 //! enable one of that crate's version features, such as `latest`.
 
+mod adjustment;
 mod balancing;
 mod binpacking;
 mod change;
 mod cluster;
+mod conventions;
 pub mod diff;
 mod drain;
 mod explain;
@@ -62,10 +64,12 @@ mod text;
 mod time;
 mod well_known;
 
+pub use adjustment::{Adjustment, ClusterSetting};
 pub use balancing::{Difference, difference};
 pub use binpacking::expander::{Candidate, Expander, waste};
 pub use change::{Change, FixWording};
 pub use cluster::{Applied, Cluster, Kind, NodeView, Object, ObjectError, PodTemplate, PodView, Prepared, Preparer};
+pub use conventions::Conventions;
 pub use explain::{GroupDoubt, NodeExplanation, NodeRefusal, PodExplanation, StrandedPod};
 pub use finding::{Finding, Fix, Severity, Tag};
 pub use fit::{Fit, NotFound};

@@ -59,15 +59,51 @@ pub(crate) fn is_read_annotation(key: &str) -> bool {
         .contains(&key)
 }
 
-/// For nodes whose provider has not said which of their resources are accelerators.
+/// Whether a resource is an accelerator or a share of one, such as `nvidia.com/gpu.shared` or `gpu.intel.com/i915`.
+///
+/// Device plugins choose their own names, so this goes by the words in them.
 pub(crate) fn is_accelerator(resource: &str) -> bool {
-    resource.ends_with("/gpu")
-        || resource.starts_with("nvidia.com/mig-")
-        || ["aws.amazon.com/neuron", "aws.amazon.com/neuroncore", "habana.ai/gaudi", "google.com/tpu"]
-            .contains(&resource)
+    const DEVICES: [&str; 12] = [
+        "gpu",
+        "vgpu",
+        "mig",
+        "directx",
+        "neuron",
+        "neuroncore",
+        "neurondevice",
+        "gaudi",
+        "tpu",
+        "npu",
+        "fpga",
+        "qaic",
+    ];
+    // These count a device's megabytes or percent, not devices.
+    const MEASURES: [&str; 5] = ["mem", "memory", "core", "cores", "millicores"];
+    let words = || resource.split(['/', '.', '-', '_']);
+    !is_native(resource) && words().any(|word| DEVICES.contains(&word)) && !words().any(|word| MEASURES.contains(&word))
+}
+
+/// Memory that is set aside in pages of one size, such as `hugepages-2Mi`.
+pub(crate) fn is_huge_pages(resource: &str) -> bool {
+    resource.starts_with("hugepages-")
 }
 
 /// Resources that the kubelet reports itself, as soon as it registers.
 pub(crate) fn is_native(resource: &str) -> bool {
     !resource.contains('/')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_accelerator;
+
+    #[test]
+    fn an_accelerator_is_known_by_the_words_in_its_name() {
+        for name in ["nvidia.com/gpu.shared", "nvidia.com/mig-1g.5gb", "microsoft.com/directx", "gpu.intel.com/i915"] {
+            assert!(is_accelerator(name), "{name}");
+        }
+        for name in ["cpu", "vpc.amazonaws.com/efa", "example.com/input", "aliyun.com/gpu-mem"] {
+            assert!(!is_accelerator(name), "{name}");
+        }
+    }
 }

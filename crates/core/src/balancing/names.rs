@@ -1,46 +1,46 @@
-//! What is left of a group's name without its zone and any generated suffix.
+//! What is left of a group's name without its zone.
 
 use crate::template::Template;
 
-fn is_generated(token: &str) -> bool {
-    let has = |test: fn(&u8) -> bool| token.as_bytes().iter().any(test);
-    let is_hex = token.len() >= 6 && token.bytes().all(|byte| byte.is_ascii_hexdigit()) && has(u8::is_ascii_digit);
-    let is_cloud_formation = (12..=13).contains(&token.len()) && has(u8::is_ascii_uppercase);
-    is_hex || is_cloud_formation
+/// `web-us-east-1a`, `web-1b` and `web-azc` all give `web`. The provider has said which parts were made up.
+pub(super) fn stem(name: &str, template: &Template) -> String {
+    let provenance = &template.provenance;
+    let plain = provenance.plain_names.get(name).map_or(name, String::as_str);
+    without_zone(plain, template.zone().unwrap_or_default(), provenance.zone_id.as_deref().unwrap_or_default())
 }
 
-/// `eks-web-us-east-1a-0ac5…` and `eks-web-1b-77c2…` both give `eks-web`.
-pub(super) fn stem(name: &str, template: &Template) -> String {
+fn without_zone(name: &str, zone: &str, zone_id: &str) -> String {
     let mut name = name.to_owned();
-    let zone = template.zone().unwrap_or_default();
-    for place in [zone, &zone.replace('-', ""), template.provenance.zone_id.as_deref().unwrap_or_default()] {
+    for place in [zone, &zone.replace('-', ""), zone_id] {
         if !place.is_empty() {
             name = name.replace(place, "-");
         }
     }
-    let mut tokens: Vec<&str> = name.split(['-', '_', '.']).filter(|token| !token.is_empty()).collect();
-    if let Some(uuid) = tokens.windows(5).position(|five| five.iter().map(|token| token.len()).eq([8, 4, 4, 4, 12])) {
-        tokens.truncate(uuid);
+    let words = name.split(['-', '_', '.']).filter(|word| !word.is_empty() && !abbreviates(word, zone));
+    words.collect::<Vec<_>>().join("-")
+}
+
+/// Whether a word stands for a zone such as `us-east-1a`, as `a`, `aza`, `1a` and `use1a` do.
+fn abbreviates(word: &str, zone: &str) -> bool {
+    let last_part = zone.rsplit('-').next().unwrap_or_default();
+    let letter = last_part.trim_start_matches(|c: char| c.is_ascii_digit());
+    if letter.is_empty() {
+        return false;
     }
-    // Terraform appends a timestamp, with or without a separator.
-    for token in &mut tokens {
-        if let Some(at) = token
-            .find("20")
-            .filter(|at| token.len() - at >= 18 && token[*at..].bytes().all(|byte| byte.is_ascii_hexdigit()))
-        {
-            *token = &token[..at];
+    let bare = word.strip_prefix("az").or_else(|| word.strip_prefix("zone")).unwrap_or(word);
+    bare.eq_ignore_ascii_case(letter) || (last_part != letter && word.ends_with(last_part) && word.len() <= 6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_zone;
+
+    #[test]
+    fn only_the_groups_own_zone_comes_off_however_it_is_spelt() {
+        let stem = |name| without_zone(name, "us-east-1a", "use1-az4");
+        for name in ["web-us-east-1a", "useast1a_web", "web-use1-az4", "web-1a", "web.A", "web-zonea", "web-use1a"] {
+            assert_eq!(stem(name), "web", "{name}");
         }
+        assert_eq!(stem("web-b"), "web-b");
     }
-    let short = zone.rsplit('-').next().unwrap_or_default();
-    let letter = short.trim_start_matches(|c: char| c.is_ascii_digit());
-    let is_zone = |token: &str| {
-        let bare = token.strip_prefix("az").or_else(|| token.strip_prefix("zone")).unwrap_or(token);
-        !letter.is_empty()
-            && (bare.eq_ignore_ascii_case(letter) || (short != letter && token.ends_with(short) && token.len() <= 6))
-    };
-    let kept = tokens
-        .iter()
-        .enumerate()
-        .filter(|(at, token)| !(token.is_empty() || is_zone(token) || (*at > 0 && is_generated(token))));
-    kept.map(|(_, token)| *token).collect::<Vec<_>>().join("-")
 }

@@ -32,6 +32,7 @@ impl Template {
         let mut template =
             Self { group: group.name.clone(), zone: zone.map(|zone| zone.name.clone()), ..Self::default() };
         template.provenance.names = group.aliases.iter().chain([&group.name]).cloned().collect();
+        template.provenance.plain_names = group.plain_names.clone();
         template.provenance.identity_keys = group.identity_keys.clone();
         template.provenance.complete = group.evidence.iter().any(|evidence| evidence.complete);
         template.declare_label(HOSTNAME, None, Source::Synthesized);
@@ -54,7 +55,7 @@ impl Template {
             }
             template.provenance.zone_id = id;
         }
-        for evidence in by_strength(group) {
+        for evidence in by_strength(group).into_iter().filter(|evidence| !evidence.unsure) {
             template.declare(group, evidence, options);
         }
         template

@@ -112,6 +112,7 @@ pub struct Template {
 pub(crate) struct Provenance {
     /// The group's aliases, then its name.
     pub(crate) names: Vec<String>,
+    pub(crate) plain_names: BTreeMap<String, String>,
     pub(crate) zone_id: Option<String>,
     pub(crate) identity_keys: BTreeSet<String>,
     /// The labels, taints and attach limits that the settings give, whatever nodes have shown.

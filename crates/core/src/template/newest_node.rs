@@ -102,8 +102,8 @@ impl<'c> Forecaster<'c> {
         let watched = outcome.newest.as_ref().is_some_and(|newest| newest.watched);
         let tagged = group.evidence.iter().flat_map(|evidence| &evidence.resources).filter(|_| watched);
         let resources = machine.iter().flat_map(|machine| &machine.capacity).chain(tagged);
-        let devices =
-            resources.filter(|(name, amount)| (!is_native(name) || name.starts_with("hugepages-")) && **amount > 0);
+        let devices = resources
+            .filter(|(name, amount)| (!is_native(name) || crate::well_known::is_huge_pages(name)) && **amount > 0);
         let by_presence = drivers
             .chain(devices.map(|(name, _)| Field::Resource(name.clone())))
             .map(|field| (field.clone(), newest_node.shows(&field)));

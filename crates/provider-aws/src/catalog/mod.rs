@@ -14,6 +14,12 @@ static TABLE: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
     rows.filter_map(|row| row.split_once('\t')).collect()
 });
 
+/// Whether this is the part of a type's name before its size, such as `c6in`.
+pub(crate) fn is_family(word: &str) -> bool {
+    let start = format!("{word}.");
+    TABLE.keys().any(|name| name.starts_with(&start))
+}
+
 /// What EC2 says of an instance type, as far as it shapes a node.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]

@@ -1,5 +1,7 @@
 //! The labels and taints that a group's settings give to its nodes.
 
+use std::collections::BTreeMap;
+
 use nodecast_core::{Evidence, Source, Taint};
 
 use super::machine::Setup;
@@ -79,6 +81,10 @@ fn of_user_data(setups: &[Setup<'_>]) -> Evidence {
     let is_known = |setup: &Setup<'_>| setup.launch.is_read && !setup.launch.has_unknown_user_data();
     evidence.complete = !shared.partial && setups.iter().all(|setup| setup.boot.complete && is_known(setup));
     for (key, value) in shared.labels {
+        // Each type has its own value of these.
+        if value.is_none() && setups.iter().all(|setup| setup.boot.kubelet.labels.get(&key) != Some(&None)) {
+            continue;
+        }
         match value {
             Some(value) => evidence.labels.extend([(key, value)]),
             None => evidence.unknown_labels.extend([key]),
@@ -88,6 +94,34 @@ fn of_user_data(setups: &[Setup<'_>]) -> Evidence {
     evidence.taints.sort();
     evidence.taints.dedup();
     evidence
+}
+
+/// The labels that this launch gives its nodes, and that some other launch of the group does not.
+pub(super) fn own_labels(setup: &Setup<'_>, setups: &[Setup<'_>]) -> BTreeMap<String, String> {
+    let mut own = BTreeMap::new();
+    for (key, value) in &setup.boot.kubelet.labels {
+        if setups.iter().any(|other| other.boot.kubelet.labels.get(key) != Some(value)) {
+            own.extend(value.clone().map(|value| (key.clone(), value)));
+        }
+    }
+    let is_windows = setup.family == Family::Windows;
+    if setups.iter().any(|other| (other.family == Family::Windows) != is_windows) {
+        own.extend(labels::both(labels::OS, if is_windows { "windows" } else { "linux" }));
+    }
+    own
+}
+
+/// The labels and taints that a script spells out, where we could not follow them to the kubelet.
+pub(super) fn of_unread_settings(setups: &[Setup<'_>]) -> Option<Evidence> {
+    let mut evidence = Evidence::new(Source::UserData);
+    evidence.unsure = true;
+    for perhaps in setups.iter().map(|setup| &setup.boot.unread.perhaps) {
+        evidence.labels.extend(perhaps.labels.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+        evidence.taints.extend_from_slice(&perhaps.taints);
+    }
+    evidence.taints.sort();
+    evidence.taints.dedup();
+    (!evidence.labels.is_empty() || !evidence.taints.is_empty()).then_some(evidence)
 }
 
 fn of_node_group(node_group: &NodeGroup) -> Evidence {

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use nodecast_core::{Instance, Machine, Size, Source};
+use nodecast_core::{Adjustment, ClusterSetting, Instance, Machine, Size, Source};
 
+use super::distribution::Distribution;
 use super::launch::Launch;
-use super::{reserved, storage};
+use super::{cni, evidence, reserved, storage};
 use crate::account::Account;
 use crate::catalog::InstanceType;
 use crate::labels::{self, CPU, DISK, MEMORY, NVIDIA_GPU, PODS};
-use crate::records::NodeGroup;
+use crate::records::{GroupRecord, NodeGroup};
 use crate::user_data::{self, Boot, Family, Inputs, PodLimit};
 
 pub(super) const MIB: i64 = 1 << 20;
@@ -28,11 +29,16 @@ pub(super) struct Setup<'a> {
     pub family: Family,
     /// Whether the image is known to be Amazon Linux or Bottlerocket, and not merely started like one.
     pub is_amazons_image: bool,
+    distribution: Distribution,
     pub node_group: Option<&'a NodeGroup>,
 }
 
 impl<'a> Setup<'a> {
-    pub(super) fn all(launches: &'a [Launch<'a>], node_group: Option<&'a NodeGroup>) -> Vec<Self> {
+    pub(super) fn all(
+        record: &GroupRecord,
+        launches: &'a [Launch<'a>],
+        node_group: Option<&'a NodeGroup>,
+    ) -> Vec<Self> {
         let mut read: BTreeMap<&str, Rc<Boot>> = BTreeMap::new();
         let setup = |launch: &'a Launch<'a>| {
             let encoded = launch.data.map_or("", |data| &data.user_data);
@@ -44,7 +50,12 @@ impl<'a> Setup<'a> {
             let of_node_group = node_group.and_then(|it| family_named(&it.ami_type));
             let family = of_node_group.or(boot.family).or(of_image);
             let is_amazons_image = of_node_group.or(of_image).is_some() || family.is_some_and(|it| it != Family::Al2);
-            Self { launch, boot, family: family.unwrap_or(Family::Al2023), is_amazons_image, node_group }
+            // kOps and kubeadm run on Amazon Linux too, so that name alone does not make an image EKS's.
+            let has_eks_image = node_group.is_some()
+                || boot.family.is_some()
+                || matches!(family, Some(Family::Windows | Family::Bottlerocket));
+            let distribution = Distribution::of(record, launch, &boot, has_eks_image);
+            Self { launch, boot, family: family.unwrap_or(Family::Al2023), is_amazons_image, distribution, node_group }
         };
         launches.iter().map(setup).collect()
     }
@@ -70,9 +81,36 @@ impl<'a> Setup<'a> {
             machine.sources.insert(PODS.to_owned(), Source::UserData);
         }
         let huge_pages = self.add_devices(&mut machine, kind);
-        reserved::set(&mut machine, self, reserved_for, huge_pages);
         machine.attach_limits.insert(storage::EBS_DRIVER.to_owned(), storage::attach_limit(self, name, kind));
+        match self.distribution {
+            Distribution::Eks => reserved::set(&mut machine, self, Some(reserved_for), huge_pages),
+            Distribution::Other => {
+                self.leave_kubelet_its_defaults(&mut machine, huge_pages);
+                // The VPC CNI has only so many addresses, whoever set the node up.
+                if self.boot.kubelet.max_pods.is_none() {
+                    let with_cni = Adjustment::new(ClusterSetting::DaemonSet(cni::DAEMON_SET.to_owned()));
+                    machine.adjustments.push(with_cni.resource(PODS, pods.min(DEFAULT_PODS).into()));
+                }
+            }
+            Distribution::Unclear => {
+                let mut plain = machine.clone();
+                self.leave_kubelet_its_defaults(&mut plain, huge_pages);
+                let mut without_cni = Adjustment::new(ClusterSetting::NoDaemonSet(cni::DAEMON_SET.to_owned()));
+                without_cni.capacity.extend(plain.capacity.remove_entry(PODS));
+                without_cni.reserved = plain.reserved;
+                machine.adjustments.push(without_cni);
+                reserved::set(&mut machine, self, Some(reserved_for), huge_pages);
+            }
+        }
+        machine.adjustments.extend(cni::adjustment(self.family, kind));
         machine
+    }
+
+    fn leave_kubelet_its_defaults(&self, machine: &mut Machine, huge_pages: i64) {
+        if matches!(self.boot.kubelet.max_pods, None | Some(PodLimit::Unknown)) {
+            machine.capacity.insert(PODS.to_owned(), DEFAULT_PODS.into());
+        }
+        reserved::set(machine, self, None, huge_pages);
     }
 
     /// The pod limit, and the number of pods for which the image reserves memory.
@@ -92,7 +130,7 @@ impl<'a> Setup<'a> {
             Some(PodLimit::Fixed(pods)) => pods,
             Some(PodLimit::Calculated { prefixes, custom_networking }) => {
                 let interfaces = kind.interfaces.saturating_sub(custom_networking.into());
-                by_addresses(interfaces, if prefixes && !kind.xen { 16 } else { 1 }).min(cap)
+                by_addresses(interfaces, if prefixes && !kind.xen { cni::ADDRESSES_PER_PREFIX } else { 1 }).min(cap)
             }
             _ if self.family == Family::Windows => DEFAULT_PODS,
             _ if self.node_group.is_some_and(NodeGroup::has_eks_image) => computed.unwrap_or(plain.min(cap)),
@@ -126,7 +164,7 @@ impl<'a> Setup<'a> {
             add("aws.amazon.com/neuroncore", i64::from(device.count) * i64::from(device.cores), Source::Catalog);
         }
         if self.family == Family::Windows {
-            add("vpc.amazonaws.com/PrivateIPv4Address", i64::from(kind.addresses) - 1, Source::Synthesized);
+            add(cni::WINDOWS_ADDRESSES, i64::from(kind.addresses) - 1, Source::Synthesized);
         }
         let interfaces = self.launch.data.iter().flat_map(|data| &data.network_interfaces);
         let efa = interfaces.filter(|it| it.interface_type.starts_with("efa")).take(kind.efa_interfaces.into()).count();
@@ -180,8 +218,13 @@ pub(super) fn all(setups: &[Setup<'_>], instances: &[Instance], account: &Accoun
             let current = running(false);
             names.extend(if current.is_empty() { running(true) } else { current }.into_iter().cloned());
         }
+        let own_labels = evidence::own_labels(setup, setups);
         for name in names {
-            machines.entry(name).or_insert_with_key(|name| setup.machine(name, account.catalog.get(name).as_ref()));
+            machines.entry(name).or_insert_with_key(|name| {
+                let mut machine = setup.machine(name, account.catalog.get(name).as_ref());
+                machine.labels.extend(own_labels.clone());
+                machine
+            });
         }
     }
     let machines: Vec<Machine> = machines.into_values().collect();

@@ -1,11 +1,15 @@
 //! Turns an account's records into the core's inventory.
 
+mod cni;
+mod conventions;
+mod distribution;
 mod evidence;
 mod findings;
 mod fingerprint;
 mod instances;
 mod launch;
 mod machine;
+mod names;
 mod reserved;
 mod storage;
 mod zones;
@@ -16,6 +20,7 @@ pub(crate) use self::findings::{GROUP_MISSING, unreadable_group};
 #[cfg(feature = "sdk")]
 pub(crate) use self::launch::Choice;
 pub(crate) use self::launch::Launch;
+pub(crate) use self::names::plain_names;
 use crate::account::Account;
 use crate::commands::Holder;
 use crate::gaps::value_unknown;
@@ -30,6 +35,7 @@ const PROVIDER_ID: &str = "(?i)^aws://.*/(i-[0-9a-z]+|fargate-[^/]+)$";
 pub(crate) fn inventory(account: &Account, selection: &Selection) -> Inventory {
     let mut inventory = Inventory::default();
     inventory.provider_id_pattern = Some(PROVIDER_ID.to_owned());
+    inventory.conventions = conventions::of_aws();
     let zone_ids = zones::ids(account);
     for record in account.groups.values() {
         let mut findings = tags::misspelt_discovery_tags(record, selection);
@@ -69,7 +75,7 @@ fn group(
 ) -> Group {
     let node_group = account.node_groups.get(&record.name);
     let launches = Launch::all(record, account);
-    let setups = machine::Setup::all(&launches, node_group);
+    let setups = machine::Setup::all(record, &launches, node_group);
     let own_limits = (record.min_size, record.max_size.unwrap_or_default());
     let (min, max) = selection.named.get(&record.name).copied().unwrap_or(own_limits);
 
@@ -78,6 +84,7 @@ fn group(
     let own_name = node_group.map(|it| it.nodegroup_name.as_str()).filter(|name| !name.is_empty());
     let alias = own_name.or(record.node_group().map(|(_, name)| name));
     group.aliases.extend(alias.map(str::to_owned));
+    group.plain_names = plain_names(&group);
     group.cluster_tags = tags::clusters(&record.tags);
     group.joins_cluster = cluster_joined(&setups).map(str::to_owned);
     group.zones = zones::of_group(record, zone_ids);
@@ -87,6 +94,7 @@ fn group(
     group.instances = instances::list(record, &launches);
     group.rolling_update = instances::are_being_replaced(record, &launches, &group.instances, node_group);
     group.machines = machine::all(&setups, &group.instances, account);
+    group.picks_by_attributes = launches.iter().all(|launch| launch.attributes().is_some());
     group.launch_failure = account.failures.get(&record.name).cloned();
     group.unsupported = unit_of_size(record).map(|unit| format!("it is sized in {unit}, not in nodes"));
     let stopped = |process: &str| match &record.status {
@@ -112,6 +120,8 @@ fn group(
         group.evidence.push(declared.evidence);
         findings.extend(declared.findings);
     }
+
+    group.evidence.extend(evidence::of_unread_settings(&setups));
 
     if let Some(declaration) = &record.declaration {
         add_declaration(&mut group, declaration, findings);

@@ -6,15 +6,17 @@ use super::machine::{MIB, Setup};
 use crate::labels::{CPU, DISK, MEMORY};
 use crate::user_data::{Family, Overlay};
 
-/// Sets the reservations of a machine whose capacity is known. The image reserves memory for so many `pods`.
-pub(super) fn set(machine: &mut Machine, setup: &Setup<'_>, pods: u32, huge_pages: i64) {
+/// Sets the reservations of a machine whose capacity is known.
+///
+/// An EKS image reserves memory for so many `pods`. With `None` the kubelet has its defaults, and reserves nothing.
+pub(super) fn set(machine: &mut Machine, setup: &Setup<'_>, pods: Option<u32>, huge_pages: i64) {
     let kubelet = &setup.boot.kubelet;
     let is_windows = setup.family == Family::Windows;
     for (resource, signal) in [(CPU, ""), (MEMORY, "memory.available"), (DISK, "nodefs.available")] {
         let Some(&capacity) = machine.capacity.get(resource) else { continue };
         let (by_image, threshold) = match resource {
             CPU => (cpu_by_image(capacity / 1000), 0),
-            MEMORY => ((255 + 11 * i64::from(pods)) * MIB, if is_windows { 500 * MIB } else { 100 * MIB }),
+            MEMORY => ((255 + 11 * i64::from(pods.unwrap_or(0))) * MIB, if is_windows { 500 * MIB } else { 100 * MIB }),
             _ => (1024 * MIB, share(capacity, 10.0)),
         };
         let quantity = |text: &str| parse_amount(resource, text).ok();
@@ -26,7 +28,10 @@ pub(super) fn set(machine: &mut Machine, setup: &Setup<'_>, pods: u32, huge_page
         };
         // Each part is what the user data gives, if anything, and the image's default.
         let parts = [
-            (overlaid(&kubelet.kube_reserved, resource, quantity), if is_windows { 0 } else { by_image }),
+            (
+                overlaid(&kubelet.kube_reserved, resource, quantity),
+                if is_windows || pods.is_none() { 0 } else { by_image },
+            ),
             (overlaid(&kubelet.system_reserved, resource, quantity), 0),
             (overlaid(&kubelet.eviction_hard, signal, quantity_or_share).filter(|_| resource != CPU), threshold),
         ];

@@ -113,7 +113,11 @@ impl Documents {
     }
 
     /// Puts a snapshot's groups beneath the documents. Each stays as it is, unless a document describes it.
-    pub fn set_saved(&mut self, inventory: Inventory) {
+    pub fn set_saved(&mut self, mut inventory: Inventory) {
+        // The first release's snapshots lack these.
+        for group in &mut inventory.groups {
+            group.plain_names = crate::convert::plain_names(group);
+        }
         self.saved = Some(inventory);
     }
 

@@ -100,6 +100,7 @@ impl Host {
         let complete = self.starts_kubelet && !self.partial && !kubelet.partial && self.boot.problem.is_none();
         let cluster = cluster::joined(&self);
         let unread = unread::find(&self, &kubelet, complete);
-        Boot { kubelet, cluster, complete, unread, ..self.boot }
+        let has_other_installer = unread::names_other_installer(&self);
+        Boot { has_other_installer, kubelet, cluster, complete, unread, ..self.boot }
     }
 }

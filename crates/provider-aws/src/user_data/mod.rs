@@ -65,6 +65,8 @@ impl Raid {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Boot {
     pub family: Option<Family>,
+    /// Whether it sets the node up with kOps, kubeadm or the like.
+    pub has_other_installer: bool,
     pub kubelet: Kubelet,
     /// The cluster that it joins, if that is beyond doubt.
     pub cluster: Option<String>,

@@ -24,6 +24,9 @@ static SIZE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"({names})\b")).expect("valid")
 });
 
+static OTHER_INSTALLER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b(kubeadm|nodeup|kube_env|k3s|k0s|rke2|microk8s)\b").expect("valid"));
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Unread {
     /// The settings, by the names of their flags.
@@ -69,6 +72,11 @@ pub(super) fn find(host: &Host, kubelet: &Kubelet, is_complete: bool) -> Unread 
         }
     }
     unread
+}
+
+/// Whether a script names a tool that joins the node to a cluster which is not EKS's.
+pub(super) fn names_other_installer(host: &Host) -> bool {
+    host.texts.iter().chain(host.files.values()).any(|text| OTHER_INSTALLER.is_match(&without_comments(text)))
 }
 
 fn without_comments(text: &str) -> String {

@@ -54,7 +54,9 @@ fn overrides_replace_the_templates_type_and_may_have_their_own_template() {
         .with(version("lt-arm", 1, true, json!({"UserData": base64(arm)})));
     assert_eq!(types(&web.get()), ["m6g.large", "m6i.large"]);
     assert!(web.get().machines.iter().map(|machine| machine.capacity["pods"]).eq([20, 29]));
-    assert_eq!(summary(&web.evidence(Source::UserData)), "a=1 chip=? arm:NoSchedule ...");
+    assert_eq!(summary(&web.evidence(Source::UserData)), "a=1 arm:NoSchedule ...");
+    let chips: Vec<_> = web.get().machines.iter().map(|machine| machine.labels["chip"].clone()).collect();
+    assert!(chips.len() == 2 && chips[0] != chips[1], "each type has the value of its own launch");
     assert_eq!(web.inventory().findings, []);
 }
 

@@ -1,7 +1,7 @@
 //! The size of the node that a group would launch.
 
 use nodecast_aws::Selection;
-use nodecast_core::{Severity, Source, parse_amount};
+use nodecast_core::{ClusterSetting, Severity, Source, parse_amount};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -220,4 +220,28 @@ fn an_image_parameter_tells_the_architecture_and_price_protection_the_types() {
 fn types_that_aws_no_longer_lists_are_still_known() {
     assert_eq!(Web::new().of_type("p3.8xlarge").allocatable("nvidia.com/gpu"), 4);
     assert_eq!(Web::new().of_type("g4ad.xlarge").allocatable("amd.com/gpu"), 1);
+}
+
+#[test]
+fn a_node_that_is_not_ekss_has_the_kubelets_defaults() {
+    let kubeadm = Web::new().booting("#cloud-config\nruncmd: ['kubeadm join 10.0.0.1:6443']");
+    let kops = Web::new().tag("kops.k8s.io/instancegroup", "nodes");
+    for machine in [kubeadm.machine(), kops.machine()] {
+        assert_eq!(
+            (machine.capacity["pods"], machine.reserved["cpu"], machine.reserved["memory"]),
+            (110, 0, 100 * MIB)
+        );
+        let with_cni = &machine.adjustments[0];
+        assert_eq!((&with_cni.when, with_cni.capacity["pods"]), (&ClusterSetting::DaemonSet("aws-node".into()), 29));
+    }
+    assert_eq!(kubeadm.managed(json!({})).allocatable("pods"), 29);
+}
+
+#[test]
+fn a_script_that_shows_no_distribution_leaves_it_to_the_clusters_cni() {
+    let machine = Web::new().booting("#!/bin/sh\n/opt/join").machine();
+    assert_eq!((machine.capacity["pods"], machine.reserved["cpu"]), (29, 70));
+    let without_cni = &machine.adjustments[0];
+    assert_eq!(without_cni.when, ClusterSetting::NoDaemonSet("aws-node".into()));
+    assert_eq!((without_cni.capacity["pods"], without_cni.reserved["cpu"]), (110, 0));
 }

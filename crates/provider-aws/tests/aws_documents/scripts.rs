@@ -184,3 +184,11 @@ fn a_setting_that_is_named_and_not_followed_is_a_finding() {
         assert_eq!(Web::new().booting(script(lines)).inventory().findings, [], "{lines}");
     }
 }
+
+#[test]
+fn labels_and_taints_that_cannot_be_followed_are_unsure_evidence() {
+    let lines = "/opt/join --node-labels=team=ml --register-with-taints=ml=1:NoSchedule";
+    let evidence = Web::new().booting(script(lines)).get().evidence.pop().unwrap();
+    assert!(evidence.unsure);
+    assert_eq!(summary(&evidence), "team=ml ml=1:NoSchedule ...");
+}
