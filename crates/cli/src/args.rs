@@ -35,12 +35,14 @@ pub(crate) enum Command {
     /// What would be added and removed, and why?
     #[command(after_help = "Examples:
   nodecast plan -f cluster.yaml -f aws/ --balance-similar-node-groups
+  nodecast plan -f dump/ -o html > plan.html
   nodecast plan --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/prod -o json")]
     Plan(Common),
     /// Why is this pod pending? Why is this node still here?
     #[command(after_help = "Examples:
   nodecast explain shop/web-0 -f dump/
-  nodecast explain --node ip-10-0-1-7.ec2.internal
+  nodecast explain -n shop web --all
+  nodecast explain --node ip-10-0-1-7
   nodecast explain shop/web-0 --controller http://localhost:8085")]
     Explain(ExplainArgs),
     /// Which node would this group launch, and how is each field known?
@@ -88,6 +90,9 @@ pub(crate) struct Common {
     /// The form of the answer
     #[arg(short, long, value_name = "FORMAT", default_value = "text", global = true)]
     pub(crate) output: Format,
+    /// Give every reason, and do not cut long lists short
+    #[arg(long, global = true)]
+    pub(crate) all: bool,
     /// Use this time (RFC 3339) instead of the clock's or the snapshot's
     #[arg(long, value_name = "TIME", value_parser = time, global = true)]
     pub(crate) now: Option<SystemTime>,
@@ -102,6 +107,8 @@ pub(crate) enum Format {
     Json,
     /// A pull request comment; only for diff
     Markdown,
+    /// A picture, as one self-contained page; only for plan
+    Html,
 }
 
 impl Command {
@@ -113,17 +120,25 @@ impl Command {
             Self::Template(args) => &args.common,
             Self::Lint(args) => &args.common,
             Self::Memory(args) => &args.common,
+            Self::Diff(args) => &args.common,
             _ => return Ok(()),
         };
-        if common.output == Format::Markdown { Err(Failure::input("-o markdown is only for diff")) } else { Ok(()) }
+        match common.output {
+            Format::Markdown if !matches!(self, Self::Diff(_)) => Err(Failure::input("-o markdown is only for diff")),
+            Format::Html if !matches!(self, Self::Plan(_)) => Err(Failure::input("-o html is only for plan")),
+            _ => Ok(()),
+        }
     }
 }
 
 #[derive(Args)]
 pub(crate) struct ExplainArgs {
-    /// The pods to explain; by default, every pod without a node
-    #[arg(value_name = "NAMESPACE/POD")]
+    /// A pod, a workload, or a unique part of a pod's name; by default, every pod without a node
+    #[arg(value_name = "[NAMESPACE/]NAME")]
     pub(crate) pods: Vec<String>,
+    /// Look only in this namespace
+    #[arg(short = 'n', value_name = "NAMESPACE", id = "pod_namespace")]
+    pub(crate) namespace: Option<String>,
     /// Explain what keeps this node instead
     #[arg(long, value_name = "NAME", conflicts_with = "pods")]
     pub(crate) node: Option<String>,
@@ -136,7 +151,7 @@ pub(crate) struct ExplainArgs {
 
 #[derive(Args)]
 pub(crate) struct TemplateArgs {
-    /// The groups to show; by default, all
+    /// The groups to show, each by its name or a unique part of it; by default, all
     #[arg(value_name = "GROUP")]
     pub(crate) groups: Vec<String>,
     #[command(flatten)]
@@ -178,7 +193,7 @@ pub(crate) enum MemoryAction {
     /// Clear a group's remembered nodes, disproofs and back-off. With -f or --dry-run, only show the result
     #[command(after_help = "Example:\n  nodecast memory forget web-1a")]
     Forget {
-        /// The name of the Auto Scaling group
+        /// The group's name, as "nodecast memory" lists it
         group: String,
     },
 }

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use nodecast_core::{Cluster, Inventory, Memory, Options, Plan, Planner, Template};
+use nodecast_core::{Cluster, GroupNames, Inventory, Memory, Options, Plan, Planner, Template};
 
 /// All that the planner reads, but for the flags.
 pub(crate) struct Loaded {
@@ -21,6 +21,10 @@ impl Loaded {
     pub(crate) fn live(cluster: Cluster, inventory: Inventory, memory: Memory) -> Self {
         let options = Options::default().wait_for_scheduler(true);
         Self { cluster, inventory, memory, options, now: SystemTime::now() }
+    }
+
+    pub(crate) fn group_names(&self) -> GroupNames {
+        GroupNames::new(&self.inventory.groups)
     }
 
     pub(crate) fn plan(&self, planner: &Planner) -> Plan {

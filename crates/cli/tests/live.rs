@@ -39,6 +39,10 @@ fn run_grows_a_group_serves_its_routes_and_exits_cleanly() {
     let url = format!("http://{}", running.address);
     let explained = json(&site.answer(&["explain", "--controller", &url, "-o", "json", "default/web-0"]));
     assert_eq!(explained["pods"][0]["fitsGroups"][0], "web");
+    let text = site.answer(&["explain", "--controller", &url, "-n", "default", "eb-0"]).stdout;
+    assert!(String::from_utf8(text).unwrap().starts_with("default/web-0: fits a node that is on its way in web"));
+    let (status, page) = http_get(&running.address, "/plan");
+    assert!(status == 200 && page.contains("<!DOCTYPE html>") && page.contains("default/web-0"), "{page}");
     let (status, message) = refusal(&site.answer(&["explain", "--controller", &url, "--node", "nowhere"]));
     assert!(status == Some(2) && message.contains("nowhere"), "{message}");
 

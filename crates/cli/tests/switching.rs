@@ -53,6 +53,17 @@ fn lint_takes_its_flags_from_the_deployment_however_that_gives_them() {
 }
 
 #[test]
+fn lint_finds_the_cluster_autoscaler_in_a_daemon_set() {
+    let container = json!({"image": "cluster-autoscaler:v1.36.1", "args": ["--expander=frugal"]});
+    let daemon_set = json!({
+        "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"namespace": "kube-system", "name": "scaler"},
+        "spec": {"template": {"spec": {"containers": [container]}}},
+    });
+    let run = run_in(folder(&[("scaler", &[daemon_set])]), "lint -f .");
+    assert!(run.status == 1 && run.out.contains("Flags are those of DaemonSet kube-system/scaler"), "{}", run.out);
+}
+
+#[test]
 fn lint_lists_every_refused_and_ignored_flag() {
     let arguments = [
         "--expander=price",

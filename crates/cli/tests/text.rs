@@ -10,7 +10,7 @@ use insta::assert_snapshot;
 use serde_json::json;
 use support::group::{Asg, LABEL_TAG, pair};
 use support::objects::pod;
-use support::{Run, folder, list, nodecast, repository, run_in};
+use support::{Run, each, folder, list, nodecast, repository, run_in};
 use unicode_width::UnicodeWidthStr;
 
 fn on_sample(line: &str) -> Run {
@@ -31,6 +31,35 @@ fn explain_folds_pods() {
 }
 
 #[test]
+fn explain_gives_every_reason_on_request() {
+    assert_snapshot!(on_sample("explain --all").out);
+}
+
+#[test]
+fn explain_takes_a_namespace_a_workload_or_a_part_of_a_name() {
+    let pods = |line: &str| each(&on_sample(&format!("explain -o json {line}")).json()["pods"], "pod").join(" ");
+    assert_eq!(pods("-n shop web"), "shop/web-0 shop/web-1 shop/web-2 shop/web-3");
+    assert_eq!(pods("epor"), "shop/report-0");
+    assert_eq!(pods("-n shop"), pods(""));
+    assert_eq!(pods("-n tools"), "");
+    assert!(on_sample("explain -n tools").out.starts_with("No pod is pending."));
+    assert_eq!(on_sample("explain -o json --node 1-21").json()["node"], "ip-10-0-1-21.ec2.internal");
+    let unclear = on_sample("explain --node 1-2");
+    assert!(unclear.status == 2 && unclear.err.contains("ip-10-0-1-20.ec2.internal, ip-10-0-1-21"), "{}", unclear.err);
+}
+
+#[test]
+fn a_long_list_is_cut_short_unless_all_is_asked_for() {
+    let pods: Vec<_> = (0..700).map(|app| pod(&format!("app{app}"), 0, &json!({"app": format!("{app}")}))).collect();
+    let files = folder(&[("aws", &Asg::new("web", 'a').documents()), ("pods", &pods)]);
+    for command in ["plan", "explain"] {
+        let shown = |line: String| run_in(&files, &line).out.matches("default/app").count();
+        assert_eq!(shown(format!("{command} -f .")), 20);
+        assert_eq!(shown(format!("{command} -f . --all")), 700);
+    }
+}
+
+#[test]
 fn explain_lists_every_blocker() {
     assert_snapshot!(on_sample("explain --node ip-10-0-1-20.ec2.internal").out);
 }
@@ -48,9 +77,11 @@ fn text_fits_100_columns_even_with_long_names() {
         ("aws", &group.documents()),
         ("pods", &[pod(&name, 0, &json!({})), pod(&name, 1, &json!({"a": "b"}))]),
     ]);
-    for command in ["plan", "explain", "template", "lint", "lint --for-cluster-autoscaler"] {
+    for command in ["plan", "explain", "explain --all", "template", "lint", "lint --for-cluster-autoscaler"] {
         assert_fits(&on_sample(command).out);
-        assert_fits(&run_in(&files, &format!("{command} -f .")).out);
+        let text = run_in(&files, &format!("{command} -f .")).out;
+        assert_fits(&text);
+        assert!(text.split(' ').all(|word| !word.contains("long-") || word.contains(&name)), "a name is cut: {text}");
     }
 }
 

@@ -21,6 +21,8 @@ pub(crate) struct Gathered {
     pub(crate) layer_has_objects: bool,
     /// The names of the files. A file's place here is its source number in the cluster.
     files: Vec<String>,
+    /// The sources that are a snapshot's own objects.
+    saved_sources: Vec<u32>,
     /// The place of the current layer's first file.
     layer_start: usize,
     /// For each kind of list, the file of a page that promises more, or `None` once a last page has come.
@@ -46,6 +48,16 @@ impl Gathered {
     pub(crate) fn start_file(&mut self, name: String) {
         self.input.cluster.begin_source(u32::try_from(self.files.len()).unwrap_or(u32::MAX));
         self.files.push(name);
+    }
+
+    /// A snapshot's objects get a source of their own, since other documents may be in the same file.
+    pub(crate) fn start_snapshot(&mut self) {
+        self.start_file(self.file());
+    }
+
+    pub(crate) fn end_snapshot(&mut self) {
+        self.saved_sources.extend(u32::try_from(self.files.len().saturating_sub(1)));
+        self.start_file(self.file());
     }
 
     fn file(&self) -> String {
@@ -117,6 +129,7 @@ impl Gathered {
             for kind in &snapshot.listed {
                 cluster.finish_relist(*kind);
             }
+            cluster.mark_added_pods(&self.saved_sources);
             return Ok(self.input);
         }
         if cluster.count(Kind::Node) > 0 && cluster.count(Kind::Pod) == 0 && !has_listed_pods {

@@ -15,7 +15,7 @@ use crate::split::{Piece, Role};
 use crate::spool::Spool;
 
 /// These go to the reader as well as the cluster, since an autoscaler's own flags and state are kept in them.
-const SHARED_KINDS: [Kind; 2] = [Kind::Deployment, Kind::ConfigMap];
+const SHARED_KINDS: [Kind; 4] = [Kind::Deployment, Kind::DaemonSet, Kind::StatefulSet, Kind::ConfigMap];
 
 /// What a file has held so far, from the least useful to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,6 +83,7 @@ impl<'r> Intake<'r> {
         if snapshot::is_snapshot(&identity) {
             self.content = Content::Ours;
             self.in_snapshot = true;
+            self.gathered.start_snapshot();
             snapshot::check_format(head)?;
         }
         Ok(OpenList { item_type: ItemType::of(&identity), waiting: identity.kind.is_none().then(Spool::default) })
@@ -120,6 +121,7 @@ impl<'r> Intake<'r> {
             return Err(Cause::SecondSnapshot.into());
         }
         self.gathered.input.snapshot = Some(snapshot);
+        self.gathered.end_snapshot();
         self.gathered.layer_has_objects = true;
         Ok(())
     }

@@ -26,7 +26,7 @@ pub trait Reader {
     fn keys(&self) -> &[&str];
 
     /// Is offered each document, list item and element of a bare array that the cluster does not read, and each
-    /// Deployment and ConfigMap. Returns whether it was one of its own.
+    /// Deployment, DaemonSet, StatefulSet and ConfigMap. Returns whether it was one of its own.
     ///
     /// # Errors
     /// An error ends the load. Its message should name the object and the cause; the file and line are added.

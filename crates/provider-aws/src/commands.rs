@@ -19,9 +19,16 @@ pub fn fix_wording(group: &Group, change: &Change) -> Option<Fix> {
         match (&origin, group.aliases.first()) {
             (Some(origin), _) => origin.set_limit(limit, size),
             // EKS owns these limits, and would put them back.
-            (None, Some(node_group)) => Fix::advice(format!(
-                "set {word}Size to {size} on the EKS node group {node_group}, with aws eks update-nodegroup-config"
-            )),
+            (None, Some(node_group)) => match cluster_of(group) {
+                Some(cluster) => Aws::new("eks", "update-nodegroup-config")
+                    .option("cluster-name", cluster)
+                    .option("nodegroup-name", node_group)
+                    .option("scaling-config", &format!("{word}Size={size}"))
+                    .in_region(region),
+                None => Fix::advice(format!(
+                    "set {word}Size to {size} on the EKS node group {node_group}, with aws eks update-nodegroup-config"
+                )),
+            },
             (None, None) => Aws::on_group("update-auto-scaling-group", &group.name)
                 .option(&format!("{word}-size"), &size.to_string())
                 .in_region(region),
@@ -42,6 +49,14 @@ pub fn fix_wording(group: &Group, change: &Change) -> Option<Fix> {
             .in_region(region),
         _ => return None,
     })
+}
+
+/// The cluster that a group belongs to, unless its tags and user data leave that open.
+fn cluster_of(group: &Group) -> Option<&str> {
+    match group.cluster_tags.len() {
+        1 => group.cluster_tags.first().map(String::as_str),
+        _ => group.joins_cluster.as_deref(),
+    }
 }
 
 /// A command, word by word.

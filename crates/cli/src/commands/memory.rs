@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use nodecast_core::{GroupSummary, Memory, RememberedNode, describe_amount};
+use nodecast_core::{GroupSummary, Memory, RememberedNode, describe_amount, find_name};
 use serde::Serialize;
 
 use crate::args::{Common, MemoryAction, MemoryArgs};
@@ -22,17 +22,12 @@ struct Summary<'a> {
 
 pub(crate) fn run(args: &MemoryArgs, settings: &Settings) -> Result<(), Failure> {
     let (answer, (mut memory, now)) = Answer::after(&args.common, || read(&args.common, settings))?;
-    let forgotten = args.action.as_ref().map(|MemoryAction::Forget { group }| group);
     let is_live = args.common.files.is_empty() && !settings.dry_run;
-    if let Some(group) = forgotten {
-        let known: Vec<String> = memory.summary(now).into_iter().map(|summary| summary.group).collect();
-        if !memory.forget(group) {
-            let hint = if known.is_empty() { "is empty".to_owned() } else { format!("holds {}", listed(&known, 20)) };
-            return Err(Failure::input(format!("nothing is remembered of {group}; the memory {hint}")));
-        }
-        if is_live {
-            live::forget(settings, group)?;
-        }
+    let typed = args.action.as_ref().map(|MemoryAction::Forget { group }| group);
+    let forgotten = typed.map(|typed| forget(&mut memory, typed, is_live, now)).transpose()?;
+    let forgotten = forgotten.as_ref();
+    if is_live && let Some(group) = forgotten {
+        live::forget(settings, group)?;
     }
     let groups = memory.summary(now);
     answer.print(&Summary { groups: &groups, forgotten }, |page| match forgotten {
@@ -45,6 +40,21 @@ pub(crate) fn run(args: &MemoryArgs, settings: &Settings) -> Result<(), Failure>
         }
         None => write_memory(page, &groups, now),
     })
+}
+
+/// Returns the group's whole name.
+fn forget(memory: &mut Memory, typed: &str, is_live: bool, now: SystemTime) -> Result<String, Failure> {
+    let known: Vec<String> = memory.summary(now).into_iter().map(|summary| summary.group).collect();
+    let group = find_name("group", known.iter().map(String::as_str), typed).unwrap_or(typed);
+    // `web` may be a group of which nothing is remembered. Forgetting `web-spot` in its place could not be undone.
+    if is_live && group != typed {
+        return Err(Failure::input(format!("nothing is remembered of {typed}; did you mean {group}? Give it in full")));
+    }
+    if !memory.forget(group) {
+        let hint = if known.is_empty() { "is empty".to_owned() } else { format!("holds {}", listed(&known, 20)) };
+        return Err(Failure::input(format!("nothing is remembered of {typed}; the memory {hint}")));
+    }
+    Ok(group.to_owned())
 }
 
 fn read(common: &Common, settings: &Settings) -> Result<(Memory, SystemTime), Failure> {

@@ -3,20 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use nodecast_core::{GroupStatus, GrowthCause, Outcome, Plan, PodPlan, ScaleDown, Severity};
+use nodecast_core::{GroupStatus, GrowthCause, Outcome, Overview, Plan, PodPlan, ScaleDown, Severity};
 
 use super::refusals::write_refused;
-use crate::args::Common;
+use crate::args::{Common, Format};
 use crate::failure::Failure;
 use crate::flags::Settings;
 use crate::input;
 use crate::output::words::{counted, folded, growth_bar, listed, pods_like, relative, share_bar};
-use crate::output::{Answer, Page, Table, Tone};
+use crate::output::{self, Answer, Page, Table, Tone};
 
 pub(crate) fn run(args: &Common, settings: &Settings) -> Result<(), Failure> {
     let (answer, loaded) = Answer::after(args, || input::load(args, settings, false))?;
-    let plan = loaded.plan(&settings.planner(loaded.options.clone()));
-    answer.print(&plan, |page| {
+    let planner = settings.planner(loaded.options.clone());
+    if args.output == Format::Html {
+        let overview = Overview::new(&planner, &loaded.cluster, &loaded.inventory, &loaded.memory, loaded.now);
+        return output::print(nodecast_picture::page(&overview).as_bytes());
+    }
+    let plan = loaded.plan(&planner);
+    answer.naming(loaded.group_names()).print(&plan, |page| {
         write_summary(page, &plan);
         write_stuck(page, &plan);
         if !plan.scale_ups().is_empty() {
@@ -84,7 +89,9 @@ fn write_stuck(page: &mut Page, plan: &Plan) {
     }
     page.heading("Pods with nowhere to go");
     write_refused(page, pods_with(plan, Outcome::Unschedulable).map(|pod| (pod.pod.as_str(), &*pod.refusals)));
-    page.note(2, "\"nodecast explain NAMESPACE/POD\" gives every group's and node's reason.");
+    if !page.is_full() {
+        page.note(2, "--all gives every group's reason.");
+    }
 }
 
 pub(crate) fn write_growth(page: &mut Page, indent: usize, plan: &Plan) {
@@ -217,7 +224,7 @@ fn write_removals(page: &mut Page, plan: &Plan, now: SystemTime) {
             page.table(2, &Table::new(["NODE", "GROUP", "REQUESTED", "STATE", "WHEN"], steps.iter().map(row)));
         });
     }
-    let kept = folded(plan.kept(), |(_, reason)| reason.code());
+    let kept = folded(plan.kept(), |(node, reason)| (reason.code(), page.is_full().then_some(*node)));
     if !kept.is_empty() {
         page.heading("Nodes that stay");
         for same in kept {
@@ -240,13 +247,13 @@ fn write_findings(page: &mut Page, plan: &Plan) {
     page.some_of(&rest, "finding", |page, findings| {
         for finding in findings {
             let mut finding = (*finding).clone();
-            if finding.severity != Severity::Error {
+            if finding.severity != Severity::Error && !page.is_full() {
                 finding.fix = None;
             }
             page.finding(2, &finding);
         }
     });
-    if rest.iter().any(|finding| finding.severity != Severity::Error && finding.fix.is_some()) {
+    if !page.is_full() && rest.iter().any(|finding| finding.severity != Severity::Error && finding.fix.is_some()) {
         page.note(2, "\"nodecast lint\" gives the fixes for warnings too.");
     }
 }

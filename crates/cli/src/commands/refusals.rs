@@ -9,12 +9,15 @@ use crate::output::words::{counted, folded, listed};
 use crate::output::{Page, Tone};
 
 /// A refusal or a blocker, in the shape of its JSON.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(crate) struct Cause {
     #[serde(default)]
     group: Option<String>,
     pub(super) code: String,
     pub(super) message: String,
+    /// What else stops the same group.
+    #[serde(default)]
+    also: Vec<String>,
     #[serde(flatten)]
     pub(super) fix: Option<Fix>,
 }
@@ -23,7 +26,7 @@ impl From<&Refusal> for Cause {
     fn from(refusal: &Refusal) -> Self {
         let group = refusal.group.clone();
         let code = refusal.reason.code().to_owned();
-        Self { group, code, message: refusal.message(), fix: refusal.fix.clone() }
+        Self { group, code, message: refusal.message(), also: Vec::new(), fix: refusal.fix.clone() }
     }
 }
 
@@ -41,15 +44,26 @@ pub(crate) fn write_refused<'a>(page: &mut Page, pods: impl Iterator<Item = (&'a
                 Tone::Bad,
                 listed(&Vec::from_iter(same.iter().map(|(pod, _)| pod)), if same.len() > 2 { 1 } else { 2 }),
             );
-            write_nearest(page, 4, same[0].1);
+            if page.is_full() {
+                write_all(page, 4, &causes(same[0].1), true);
+            } else {
+                write_nearest(page, 4, same[0].1);
+            }
         }
     });
 }
 
-/// The nearest miss with its fix, and the other groups in brief.
+fn causes(refusals: &[Refusal]) -> Vec<Cause> {
+    refusals.iter().map(Cause::from).collect()
+}
+
 pub(crate) fn write_nearest(page: &mut Page, indent: usize, refusals: &[Refusal]) {
-    let causes: Vec<Cause> = refusals.iter().map(Cause::from).collect();
-    let folds = folded(&causes, |cause| cause.message.clone());
+    write_brief(page, indent, &causes(refusals));
+}
+
+/// The nearest miss with its fix, and the other groups in one line.
+pub(super) fn write_brief(page: &mut Page, indent: usize, causes: &[Cause]) {
+    let folds = folded(causes, |cause| (cause.message.clone(), cause.also.clone()));
     let Some((nearest, others)) = folds.split_first() else { return };
     write_fold(page, indent, nearest, nearest[0].fix.as_ref());
     let others = folded(others.iter().flatten(), |cause| cause.code.clone());
@@ -63,14 +77,18 @@ pub(crate) fn write_nearest(page: &mut Page, indent: usize, refusals: &[Refusal]
 /// Every refusal, nearest miss first. Groups that give the same reason share a line, and no fix is given twice.
 pub(super) fn write_all(page: &mut Page, indent: usize, causes: &[Cause], with_fixes: bool) {
     let mut given = HashSet::new();
-    for fold in folded(causes, |cause| cause.message.clone()) {
+    for fold in folded(causes, |cause| (cause.message.clone(), cause.also.clone())) {
         write_fold(page, indent, &fold, fold[0].fix.as_ref().filter(|fix| with_fixes && given.insert(*fix)));
     }
 }
 
 fn write_fold(page: &mut Page, indent: usize, fold: &[&Cause], fix: Option<&Fix>) {
     let groups: Vec<&String> = fold.iter().flat_map(|cause| &cause.group).collect();
-    let label = if groups.is_empty() { "cause".to_owned() } else { listed(&groups, 3) };
+    let most = if page.is_full() { groups.len() } else { 3 };
+    let label = if groups.is_empty() { "cause".to_owned() } else { listed(&groups, most) };
     page.item(indent, Tone::Strong, label, &fold[0].message);
+    for obstacle in &fold[0].also {
+        page.item(indent + 2, Tone::Plain, "also", obstacle);
+    }
     page.fix(indent + 2, fix);
 }

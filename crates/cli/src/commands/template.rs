@@ -1,6 +1,6 @@
 //! `nodecast template`: the node that each group would launch, with the source of each field.
 
-use nodecast_core::{Group, Sourced, Template, describe_amount};
+use nodecast_core::{Group, GroupNames, NameError, Sourced, Template, describe_amount, find_group};
 use serde::Serialize;
 
 use crate::args::TemplateArgs;
@@ -21,14 +21,15 @@ pub(crate) fn run(args: &TemplateArgs, settings: &Settings) -> Result<(), Failur
     let planner = settings.planner(loaded.options.clone());
     let mut templates = loaded.templates(&planner);
     templates.retain(|template| groups.iter().any(|group| group.name == template.group()));
-    answer.print(&Templates { templates: &templates }, |page| {
+    let names = loaded.group_names();
+    answer.naming(names.clone()).print(&Templates { templates: &templates }, |page| {
         if groups.is_empty() {
             page.heading("No group is managed.");
         }
         if templates.len() > 1 {
             write_overview(page, &templates);
         }
-        templates.iter().for_each(|template| write_template(page, template));
+        templates.iter().for_each(|template| write_template(page, template, &names));
         let mut plan = None;
         for group in groups.iter().filter(|group| templates.iter().all(|template| template.group() != group.name)) {
             page.heading(format!("{}: its node cannot be forecast", group.name));
@@ -40,15 +41,21 @@ pub(crate) fn run(args: &TemplateArgs, settings: &Settings) -> Result<(), Failur
     })
 }
 
-/// A managed node group's name serves as well as its Auto Scaling group's.
-fn chosen<'a>(groups: &'a [Group], names: &[String]) -> Result<Vec<&'a Group>, Failure> {
-    let is_called = |group: &Group, name: &String| group.name == *name || group.aliases.contains(name);
-    if let Some(unknown) = names.iter().find(|name| !groups.iter().any(|group| is_called(group, name))) {
-        let known: Vec<&String> = groups.iter().map(|group| &group.name).collect();
-        let known = if known.is_empty() { "none".to_owned() } else { listed(&known, 20) };
-        return Err(Failure::input(format!("no managed group is named {unknown}; the groups are: {known}")));
+/// With nothing typed, that is every group.
+fn chosen<'a>(groups: &'a [Group], typed: &[String]) -> Result<Vec<&'a Group>, Failure> {
+    if typed.is_empty() {
+        return Ok(groups.iter().collect());
     }
-    Ok(groups.iter().filter(|group| names.is_empty() || names.iter().any(|name| is_called(group, name))).collect())
+    let explained = |error: NameError| {
+        if !matches!(error, NameError::Unknown { .. }) {
+            return Failure::input(error);
+        }
+        let names = GroupNames::new(groups);
+        let known: Vec<&str> = groups.iter().map(|group| names.of(&group.name)).collect();
+        let known = if known.is_empty() { "none".to_owned() } else { listed(&known, 20) };
+        Failure::input(format!("{error}; the managed groups are: {known}"))
+    };
+    typed.iter().map(|typed| find_group(groups, typed).map_err(explained)).collect()
 }
 
 fn amount(name: &str, amount: Option<&Sourced<i64>>) -> String {
@@ -73,9 +80,12 @@ fn write_overview(page: &mut Page, templates: &[Template]) {
     page.table(2, &Table::new(["GROUP", "ZONE", "TYPE", "CPU", "MEMORY", "PODS", ""], rows));
 }
 
-fn write_template(page: &mut Page, template: &Template) {
+fn write_template(page: &mut Page, template: &Template, names: &GroupNames) {
     let zone = template.zone().map(|zone| format!(" in {zone}")).unwrap_or_default();
     page.heading(format!("{}{zone}: {}", template.group(), template.instance_types().join(", ")));
+    if names.of(template.group()) != template.group() {
+        page.literal_note(2, &format!("Its name in JSON and for --nodes is {}", template.group()));
+    }
     template.doubts().iter().for_each(|doubt| page.item(2, Tone::Warning, "doubt", doubt));
     let offered = template.allocatable().iter().filter(|(_, allocatable)| allocatable.value > 0);
     let resources = offered.map(|(name, allocatable)| {

@@ -7,8 +7,8 @@ pub(crate) mod words;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::time::Instant;
 
-use nodecast_core::printable;
-use serde::Serialize;
+use nodecast_core::{GroupNames, printable};
+use serde::{Serialize, Serializer};
 
 pub(crate) use self::page::{Page, Tone};
 pub(crate) use self::table::Table;
@@ -18,8 +18,31 @@ use crate::failure::Failure;
 /// Times a command's two phases, and prints its answer in the form that was asked for.
 pub(crate) struct Answer<'a> {
     common: &'a Common,
+    names: GroupNames,
+    stopwatch: Stopwatch,
+}
+
+#[derive(Clone, Copy)]
+struct Stopwatch {
     started: Instant,
     loaded: Instant,
+    /// `None` while the planning goes on.
+    planned: Option<Instant>,
+}
+
+impl Stopwatch {
+    fn read(self) -> Timing {
+        Timing {
+            load_seconds: (self.loaded - self.started).as_secs_f64(),
+            plan_seconds: (self.planned.unwrap_or_else(Instant::now) - self.loaded).as_secs_f64(),
+        }
+    }
+}
+
+impl Serialize for Stopwatch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.read().serialize(serializer)
+    }
 }
 
 #[derive(Serialize)]
@@ -34,7 +57,7 @@ struct Timed<'a, T> {
     #[serde(flatten)]
     body: &'a T,
     #[serde(skip_serializing_if = "Option::is_none")]
-    timing: Option<Timing>,
+    timing: Option<Stopwatch>,
 }
 
 impl<'a> Answer<'a> {
@@ -45,20 +68,36 @@ impl<'a> Answer<'a> {
     ) -> Result<(Self, T), Failure> {
         let started = Instant::now();
         let input = load()?;
-        Ok((Self { common, started, loaded: Instant::now() }, input))
+        let stopwatch = Stopwatch { started, loaded: Instant::now(), planned: None };
+        Ok((Self { common, names: GroupNames::default(), stopwatch }, input))
     }
 
-    pub(crate) fn print(self, body: &impl Serialize, write: impl FnOnce(&mut Page)) -> Result<(), Failure> {
-        let timing = self.common.timing.then(|| Timing {
-            load_seconds: (self.loaded - self.started).as_secs_f64(),
-            plan_seconds: self.loaded.elapsed().as_secs_f64(),
-        });
+    /// Has the text call groups by these names. JSON keeps their own.
+    pub(crate) fn naming(self, names: GroupNames) -> Self {
+        Self { names, ..self }
+    }
+
+    pub(crate) fn print(mut self, body: &impl Serialize, write: impl FnOnce(&mut Page)) -> Result<(), Failure> {
+        self.stopwatch.planned = Some(Instant::now());
+        self.stream(body, |page| {
+            write(page);
+            Ok(())
+        })
+    }
+
+    /// Prints an answer that is worked out while it is written, so the planning phase lasts to its end.
+    pub(crate) fn stream(
+        self,
+        body: &impl Serialize,
+        write: impl FnOnce(&mut Page) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let timing = self.common.timing.then_some(self.stopwatch);
         if self.common.output == Format::Json {
             return finished(json(&Timed { body, timing }));
         }
-        let mut page = Page::default();
-        write(&mut page);
-        if let Some(Timing { load_seconds, plan_seconds }) = timing {
+        let mut page = Page::default().naming(self.names).in_full(self.common.all);
+        write(&mut page)?;
+        if let Some(Timing { load_seconds, plan_seconds }) = timing.map(Stopwatch::read) {
             page.gap();
             page.note(0, format!("Loaded in {load_seconds:.3} s, planned in {plan_seconds:.4} s."));
         }

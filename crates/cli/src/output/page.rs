@@ -1,10 +1,11 @@
 //! Text for a person. All of it passes through here, so none of it can act on the terminal.
 
 use std::fmt::Display;
+use std::io::{self, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use nodecast_core::{Finding, Fix, Severity, printable};
+use nodecast_core::{Finding, Fix, GroupNames, Severity, printable};
 use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 use unicode_width::UnicodeWidthStr;
 
@@ -16,6 +17,9 @@ pub(super) const WIDTH: usize = 100;
 
 /// The most entries of a list that can grow with the cluster.
 const LIST_LIMIT: usize = 20;
+
+/// Text for standard output is written out whenever there is this much.
+const BUFFER_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Tone {
@@ -30,16 +34,22 @@ pub(crate) enum Tone {
 pub(crate) struct Page {
     text: String,
     coloured: bool,
+    names: GroupNames,
+    is_full: bool,
+    /// How writing to standard output has gone. `None` for a page that is kept as a string.
+    written: Option<io::Result<()>>,
 }
 
+/// A page for standard output.
 impl Default for Page {
     fn default() -> Self {
-        Self { text: String::new(), coloured: AutoStream::choice(&std::io::stdout()) != ColorChoice::Never }
+        let coloured = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        Self { coloured, written: Some(Ok(())), ..Self::in_memory() }
     }
 }
 
 /// Breaks lines at spaces only, so that a name or a tag key can be copied.
-fn wrapping(width: usize) -> Options<'static> {
+pub(super) fn wrapping(width: usize) -> Options<'static> {
     Options::new(width)
         .word_separator(WordSeparator::AsciiSpace)
         .word_splitter(WordSplitter::NoHyphenation)
@@ -48,15 +58,53 @@ fn wrapping(width: usize) -> Options<'static> {
 }
 
 impl Page {
-    pub(crate) fn without_colour() -> Self {
-        Self { text: String::new(), coloured: false }
+    /// A page without colour, for `into_text`.
+    pub(crate) fn in_memory() -> Self {
+        Self { text: String::new(), coloured: false, names: GroupNames::default(), is_full: false, written: None }
+    }
+
+    /// Has it call groups by these names, except in a fix.
+    pub(crate) fn naming(self, names: GroupNames) -> Self {
+        Self { names, ..self }
+    }
+
+    /// Whether to give every reason and every entry of a list, as `--all` asks.
+    pub(crate) fn in_full(self, is_full: bool) -> Self {
+        Self { is_full, ..self }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.is_full
+    }
+
+    /// Whether the reader has gone, so that more text is of no use.
+    pub(crate) fn is_closed(&self) -> bool {
+        matches!(self.written, Some(Err(_)))
     }
 
     pub(crate) fn into_text(self) -> String {
         self.text
     }
+
     pub(crate) fn print(self) -> Result<(), Failure> {
-        super::print(self.text.as_bytes())
+        match self.written {
+            Some(Err(error)) => super::finished(Err(error)),
+            _ => super::print(self.text.as_bytes()),
+        }
+    }
+
+    /// Call it only before a new line is added, since `gap` looks at the last one.
+    fn write_out_if_long(&mut self) {
+        let Some(written) = self.written.as_mut().filter(|_| self.text.len() >= BUFFER_BYTES) else { return };
+        if written.is_ok() {
+            *written = io::stdout().write_all(self.text.as_bytes());
+        }
+        self.text.clear();
+    }
+
+    /// A sentence as it is shown.
+    fn shown(&self, text: impl Display) -> String {
+        printable(&self.names.in_text(&text.to_string())).into_owned()
     }
 
     fn push(&mut self, tone: Tone, text: &str) {
@@ -73,6 +121,7 @@ impl Page {
     }
 
     fn unbroken(&mut self, indent: usize, tone: Tone, text: &str) {
+        self.write_out_if_long();
         self.text += &" ".repeat(indent);
         self.push(tone, text);
         self.text.push('\n');
@@ -86,7 +135,16 @@ impl Page {
     }
 
     pub(crate) fn say(&mut self, indent: usize, tone: Tone, text: impl Display) {
-        for line in textwrap::wrap(&printable(&text.to_string()), wrapping(WIDTH - indent)) {
+        self.wrapped(indent, tone, &self.shown(text));
+    }
+
+    /// A note in which a group keeps its own name.
+    pub(crate) fn literal_note(&mut self, indent: usize, text: &str) {
+        self.wrapped(indent, Tone::Quiet, &printable(text));
+    }
+
+    fn wrapped(&mut self, indent: usize, tone: Tone, text: &str) {
+        for line in textwrap::wrap(text, wrapping(WIDTH - indent)) {
             self.unbroken(indent, tone, &line);
         }
     }
@@ -106,17 +164,19 @@ impl Page {
 
     /// `label: text`, with further lines set in.
     pub(crate) fn item(&mut self, indent: usize, tone: Tone, label: impl Display, text: impl Display) {
-        let label = printable(&format!("{label}:")).into_owned();
-        if indent + label.width() > WIDTH * 2 / 3 {
-            self.say(indent, tone, label);
-            return self.line(indent + 2, text);
+        self.labelled(indent, tone, &self.shown(label), &self.shown(text));
+    }
+
+    fn labelled(&mut self, indent: usize, tone: Tone, label: &str, text: &str) {
+        let label = format!("{label}:");
+        let first_word = text.split(' ').next().unwrap_or_default();
+        if indent + label.width() > WIDTH * 2 / 3 || indent + label.width() + 1 + first_word.width() > WIDTH {
+            self.wrapped(indent, tone, &label);
+            return self.wrapped(indent + 2, Tone::Plain, text);
         }
         let first = " ".repeat(indent + label.width() + 1);
         let rest = " ".repeat(indent + 2);
-        let text = textwrap::fill(
-            &printable(&text.to_string()),
-            wrapping(WIDTH).initial_indent(&first).subsequent_indent(&rest),
-        );
+        let text = textwrap::fill(text, wrapping(WIDTH).initial_indent(&first).subsequent_indent(&rest));
         self.text += &" ".repeat(indent);
         self.push(tone, &label);
         self.unbroken(0, Tone::Plain, text.get(first.len() - 1..).unwrap_or_default());
@@ -131,10 +191,10 @@ impl Page {
             }
             Some(fix) if fix.is_snippet => {
                 let mut lines = fix.text.lines();
-                self.item(indent, Tone::Good, "fix", lines.next().unwrap_or_default());
+                self.labelled(indent, Tone::Good, "fix", &printable(lines.next().unwrap_or_default()));
                 lines.for_each(|line| self.unbroken(indent + 2, Tone::Plain, &printable(line)));
             }
-            Some(fix) => self.item(indent, Tone::Good, "fix", &fix.text),
+            Some(fix) => self.labelled(indent, Tone::Good, "fix", &printable(&fix.text)),
             None => {}
         }
     }
@@ -148,19 +208,26 @@ impl Page {
     }
 
     pub(crate) fn table(&mut self, indent: usize, table: &Table) {
-        let (head, body) = table.lines(WIDTH - indent);
+        let (head, body) = table.lines(WIDTH - indent, |cell| self.shown(cell));
         head.iter().for_each(|line| self.unbroken(indent, Tone::Quiet, line));
         body.iter().for_each(|line| self.unbroken(indent, Tone::Plain, line));
     }
 
     /// Writes the start of a long list, and says how much is left.
     pub(crate) fn some_of<T>(&mut self, list: &[T], noun: &str, write: impl FnOnce(&mut Self, &[T])) {
-        write(self, &list[..list.len().min(LIST_LIMIT)]);
-        if list.len() > LIST_LIMIT {
-            self.note(
-                2,
-                format!("And {}; -o json has them all.", counted(list.len() - LIST_LIMIT, &format!("more {noun}"))),
-            );
+        let shown = self.part_of(list);
+        write(self, shown);
+        self.left_out(list.len() - shown.len(), noun);
+    }
+
+    /// As much of a list as is shown.
+    pub(crate) fn part_of<'l, T>(&self, list: &'l [T]) -> &'l [T] {
+        if self.is_full { list } else { &list[..list.len().min(LIST_LIMIT)] }
+    }
+
+    pub(crate) fn left_out(&mut self, count: usize, noun: &str) {
+        if count > 0 {
+            self.note(2, format!("And {}; --all lists them.", counted(count, &format!("more {noun}"))));
         }
     }
 }

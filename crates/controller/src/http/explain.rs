@@ -1,6 +1,6 @@
-//! Answers questions about pods and nodes, from a copy of the leader's store.
+//! Answers questions about pods and nodes, and draws the plan, from a copy of the leader's store.
 //!
-//! The route has no authentication. So by default it answers only over loopback, one question at a time, and an answer
+//! The routes have no authentication. So by default they answer only over loopback, one question at a time, and an answer
 //! has a bounded size.
 
 use std::net::IpAddr;
@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use axum::extract::connect_info::Connected;
 use axum::serve::IncomingStream;
 use http::StatusCode;
-use nodecast_core::{Kind, NotFound};
+use nodecast_core::{GroupNames, Kind, NameError, NotFound, Overview, find_node, find_pods};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -62,6 +62,8 @@ pub(crate) enum Refusal {
     TooManyPods(usize),
     #[error(transparent)]
     NotFound(#[from] NotFound),
+    #[error(transparent)]
+    Name(#[from] NameError),
 }
 
 impl Refusal {
@@ -71,7 +73,7 @@ impl Refusal {
             Self::Busy => StatusCode::TOO_MANY_REQUESTS,
             Self::Standby | Self::NotReady(_) => StatusCode::SERVICE_UNAVAILABLE,
             // A 404 would look like a server that has no such route.
-            Self::TooManyPods(_) | Self::NotFound(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::TooManyPods(_) | Self::NotFound(_) | Self::Name(_) => StatusCode::UNPROCESSABLE_ENTITY,
         }
     }
 }
@@ -95,16 +97,33 @@ impl Explainer {
 
     /// `question` holds any number of `pod`, or one `node`.
     pub(super) fn explain(&self, endpoints: Endpoints, question: &[(String, String)]) -> Result<Value, Refusal> {
+        self.answer(endpoints, |inputs| {
+            let mut answer = match values_of("node", question).first() {
+                Some(node) => explain_node(inputs, node)?,
+                None => explain_pods(inputs, &values_of("pod", question))?,
+            };
+            let names = GroupNames::new(&inputs.inventory.groups);
+            if !names.is_empty() {
+                answer["groupNames"] = json!(names);
+            }
+            Ok(answer)
+        })
+    }
+
+    /// The page of `nodecast plan -o html`.
+    pub(super) fn picture(&self, endpoints: Endpoints) -> Result<String, Refusal> {
+        self.answer(endpoints, |PlanInputs { planner, cluster, inventory, memory, now }| {
+            Ok(nodecast_picture::page(&Overview::new(planner, cluster, inventory, memory, *now)))
+        })
+    }
+
+    fn answer<T>(&self, endpoints: Endpoints, work: impl FnOnce(&PlanInputs) -> Result<T, Refusal>) -> Result<T, Refusal> {
         if !self.answers_remote_peers && !endpoints.are_loopback() {
             return Err(Refusal::RemotePeer);
         }
         let _turn = self.turn.try_acquire().map_err(|_| Refusal::Busy)?;
         let store = self.store.lock().upgrade().ok_or(Refusal::Standby)?;
-        let inputs = store.copy_inputs()?;
-        match values_of("node", question).first() {
-            Some(node) => explain_node(&inputs, node),
-            None => explain_pods(&inputs, values_of("pod", question)),
-        }
+        work(&store.copy_inputs()?)
     }
 }
 
@@ -114,18 +133,20 @@ fn values_of(key: &str, question: &[(String, String)]) -> Vec<String> {
 
 fn explain_node(inputs: &PlanInputs, node: &str) -> Result<Value, Refusal> {
     let PlanInputs { planner, cluster, inventory, memory, now } = inputs;
-    Ok(json!(planner.explain_node(cluster, inventory, memory, *now, node)?))
+    Ok(json!(planner.explain_node(cluster, inventory, memory, *now, find_node(cluster, node)?)?))
 }
 
 /// No pods means every pod without a node, or as many of them as an answer can hold.
-fn explain_pods(inputs: &PlanInputs, mut pods: Vec<String>) -> Result<Value, Refusal> {
+fn explain_pods(inputs: &PlanInputs, typed: &[String]) -> Result<Value, Refusal> {
     let PlanInputs { planner, cluster, inventory, memory, now } = inputs;
     let most = most_pods(cluster.count(Kind::Node) + inventory.groups.len());
-    if pods.len() > most {
+    if typed.len() > most {
         return Err(Refusal::TooManyPods(most));
     }
+    let mut pods = find_pods(cluster, typed)?;
+    // To the planner, no names would mean all pending pods.
     if pods.is_empty() {
-        pods = cluster.unbound_pods().map(|pod| pod.name()).collect();
+        return Ok(json!({ "pods": [] }));
     }
     let omitted = pods.len().saturating_sub(most);
     pods.truncate(most);
@@ -166,6 +187,18 @@ mod tests {
 
         drop(store);
         assert!(matches!(ask(&explainer), Err(Refusal::Standby)));
+    }
+
+    #[tokio::test]
+    async fn the_picture_is_served_only_over_loopback() {
+        let explainer = Explainer::new(&Config::default());
+        let store = Arc::new(ready_store());
+        add_pending_pod(&store);
+        explainer.answer_from(&store);
+        let loopback = IpAddr::from(Ipv4Addr::LOCALHOST);
+        assert!(explainer.picture(Endpoints::new(loopback, Some(loopback))).unwrap().contains("1 new node of web"));
+        let remote = Endpoints::new(Ipv4Addr::new(10, 0, 0, 1).into(), Some(loopback));
+        assert!(matches!(explainer.picture(remote), Err(Refusal::RemotePeer)));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! `/metrics`, `/health-check` and `/explain`. None of them changes anything.
+//! `/metrics`, `/health-check`, `/explain` and `/plan`. None of them changes anything.
 
 mod ask;
 mod explain;
@@ -6,11 +6,11 @@ mod explain;
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, Query, State};
-use axum::response::IntoResponse;
+use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use axum::{Json, Router};
 use http::StatusCode;
-use http::header::CONTENT_TYPE;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
@@ -52,6 +52,7 @@ pub(crate) async fn serve(listener: TcpListener, state: HttpState) {
         .route("/metrics", get(metrics))
         .route("/health-check", get(health_check))
         .route("/explain", get(explain))
+        .route("/plan", get(picture))
         .with_state(state);
     if let Err(error) = axum::serve(listener, routes.into_make_service_with_connect_info::<Endpoints>()).await {
         tracing::error!("the HTTP server has stopped: {error}");
@@ -74,9 +75,23 @@ async fn explain(
     ConnectInfo(endpoints): ConnectInfo<Endpoints>,
     Query(question): Query<Vec<(String, String)>>,
 ) -> Result<Json<Value>, (StatusCode, String)> {
-    // An explanation is as slow as a plan, and probes must be answered meanwhile.
-    match tokio::task::spawn_blocking(move || state.explain(endpoints, &question)).await {
-        Ok(Ok(answer)) => Ok(Json(answer)),
+    off_the_runtime(move || state.explain(endpoints, &question)).await.map(Json)
+}
+
+async fn picture(
+    State(state): State<HttpState>,
+    ConnectInfo(endpoints): ConnectInfo<Endpoints>,
+) -> Result<impl IntoResponse, (StatusCode, String)> {
+    let page = off_the_runtime(move || state.explainer.picture(endpoints)).await?;
+    Ok(([(CACHE_CONTROL, "no-store")], Html(page)))
+}
+
+/// An answer is as slow as a plan, and probes must be answered meanwhile.
+async fn off_the_runtime<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, (StatusCode, String)> {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(Ok(answer)) => Ok(answer),
         Ok(Err(refusal)) => Err((refusal.status(), refusal.to_string())),
         Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
     }

@@ -6,6 +6,7 @@ mod error;
 pub(crate) mod intern;
 mod kind;
 mod manifests;
+mod marks;
 pub(crate) mod model;
 mod pod_templates;
 pub(crate) mod pods;

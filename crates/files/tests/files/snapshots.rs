@@ -99,3 +99,17 @@ fn a_damaged_or_second_snapshot_is_refused() {
     assert_refused(FORMAT_1.replace("\"inventory\"", "\"stock\""), &["damaged", "inventory"]);
     assert_refused(FORMAT_1.to_owned() + &FORMAT_1.replace("\"web\"", "\"batch\""), &["only one"]);
 }
+
+#[test]
+fn a_pod_beside_it_need_not_wait_for_the_scheduler() {
+    let mut waiting = snapshot();
+    waiting.options = waiting.options.wait_for_scheduler(true);
+    let saved = fs::read_to_string(save(&[pod("saved")], &waiting).path().join("new/snapshot.json")).unwrap();
+    let mut added = pod("added");
+    added["metadata"]["creationTimestamp"] = json!("2099-01-01T00:00:00Z");
+    for text in [format!("{saved}{added}"), format!("{added}{saved}")] {
+        let pods = &replay(&read(text))["pods"];
+        assert_eq!([&pods[0]["pod"], &pods[0]["outcome"]], ["default/added", "scale-up"]);
+        assert_eq!([&pods[1]["pod"], &pods[1]["ignored"]], ["default/saved", "unmarked"]);
+    }
+}

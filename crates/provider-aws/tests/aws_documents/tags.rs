@@ -223,7 +223,11 @@ fn changes_are_worded_as_commands() {
         worded(Web::new().set("AutoScalingGroupName", json!("--debug")), Change::SetMaximum(12)).text,
         "aws autoscaling update-auto-scaling-group --auto-scaling-group-name=--debug --max-size 12 --region us-east-1"
     );
-    assert!(worded(Web::new().managed(json!({})), Change::SetMinimum(0)).text.contains("update-nodegroup-config"));
+    assert_eq!(
+        worded(Web::new().managed(json!({})), Change::SetMinimum(0)).text,
+        "aws eks update-nodegroup-config --cluster-name prod --nodegroup-name workers --scaling-config minSize=0 \
+         --region us-east-1"
+    );
     for web in [Web::new(), Web::new().managed(json!({}))] {
         assert_eq!(
             worded(web, Change::SetDesired(3)).text,

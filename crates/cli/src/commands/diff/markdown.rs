@@ -2,6 +2,7 @@
 //!
 //! Every name from the input stays inside a code block, so none can become a link, an image or a mention.
 
+use nodecast_core::GroupNames;
 use nodecast_core::diff::Diff;
 
 use super::text;
@@ -10,7 +11,13 @@ use crate::output::Page;
 /// GitHub refuses a comment of more than 65,536 characters, and there are up to three blocks.
 const BLOCK_BYTES: usize = 20_000;
 
-pub(super) fn comment(diff: &Diff) -> String {
+pub(super) fn comment(diff: &Diff, names: &GroupNames, in_full: bool) -> String {
+    // Empty if there is nothing to write.
+    let block = |write: fn(&mut Page, &Diff)| {
+        let mut page = Page::in_memory().naming(names.clone()).in_full(in_full);
+        write(&mut page, diff);
+        fenced(&textwrap::dedent(&page.into_text()))
+    };
     let (_, verdict) = text::verdict(diff);
     let mark = match diff.passes() {
         false => "❌",
@@ -19,23 +26,16 @@ pub(super) fn comment(diff: &Diff) -> String {
     };
     let mut comment = format!("### {mark} nodecast: {verdict}\n\n{}\n", text::summary(diff));
     if !diff.stranded.is_empty() {
-        comment += &format!("\n#### Stranded pods\n\n{}", block(diff, text::write_stranded));
+        comment += &format!("\n#### Stranded pods\n\n{}", block(text::write_stranded));
     }
     if text::has_unchecked(diff) {
-        comment += &format!("\n#### What could not be checked\n\n{}", block(diff, text::write_unchecked));
+        comment += &format!("\n#### What could not be checked\n\n{}", block(text::write_unchecked));
     }
-    let details = block(diff, text::write_details);
+    let details = block(text::write_details);
     if !details.is_empty() {
         comment += &format!("\n<details><summary>What changes</summary>\n\n{details}\n</details>\n");
     }
     comment
-}
-
-/// Empty if there is nothing to write.
-fn block(diff: &Diff, write: fn(&mut Page, &Diff)) -> String {
-    let mut page = Page::without_colour();
-    write(&mut page, diff);
-    fenced(&textwrap::dedent(&page.into_text()))
 }
 
 fn fenced(text: &str) -> String {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use nodecast_core::diff::{Diff, Side, Stranded, compare};
-use nodecast_core::{Change, FixWording, Inventory, Planner, Reason};
+use nodecast_core::{Change, FixWording, GroupNames, Inventory, Planner, Reason};
 
 use crate::args::{DiffArgs, Format};
 use crate::failure::Failure;
@@ -24,10 +24,11 @@ pub(crate) fn run(args: &DiffArgs, settings: &Settings) -> Result<ExitCode, Fail
     let new_planner = settings.planner(after.options.clone());
     let mut diff = compare(&side(&old_planner, &before, settings), &side(&new_planner, &after, settings), before.now);
     word_lost_labels(&mut diff, &after.inventory, settings.provider.fix_wording());
+    let names = GroupNames::new(before.inventory.groups.iter().chain(&after.inventory.groups));
     if args.common.output == Format::Markdown {
-        output::print(markdown::comment(&diff).as_bytes())?;
+        output::print(markdown::comment(&diff, &names, args.common.all).as_bytes())?;
     } else {
-        answer.print(&diff, |page| text::write(page, &diff))?;
+        answer.naming(names).print(&diff, |page| text::write(page, &diff))?;
     }
     Ok(if diff.passes() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

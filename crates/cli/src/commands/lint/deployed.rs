@@ -1,4 +1,4 @@
-//! The Cluster Autoscaler's own Deployment: its flags, and what would change under nodecast.
+//! The Cluster Autoscaler's own workload: its flags, and what would change under nodecast.
 
 use nodecast_core::{Finding, Fix};
 use serde_json::Value;
@@ -7,6 +7,7 @@ use crate::flags::{self, Given, Settings, Treatment};
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Deployed {
+    kind: String,
     /// `namespace/name`.
     pub(super) name: String,
     /// The major and minor version in the image's tag.
@@ -76,11 +77,14 @@ fn version_in(tag: &str) -> Option<(u32, u32)> {
 }
 
 impl Deployed {
-    /// Knows the Deployment by its image or its command, whatever it is named.
+    /// Such as `DaemonSet kube-system/cluster-autoscaler`.
+    pub(super) fn label(&self) -> String {
+        format!("{} {}", self.kind, self.name)
+    }
+
+    /// Knows the workload by its image or its command, whatever it is named.
     pub(crate) fn find(document: &Value) -> Option<Self> {
-        if document["kind"] != "Deployment" {
-            return None;
-        }
+        let kind = document["kind"].as_str().filter(|kind| ["Deployment", "DaemonSet", "StatefulSet"].contains(kind))?;
         list(&document["spec"]["template"]["spec"]["containers"]).iter().find_map(|container| {
             let image = container["image"].as_str().unwrap_or_default();
             let image = image.split('@').next()?.rsplit('/').next()?;
@@ -97,6 +101,7 @@ impl Deployed {
 
             let text = |key: &str| document["metadata"][key].as_str();
             Some(Self {
+                kind: kind.to_owned(),
                 name: format!("{}/{}", text("namespace").unwrap_or("default"), text("name")?),
                 version: version_in(tag),
                 arguments,

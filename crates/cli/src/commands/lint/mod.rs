@@ -19,9 +19,12 @@ use crate::output::{Answer, Page};
 #[serde(rename_all = "camelCase")]
 struct Report {
     findings: Vec<Finding>,
-    /// The Cluster Autoscaler's Deployment, if its flags were used.
+    /// The Cluster Autoscaler's workload, if its flags were used.
     #[serde(skip_serializing_if = "Option::is_none")]
     flags_from: Option<String>,
+    /// The same, with its kind.
+    #[serde(skip)]
+    flags_label: Option<String>,
 }
 
 pub(crate) fn run(args: &LintArgs, settings: &Settings, flags: &[Given]) -> Result<ExitCode, Failure> {
@@ -44,16 +47,15 @@ pub(crate) fn run(args: &LintArgs, settings: &Settings, flags: &[Given]) -> Resu
     } else {
         report.findings.extend_from_slice(loaded.plan(&planner).findings());
     }
+    let names = loaded.group_names();
     report.findings.retain(|finding| {
-        !settings
-            .ignore
-            .iter()
-            .any(|(code, group)| *code == finding.code && (group.is_none() || *group == finding.group))
+        let is_on = |waived: &String| finding.group.as_ref().is_some_and(|own| own == waived || names.of(own) == waived);
+        !settings.ignore.iter().any(|(code, group)| *code == finding.code && group.as_ref().is_none_or(is_on))
     });
     report.findings.sort_by_key(|finding| finding.severity);
 
     let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
-    answer.print(&report, |page| {
+    answer.naming(names).print(&report, |page| {
         let groups = counted(loaded.inventory.groups.len(), "group");
         page.heading(match (args.for_cluster_autoscaler, report.findings.len()) {
             (true, 0) => format!("The Cluster Autoscaler needs no change to wake and balance {groups}."),
@@ -78,9 +80,10 @@ fn adopt_flags(autoscalers: &[Deployed], given: &[Given], report: &mut Report) -
     let (mut flags, findings) = deployed.review();
     report.findings = findings;
     report.flags_from = Some(deployed.name.clone());
+    report.flags_label = Some(deployed.label());
     for other in autoscalers.iter().filter(|other| *other != deployed) {
         let message =
-            format!("Deployment {} also runs the Cluster Autoscaler, and its flags were not read", other.name);
+            format!("{} also runs the Cluster Autoscaler, and its flags were not read", other.label());
         report.findings.push(Finding::warning("flags-not-read", message));
     }
     flags.retain(|flag| flag.shapes_the_plan() && given.iter().all(|own| own.name != flag.name));
@@ -89,8 +92,8 @@ fn adopt_flags(autoscalers: &[Deployed], given: &[Given], report: &mut Report) -
 }
 
 fn write_findings(page: &mut Page, report: &Report) {
-    if let Some(name) = &report.flags_from {
-        page.note(0, format!("Flags are those of Deployment {name}, unless given here."));
+    if let Some(workload) = &report.flags_label {
+        page.note(0, format!("Flags are those of {workload}, unless given here."));
     }
     for finding in &report.findings {
         page.gap();
