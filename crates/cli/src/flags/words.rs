@@ -69,7 +69,7 @@ fn long_flag(word: &str) -> Option<(String, Option<&str>)> {
     }
     let (name, value) = bare.split_once('=').map_or((bare, None), |(name, value)| (name, Some(value)));
     let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    let is_short =
-        !word.starts_with("--") && (name.len() < 2 && name != "v" || matches!(name, "ojson" | "otext" | "ohtml" | "omarkdown"));
+    let is_short = !word.starts_with("--")
+        && (name.len() < 2 && name != "v" || matches!(name, "ojson" | "otext" | "ohtml" | "omarkdown"));
     (is_name && !is_short).then(|| (name.replace('_', "-"), value))
 }

@@ -117,7 +117,11 @@ impl Explainer {
         })
     }
 
-    fn answer<T>(&self, endpoints: Endpoints, work: impl FnOnce(&PlanInputs) -> Result<T, Refusal>) -> Result<T, Refusal> {
+    fn answer<T>(
+        &self,
+        endpoints: Endpoints,
+        work: impl FnOnce(&PlanInputs) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
         if !self.answers_remote_peers && !endpoints.are_loopback() {
             return Err(Refusal::RemotePeer);
         }

@@ -8,8 +8,26 @@ use crate::cluster::model::Pod;
 
 /// The kinds that `kubectl` takes before a slash, as in `deploy/web`.
 const KINDS: &[&str] = &[
-    "pod", "pods", "po", "deployment", "deployments", "deploy", "statefulset", "statefulsets", "sts", "daemonset",
-    "daemonsets", "ds", "replicaset", "replicasets", "rs", "job", "jobs", "cronjob", "cronjobs", "cj",
+    "pod",
+    "pods",
+    "po",
+    "deployment",
+    "deployments",
+    "deploy",
+    "statefulset",
+    "statefulsets",
+    "sts",
+    "daemonset",
+    "daemonsets",
+    "ds",
+    "replicaset",
+    "replicasets",
+    "rs",
+    "job",
+    "jobs",
+    "cronjob",
+    "cronjobs",
+    "cj",
 ];
 
 /// The pods that are meant, each as `namespace/name`, in order. With nothing typed, they are all those without a node.

@@ -84,7 +84,8 @@ impl Deployed {
 
     /// Knows the workload by its image or its command, whatever it is named.
     pub(crate) fn find(document: &Value) -> Option<Self> {
-        let kind = document["kind"].as_str().filter(|kind| ["Deployment", "DaemonSet", "StatefulSet"].contains(kind))?;
+        let kind =
+            document["kind"].as_str().filter(|kind| ["Deployment", "DaemonSet", "StatefulSet"].contains(kind))?;
         list(&document["spec"]["template"]["spec"]["containers"]).iter().find_map(|container| {
             let image = container["image"].as_str().unwrap_or_default();
             let image = image.split('@').next()?.rsplit('/').next()?;

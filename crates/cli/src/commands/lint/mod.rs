@@ -49,7 +49,8 @@ pub(crate) fn run(args: &LintArgs, settings: &Settings, flags: &[Given]) -> Resu
     }
     let names = loaded.group_names();
     report.findings.retain(|finding| {
-        let is_on = |waived: &String| finding.group.as_ref().is_some_and(|own| own == waived || names.of(own) == waived);
+        let is_on =
+            |waived: &String| finding.group.as_ref().is_some_and(|own| own == waived || names.of(own) == waived);
         !settings.ignore.iter().any(|(code, group)| *code == finding.code && group.as_ref().is_none_or(is_on))
     });
     report.findings.sort_by_key(|finding| finding.severity);
@@ -82,8 +83,7 @@ fn adopt_flags(autoscalers: &[Deployed], given: &[Given], report: &mut Report) -
     report.flags_from = Some(deployed.name.clone());
     report.flags_label = Some(deployed.label());
     for other in autoscalers.iter().filter(|other| *other != deployed) {
-        let message =
-            format!("{} also runs the Cluster Autoscaler, and its flags were not read", other.label());
+        let message = format!("{} also runs the Cluster Autoscaler, and its flags were not read", other.label());
         report.findings.push(Finding::warning("flags-not-read", message));
     }
     flags.retain(|flag| flag.shapes_the_plan() && given.iter().all(|own| own.name != flag.name));
