@@ -10,7 +10,7 @@ use crate::lists::when;
 use crate::tile::{self, Fate};
 use crate::words::{counted, prose, timestamp};
 
-/// With more nodes than this, the tiles are drawn small.
+/// With more nodes than this, the tiles are drawn small, and each zone takes the whole width.
 const MOST_LARGE_TILES: usize = 400;
 
 /// Each row has a cell for each zone. Past this many, it has one cell, in which each of its own zones has a heading.
@@ -37,9 +37,10 @@ pub(crate) fn section(overview: &Overview) -> Markup {
     let fates = fates(overview);
     let rows = rows(overview, &fates);
     let zones: BTreeSet<Option<&str>> = rows.iter().flat_map(Row::zones).collect();
-    let has_columns = zones.len() <= MOST_COLUMNS;
+    let is_dense = overview.nodes.len() > MOST_LARGE_TILES;
+    let has_columns = !is_dense && zones.len() <= MOST_COLUMNS;
     html! {
-        section #groups .dense[overview.nodes.len() > MOST_LARGE_TILES] {
+        section #groups .dense[is_dense] {
             h2 { "Groups by zone" }
             (tile::legend())
             div.scroll { table.zones {
@@ -112,7 +113,7 @@ fn heading(Overview { names, .. }: &Overview, row: &Row<'_>) -> Markup {
                 (counted(group.desired as usize, "node"))
                 @if row.added > 0 { " " b.good { "+" (row.added) } }
                 @if row.removed > 0 { " " b.warning { "−" (row.removed) } }
-                " · " (group.min) " to " (group.max)
+                " · " span.word { "min " (group.min) ", max " (group.max) }
             }
             @if let Some(backoff) = &group.backoff {
                 div.bad { "Backed off until " (timestamp(backoff.until)) ": " (prose(names, &backoff.message)) }

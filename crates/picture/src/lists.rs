@@ -123,13 +123,13 @@ fn fix(fix: Option<&Fix>) -> Markup {
     let Some(fix) = fix else { return html! {} };
     let mut lines = fix.text.lines();
     let (instruction, to_paste) = match (fix.is_command, fix.is_snippet) {
-        (true, _) => ("", printable(&fix.text).into_owned()),
-        (_, true) => (lines.next().unwrap_or_default(), lines.map(printable).join("\n")),
-        _ => (fix.text.as_str(), String::new()),
+        (true, _) => ("", Some(prose(&GroupNames::default(), &fix.text))),
+        (_, true) => (lines.next().unwrap_or_default(), Some(html! { (lines.map(printable).join("\n")) })),
+        _ => (fix.text.as_str(), None),
     };
     html! {
         p { b.good { "Fix:" } " " (prose(&GroupNames::default(), instruction)) }
-        @if !to_paste.is_empty() { pre.paste { (to_paste) } }
+        @if let Some(to_paste) = to_paste { pre.paste { (to_paste) } }
     }
 }
 

@@ -229,8 +229,11 @@ fn write_removals(page: &mut Page, plan: &Plan, now: SystemTime) {
         page.heading("Nodes that stay");
         for same in kept {
             let (node, reason) = same[0];
-            let others =
-                if same.len() > 1 { format!(" ({} more by {})", same.len() - 1, reason.code()) } else { String::new() };
+            let others = if same.len() > 1 {
+                format!(" (and {} for a like reason)", counted(same.len() - 1, "more node"))
+            } else {
+                String::new()
+            };
             page.item(2, Tone::Plain, node, format!("{reason}{others}"));
         }
     }

@@ -183,7 +183,7 @@ honoured! {
         "max-bulk-soft-taint-count" max_bulk_soft_taint_count: u32 = COUNT("10");
     }
     "The controller" {
-        /// Where `/metrics`, `/health-check` and the explain route are served.
+        /// Where `/metrics`, `/health-check`, `/explain` and `/plan` are served.
         "address" address: String = ADDRESS(":8085");
         /// The time between loops.
         "scan-interval" scan_interval: Duration = PERIOD("10s") => scan_interval;
@@ -227,7 +227,7 @@ honoured! {
         "ignore" ignore: Vec<(String, Option<String>)> = WAIVERS("") => waivers;
         /// Seeds the random expander.
         "seed" seed: u64 = SEED("0") => seed;
-        /// Lets peers other than loopback use the controller's explain route.
+        /// Lets peers other than loopback use the controller's `/explain` and `/plan`.
         "explain-remote-peers" explain_remote_peers: bool = SWITCH("false");
     }
 }
