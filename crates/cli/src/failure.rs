@@ -18,7 +18,7 @@ impl Failure {
     }
 
     /// The cluster, AWS or the controller could not be reached: status 3.
-    #[cfg(feature = "live")]
+    #[cfg(feature = "controller")]
     pub(crate) fn unreachable(message: impl Display) -> Self {
         Self { status: 3, message: message.to_string() }
     }

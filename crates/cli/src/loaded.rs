@@ -17,7 +17,7 @@ pub(crate) struct Loaded {
 
 impl Loaded {
     /// A cluster that was read just now, whose scheduler marks the pods that it cannot place.
-    #[cfg(feature = "live")]
+    #[cfg(feature = "controller")]
     pub(crate) fn live(cluster: Cluster, inventory: Inventory, memory: Memory) -> Self {
         let options = Options::default().wait_for_scheduler(true);
         Self { cluster, inventory, memory, options, now: SystemTime::now() }

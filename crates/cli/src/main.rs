@@ -6,7 +6,7 @@ mod demo;
 mod failure;
 mod flags;
 mod input;
-#[cfg_attr(not(feature = "live"), path = "offline.rs")]
+#[cfg_attr(not(feature = "controller"), path = "offline.rs")]
 mod live;
 mod loaded;
 mod output;

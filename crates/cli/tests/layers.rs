@@ -6,7 +6,12 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 #[test]
-fn only_its_own_file_names_the_aws_crate() {
+fn only_its_own_file_names_a_providers_crate() {
+    check("nodecast_aws", "providers/aws.rs");
+    check("nodecast_clusterapi", "providers/cluster_api.rs");
+}
+
+fn check(name: &str, own_file: &str) {
     let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut naming = Vec::new();
     for entry in WalkDir::new(&sources) {
@@ -15,9 +20,9 @@ fn only_its_own_file_names_the_aws_crate() {
         if path.is_dir() || path.starts_with(sources.join("demo")) {
             continue;
         }
-        if fs::read_to_string(&path).unwrap().contains("nodecast_aws") {
+        if fs::read_to_string(&path).unwrap().contains(name) {
             naming.push(path);
         }
     }
-    assert_eq!(naming, [sources.join("providers/aws.rs")]);
+    assert_eq!(naming, [sources.join(own_file)]);
 }

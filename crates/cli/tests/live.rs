@@ -1,5 +1,5 @@
 //! The live commands, against stand-ins for the API server and AWS on loopback.
-#![cfg(feature = "live")]
+#![cfg(feature = "aws")]
 
 mod live_support;
 

@@ -133,7 +133,7 @@ fn a_closed_pipe_keeps_the_status_and_says_nothing() {
     }
 }
 
-#[cfg(not(feature = "live"))]
+#[cfg(not(feature = "controller"))]
 #[test]
 fn live_commands_say_how_to_get_the_feature() {
     for line in
@@ -144,7 +144,7 @@ fn live_commands_say_how_to_get_the_feature() {
     }
 }
 
-#[cfg(feature = "live")]
+#[cfg(feature = "aws")]
 #[test]
 fn what_cannot_be_reached_exits_3() {
     let closed = format!("http://{}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());

@@ -45,6 +45,10 @@ impl Cloud {
         self.call(WRITE_TIMEOUT, self.provider.terminate_by(step, deadline.into_std())).await
     }
 
+    pub(crate) async fn tidy(&self) -> Result<(), ProviderError> {
+        self.call(WRITE_TIMEOUT, self.provider.tidy()).await
+    }
+
     async fn call<T>(
         &self,
         limit: Duration,

@@ -13,6 +13,16 @@ use crate::error::Error;
 use crate::status::config_map;
 use crate::watch::{Absence, absence};
 
+/// The `kube` client that [`Connection::open`] would use, for a provider that talks to an API server too.
+pub async fn open_client(kubeconfig: Option<&Path>, server: Option<&str>) -> Result<kube::Client, Error> {
+    Client::open(kubeconfig, server).await.map(Client::into_inner)
+}
+
+/// The same for the pod's own cluster, whatever kubeconfig there is.
+pub fn in_cluster_client() -> Result<kube::Client, Error> {
+    Client::in_cluster().map(Client::into_inner)
+}
+
 /// The way to one API server. Nothing is sent until it is used.
 #[derive(Clone)]
 pub struct Connection {

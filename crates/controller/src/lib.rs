@@ -65,10 +65,11 @@ mod store;
 mod tenure;
 #[cfg(test)]
 mod testing;
+mod tidy;
 mod watch;
 
 pub use self::config::Config;
-pub use self::connection::Connection;
+pub use self::connection::{Connection, in_cluster_client, open_client};
 pub use self::controller::Controller;
 pub use self::error::Error;
 #[doc(hidden)]

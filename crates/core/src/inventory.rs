@@ -154,6 +154,9 @@ pub struct Zone {
     pub id: Option<String>,
     /// Further labels that nodes get in this zone, such as the region and the beta keys.
     pub labels: BTreeMap<String, String>,
+    /// Whether the name is the provider's own word for a place, which nodes may spell otherwise. They then outrank it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub assumed: bool,
 }
 
 impl Zone {
@@ -168,7 +171,7 @@ impl Zone {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Machine {
-    /// The value of `node.kubernetes.io/instance-type`.
+    /// The value of `node.kubernetes.io/instance-type`. If it is empty, the group's nodes supply it.
     pub instance_type: String,
     /// The catalog size, which is what is paid for. `None` for an unknown type.
     pub nominal: Option<Size>,
@@ -304,7 +307,7 @@ impl LaunchFailure {
     }
 }
 
-/// A group's own scale-down settings. What is `None` comes from [`Options`](crate::Options).
+/// A group's own settings. What is `None` comes from [`Options`](crate::Options).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -319,4 +322,10 @@ pub struct Overrides {
     pub unready_time: Option<Duration>,
     /// Replaces [`Options::ignore_daemon_set_utilization`](crate::Options::ignore_daemon_set_utilization).
     pub ignore_daemon_set_utilization: Option<bool>,
+    /// Replaces [`Options::max_node_provision_time`](crate::Options::max_node_provision_time).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_node_provision_time: Option<Duration>,
+    /// Replaces [`Options::max_node_startup_time`](crate::Options::max_node_startup_time).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_node_startup_time: Option<Duration>,
 }

@@ -35,6 +35,7 @@ mod balancing;
 mod binpacking;
 mod change;
 mod cluster;
+pub mod conformance;
 mod conventions;
 pub mod diff;
 mod drain;

@@ -44,6 +44,13 @@ pub trait CloudProvider: Send + Sync {
     /// It must refuse if the desired size is no longer `step.from`, or the group has more instances than `step.to`.
     async fn cancel(&self, step: &Cancel) -> Result<(), ProviderError>;
 
+    /// Undoes what a write that was cut short has left behind, on a cloud where one step takes several writes.
+    ///
+    /// A caller that acts calls it a few times a minute. One that only reads never does.
+    async fn tidy(&self) -> Result<(), ProviderError> {
+        Ok(())
+    }
+
     /// How this cloud's commands make the changes that the planner recommends.
     fn fix_wording(&self) -> FixWording {
         |_, _| None

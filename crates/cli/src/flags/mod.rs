@@ -15,7 +15,7 @@ pub(crate) use self::declare::honoured;
 
 pub(crate) use self::manual::{arguments, markdown};
 use self::syntax::Form;
-#[cfg(feature = "live")]
+#[cfg(feature = "controller")]
 pub(crate) use self::syntax::LogFormat;
 pub(crate) use self::table::Settings;
 use self::table::{COMMON, IGNORED_SWITCHES, IGNORED_VALUES, REFUSED};
@@ -75,7 +75,7 @@ impl Given {
     /// Whether it chooses groups, or the planner reads it.
     pub(crate) fn shapes_the_plan(&self) -> bool {
         matches!(self.treatment, Treatment::Honoured(flag) if flag.plan.is_some())
-            || matches!(self.name, "nodes" | "node-group-auto-discovery")
+            || matches!(self.name, "cloud-provider" | "nodes" | "node-group-auto-discovery")
     }
 
     fn store(&self, settings: &mut Settings) -> Result<(), String> {
@@ -109,7 +109,21 @@ impl Settings {
             settings.max_scale_down_parallelism = count;
         }
         settings.check().map_err(Failure::input)?;
+        settings.check_groups().map_err(Failure::input)?;
         Ok(settings)
+    }
+
+    /// The flags that choose groups must be the provider's.
+    fn check_groups(&self) -> Result<(), String> {
+        let provider = self.provider;
+        let foreign = |flag, value, cause| format!("--{flag}={value} is not for --cloud-provider={}: {cause}", provider.name());
+        for value in &self.nodes {
+            provider.check_nodes(value).map_err(|cause| foreign("nodes", value, cause))?;
+        }
+        for value in &self.node_group_auto_discovery {
+            provider.check_discovery(value).map_err(|cause| foreign("node-group-auto-discovery", value, cause))?;
+        }
+        Ok(())
     }
 
     /// The rules that span several flags.
@@ -133,7 +147,7 @@ impl Settings {
     }
 
     /// The options for a live cluster.
-    #[cfg(feature = "live")]
+    #[cfg(feature = "controller")]
     pub(crate) fn live_options(&self) -> Options {
         self.planner_options(Options::default().wait_for_scheduler(true))
     }

@@ -67,7 +67,8 @@ pub(super) const NAMES: Syntax<Vec<String>> = many!("NAME,...", names);
 pub(super) const GPUS: Syntax<BTreeMap<String, Range>> = many!("TYPE:MIN:MAX", gpus);
 pub(super) const WAIVERS: Syntax<Vec<(String, Option<String>)>> = many!("CODE[:GROUP]", waiver);
 pub(super) const GROUPS: Syntax<Vec<String>> = many!("MIN:MAX:NAME", group);
-pub(super) const DISCOVERY: Syntax<Vec<String>> = many!("asg:tag=KEY[=VALUE],...", discovery);
+pub(super) const DISCOVERY: Syntax<Vec<String>> = many!("KIND:PART,...", discovery);
+pub(super) const PROVIDER: Syntax<Provider> = one!("NAME", provider);
 
 /// How log lines are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -195,22 +196,18 @@ fn waiver(text: &str) -> Parsed<[(String, Option<String>); 1]> {
     }])
 }
 
+fn provider(text: &str) -> Parsed<Provider> {
+    let found = Provider::ALL.iter().copied().find(|provider| provider.name() == text);
+    let names: Vec<&str> = Provider::ALL.iter().map(|provider| provider.name()).collect();
+    found.ok_or_else(|| format!("nodecast supports only {}", names.join(" and ")))
+}
+
 fn group(text: &str) -> Parsed<[String; 1]> {
-    taken_by_a_provider(text, Provider::check_nodes)
+    Provider::Aws.check_nodes(text).map(|()| [text.to_owned()])
 }
 
+/// Each flag is read alone, before the provider is known, so a value is checked by the provider that it names.
 fn discovery(text: &str) -> Parsed<[String; 1]> {
-    taken_by_a_provider(text, Provider::check_discovery)
-}
-
-/// Each flag is read alone, before the provider is known, so a value passes if any provider takes it.
-fn taken_by_a_provider(text: &str, check: fn(Provider, &str) -> Parsed<()>) -> Parsed<[String; 1]> {
-    let mut causes = Vec::new();
-    for provider in Provider::ALL {
-        match check(*provider, text) {
-            Ok(()) => return Ok([text.to_owned()]),
-            Err(cause) => causes.push(cause),
-        }
-    }
-    Err(causes.join("; "))
+    let named = Provider::ALL.iter().copied().find(|provider| text.starts_with(provider.name()));
+    named.unwrap_or_default().check_discovery(text).map(|()| [text.to_owned()])
 }

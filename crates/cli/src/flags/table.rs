@@ -8,22 +8,28 @@ use nodecast_core::Strategy;
 
 use super::honoured;
 use super::syntax::*;
-use crate::providers::{Provider, aws};
+use crate::providers::{Provider, aws, cluster_api};
 
 honoured! {
     /// The value of every flag that has an effect, given or default.
     struct Settings {
         /// The main names of the flags that were given.
         pub(crate) given: BTreeSet<&'static str>,
-        pub(crate) provider: Provider,
         pub(crate) aws: aws::Flags,
+        pub(crate) cluster_api: cluster_api::Flags,
     };
     static COMMON;
 
     "Groups and connections" {
+        /// Whose groups to scale: aws or clusterapi.
+        "cloud-provider" provider: Provider = PROVIDER("aws");
+        /// For AWS, an INI file whose `ServiceOverride` sections give endpoints. For Cluster API, the management
+        /// cluster's kubeconfig.
+        "cloud-config" cloud_config: Option<PathBuf> = PATH("");
         /// Manages this Auto Scaling group, within these limits instead of its own.
         "nodes" nodes: Vec<String> = GROUPS("");
-        /// Manages the groups that have all these tags. A bare key takes any value.
+        /// Manages the groups that match every part: `asg:tag=KEY[=VALUE],...`, where a bare key takes any value, or
+        /// `clusterapi:namespace=NAME,clusterName=NAME,LABEL=VALUE`.
         "node-group-auto-discovery" node_group_auto_discovery: Vec<String> = DISCOVERY("");
         /// The kubeconfig file. Without it, `KUBECONFIG`, `~/.kube/config` or the pod's service account is used.
         "kubeconfig" kubeconfig: Option<PathBuf> = PATH("");
@@ -57,7 +63,8 @@ honoured! {
         "cores-total" cores_total: (u64, u64) = CORES("0:320000") => cores_total;
         /// The least and the most memory in the cluster, in GiB.
         "memory-total" memory_total_bytes: (u64, u64) = GIBIBYTES("0:6400000") => memory_total;
-        /// The least and the most GPUs of one type: the value of the label `k8s.amazonaws.com/accelerator`.
+        /// The least and the most GPUs of one type: the value of the label `k8s.amazonaws.com/accelerator`, or
+        /// of `cluster-api/accelerator`.
         "gpu-total" gpu_total: BTreeMap<String, (u64, u64)> = GPUS("") => gpu_totals;
         /// The most nodes that one plan adds to one group.
         "max-nodes-per-scaleup" max_nodes_per_scaleup: u32 = COUNT("1000") => max_nodes_per_scale_up;
@@ -236,7 +243,7 @@ honoured! {
 #[rustfmt::skip]
 pub(super) static IGNORED_SWITCHES: &[&str] = &[
     "add-dir-header", "alsologtostderr", "async-node-groups", "bulk-mig-instances-listing-enabled",
-    "capacity-buffer-pod-dry-run-enabled", "check-capacity-batch-processing", "clusterapi-cloud-config-authoritative",
+    "capacity-buffer-pod-dry-run-enabled", "check-capacity-batch-processing",
     "debugging-snapshot-enabled", "dynamic-node-delete-delay-after-taint-enabled", "enable-csi-node-aware-scheduling",
     "enable-dynamic-resource-allocation", "enable-proactive-scaleup", "fastpath-binpacking-enabled",
     "filter-out-schedulable-pods-uses-packing", "force-delete-failed-nodes", "force-delete-unregistered-nodes",
@@ -266,7 +273,6 @@ pub(super) static IGNORED_VALUES: &[&str] = &[
 
 /// Refused unless they have this value.
 pub(super) static REFUSED: &[(&str, &str)] = &[
-    ("cloud-provider", "aws"),
     ("estimator", "binpacking"),
     ("leader-elect-resource-lock", "leases"),
     ("scheduler-config-file", ""),

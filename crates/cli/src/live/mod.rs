@@ -1,4 +1,4 @@
-//! The commands that reach a cluster or AWS: wiring from flags to the controller and the provider.
+//! The commands that reach a cluster or a cloud: wiring from flags to the controller and the provider.
 
 mod logs;
 mod read;

@@ -1,22 +1,21 @@
 //! Auto Scaling groups and EKS managed node groups.
 
-use std::path::PathBuf;
-#[cfg(feature = "live")]
+#[cfg(feature = "aws")]
 use std::sync::Arc;
 
 pub(crate) use nodecast_aws::Documents as Files;
-#[cfg(feature = "live")]
+#[cfg(feature = "aws")]
 use nodecast_aws::{AwsOptions, AwsProvider};
 use nodecast_aws::{Selection, fix_wording};
 pub(super) use nodecast_aws::{gap_of, tags_for_cluster_autoscaler as cluster_autoscaler_needs};
-#[cfg(feature = "live")]
+#[cfg(feature = "aws")]
 use nodecast_core::CloudProvider;
 use nodecast_core::{FixWording, Inventory};
 
-#[cfg(feature = "live")]
+#[cfg(feature = "aws")]
 use super::Purpose;
 use crate::failure::Failure;
-use crate::flags::syntax::{PATH, SWITCH};
+use crate::flags::syntax::SWITCH;
 use crate::flags::{Settings, honoured};
 
 honoured! {
@@ -25,8 +24,6 @@ honoured! {
     static FLAGS;
 
     "AWS" {
-        /// An INI file whose `ServiceOverride` sections give AWS endpoints.
-        "cloud-config" cloud_config: Option<PathBuf> = PATH("");
         /// Uses the built-in catalog alone, and never calls DescribeInstanceTypes.
         "aws-use-static-instance-list" static_instance_list: bool = SWITCH("false");
     }
@@ -62,11 +59,11 @@ pub(super) fn compare(before: &Files, after: &Files, settings: &Settings) -> Res
     Ok(Files::compare(before, after, &selection(settings)?))
 }
 
-#[cfg(feature = "live")]
+#[cfg(feature = "aws")]
 pub(super) async fn connect(settings: &Settings, purpose: Purpose<'_>) -> Result<Arc<dyn CloudProvider>, Failure> {
     let mut options =
         AwsOptions::default().selection(selection(settings)?).static_instance_list(settings.aws.static_instance_list);
-    if let Some(path) = &settings.aws.cloud_config {
+    if let Some(path) = &settings.cloud_config {
         options = options.cloud_config(path);
     }
     options = match purpose {

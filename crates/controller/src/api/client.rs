@@ -36,6 +36,19 @@ impl Client {
         if let Some(server) = server {
             config.cluster_url = server;
         }
+        Self::configured(config, proxy_url)
+    }
+
+    pub(crate) fn in_cluster() -> Result<Self, Error> {
+        let outside = |error| Error::Unreachable(format!("there is no pod's service account: {}", with_causes(&error)));
+        Self::configured(kube::Config::incluster().map_err(outside)?, None)
+    }
+
+    pub(crate) fn into_inner(self) -> kube::Client {
+        self.inner
+    }
+
+    fn configured(mut config: kube::Config, proxy_url: Option<String>) -> Result<Self, Error> {
         // kube would repeat any request that gets a 429, which is also how a budget refuses an eviction.
         config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("nodecast/", env!("CARGO_PKG_VERSION")))));

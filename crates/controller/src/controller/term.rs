@@ -25,6 +25,7 @@ use crate::soft_taint::SoftTainter;
 use crate::status::{MemorySaver, StatusReader, StatusWriter};
 use crate::store::Store;
 use crate::tenure::Tenure;
+use crate::tidy;
 use crate::watch::Watcher;
 
 /// How long a shutdown may take to undo drains, store memory and send events.
@@ -97,6 +98,9 @@ impl Controller {
             events.run().boxed(),
             soft_tainter.run().boxed(),
         ]);
+        if !config.dry_run {
+            tasks.push(tidy::run(&cloud, tenure).boxed());
+        }
         tokio::select! {
             biased;
             () = shutdown => {}

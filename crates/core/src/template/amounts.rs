@@ -96,8 +96,8 @@ impl Sizing {
 /// The types that nodes have shown and the settings do not list; or, if nothing names a type, one without a name.
 fn unlisted_types(group: &Group, views: &[View<'_>]) -> Vec<Machine> {
     let mut unlisted: Vec<Machine> = Vec::new();
-    for kind in
-        views.iter().filter(|view| view.current || group.machines.is_empty()).map(|view| &view.seen.instance_type)
+    let says_nothing = group.machines.iter().all(|machine| machine.instance_type.is_empty() && machine.nominal.is_none());
+    for kind in views.iter().filter(|view| view.current || says_nothing).map(|view| &view.seen.instance_type)
     {
         if !kind.is_empty() && !group.machines.iter().chain(&unlisted).any(|machine| machine.instance_type == *kind) {
             unlisted.push(Machine::new(kind));
@@ -105,6 +105,18 @@ fn unlisted_types(group: &Group, views: &[View<'_>]) -> Vec<Machine> {
     }
     unlisted.extend((group.machines.len() + unlisted.len() == 0).then(Machine::default));
     unlisted
+}
+
+/// Every type that the group may launch. A lone type without a name is the one that its current nodes show.
+fn machine_types(group: &Group, views: &[View<'_>]) -> Vec<Machine> {
+    let unlisted = unlisted_types(group, views);
+    match &group.machines[..] {
+        [unnamed] if unnamed.instance_type.is_empty() && !unlisted.is_empty() => {
+            let named = |seen: Machine| Machine { instance_type: seen.instance_type, ..unnamed.clone() };
+            unlisted.into_iter().map(named).collect()
+        }
+        listed => listed.iter().cloned().chain(unlisted).collect(),
+    }
 }
 
 impl Template {
@@ -118,7 +130,7 @@ impl Template {
     ) -> bool {
         let os = self.label(OS).unwrap_or_default().to_owned();
         let declared = by_strength(group);
-        for machine in group.machines.iter().chain(&unlisted_types(group, views)) {
+        for machine in &machine_types(group, views) {
             let is_own = |view: &&View<'_>| {
                 view.seen.instance_type == machine.instance_type || view.seen.instance_type.is_empty()
             };

@@ -1,6 +1,7 @@
 //! The live provider, against a mock of AWS on loopback.
 #![cfg(feature = "sdk")]
 
+mod conformance;
 mod connecting;
 mod deadlines;
 mod launches;
