@@ -1,9 +1,24 @@
-# Manages the groups tagged k8s.io/cluster-autoscaler/enabled and k8s.io/cluster-autoscaler/<clusterName>.
+# aws or clusterapi.
+cloudProvider: aws
+# On AWS, manages the groups tagged k8s.io/cluster-autoscaler/enabled and k8s.io/cluster-autoscaler/<clusterName>.
+# With Cluster API, manages the annotated groups of the Cluster of this name.
 clusterName: ""
-# Further groups, by name: [{name: web-1a, minSize: 0, maxSize: 10}].
+# Further groups on AWS, by name: [{name: web-1a, minSize: 0, maxSize: 10}].
 autoscalingGroups: []
-# Required.
+# Required on AWS.
 awsRegion: ""
+
+clusterApi:
+  # The Cluster's namespace in the management cluster, to which the release's rights are then limited.
+  namespace: ""
+  # A Secret with the management cluster's kubeconfig, if the release does not run there.
+  managementKubeconfigSecret: ""
+  # The same for the workload cluster. Cluster API keeps one, named <clusterName>-kubeconfig.
+  workloadKubeconfigSecret: ""
+  # The key of the kubeconfig in those Secrets.
+  kubeconfigKey: value
+  # The API groups of the infrastructure templates, which give the size of an empty group's nodes.
+  infrastructureGroups: [infrastructure.cluster.x-k8s.io]
 
 image:
   # Required: where you pushed the image that deploy/Dockerfile builds.

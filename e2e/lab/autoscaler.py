@@ -35,9 +35,11 @@ class Replica:
         return self.exit_status()
 
     def kill(self) -> None:
-        if self.process:
-            kill(self.process)
+        # Another thread may be checking that it has not exited.
+        process = self.process
         self.process = None
+        if process:
+            kill(process)
 
     def get(self, path: str) -> str:
         """The status code and the body, or nothing while the port is closed."""

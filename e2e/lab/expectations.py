@@ -101,6 +101,7 @@ CHECKS: dict[str, Callable[[Stage, Any], Iterator[str]]] = {
     "health": health,
     "acting": acting,
     "alertedMetricsExist": alerts,
+    "machines": lambda stage, wanted: mismatches("the list of Machines", stage.managed_by().machines(), wanted),
     "metrics": lambda stage, wanted: mismatches("/metrics", stage.replicas[0].get("/metrics"), wanted),
     "log": lambda stage, wanted: mismatches("the log", stage.replicas[0].log.read_text(), wanted),
     "requests": lambda stage, wanted: miscounts(stage.cluster.audited_requests(), wanted),

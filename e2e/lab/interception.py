@@ -14,16 +14,20 @@ DELETION_TAINT = "ToBeDeletedByClusterAutoscaler"
 RULES = [
     {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["nodes"]},
     {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]},
+    {"apiGroups": ["cluster.x-k8s.io"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["machines", "*/scale"]},
 ]
 
 
 class Interceptor(ThreadingHTTPServer):
-    """Runs each of `actions` once, just before the first `taint` or `eviction` takes effect."""
+    """Runs each of `actions` once, just before the first `taint`, `eviction`, `mark` or `scale` takes effect.
+
+    An action returns whether the write may go ahead.
+    """
 
     def __init__(self, cluster: ControlPlane) -> None:
         super().__init__(("127.0.0.1", 0), Review)
         self.cluster = cluster
-        self.actions: dict[str, Callable[[], None]] = {}
+        self.actions: dict[str, Callable[[], bool]] = {}
         self.lock = threading.Lock()
         self.reached = False
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -57,10 +61,11 @@ class Review(BaseHTTPRequestHandler):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
         self.server.reached = True
+        allowed = True
         if (write := kind_of_write(request)) and not request.get("dryRun"):
             with self.server.lock:
-                self.server.actions.pop(write, lambda: None)()
-        body = json.dumps(review | {"response": {"uid": request["uid"], "allowed": True}}).encode()
+                allowed = self.server.actions.pop(write, lambda: True)()
+        body = json.dumps(review | {"response": {"uid": request["uid"], "allowed": allowed}}).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
@@ -74,5 +79,10 @@ class Review(BaseHTTPRequestHandler):
 def kind_of_write(request: Object) -> str | None:
     if request.get("subResource") == "eviction":
         return "eviction"
+    if request["resource"]["group"] == "cluster.x-k8s.io":
+        # The lab's own controllers write these too.
+        if request["userInfo"]["username"] == "admin":
+            return None
+        return "scale" if request.get("subResource") == "scale" else "mark"
     taints = request["object"]["spec"].get("taints", [])
     return "taint" if any(taint["key"] == DELETION_TAINT for taint in taints) else None

@@ -19,6 +19,7 @@ class Link(ThreadingTCPServer):
         self.target_port = target_port
         self.port = int(self.server_address[1])
         self.cut = False
+        self.loses_replies = False  # a request gets through, and its connection closes in place of the answer
         self.is_proxy = is_proxy
 
     def environment(self) -> dict[str, str]:
@@ -50,6 +51,6 @@ class Relay(BaseRequestHandler):
             while not self.server.cut:
                 for end in select.select(list(other_end), [], [], 0.5)[0]:
                     data = end.recv(65536)
-                    if not data or self.server.cut:
+                    if not data or self.server.cut or (end is target and self.server.loses_replies):
                         return
                     other_end[end].sendall(data)

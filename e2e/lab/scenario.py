@@ -56,8 +56,10 @@ def perform(stage: Stage, step: Object) -> None:
             stage.grant_stock_rights(but=value)
         case "network":
             stage.link.cut = {"cut": True, "mended": False}[value]
+        case "managementReplies":
+            stage.managed_by().link.loses_replies = {"lost": True, "arrive": False}[value]
         case "before":
-            intercept(stage, value["write"], value["steps"])
+            intercept(stage, value["write"], value["steps"], value.get("lands", True))
         case "flags":
             stage.flags = value
         case "restart":
@@ -77,10 +79,11 @@ def require(found: Iterable[str]) -> None:
         raise Unmet(message)
 
 
-def intercept(stage: Stage, write: str, steps: list[Object]) -> None:
-    def action() -> None:
+def intercept(stage: Stage, write: str, steps: list[Object], lands: bool) -> None:
+    def action() -> bool:
         for step in steps:
             perform(stage, step)
+        return lands
 
     stage.interceptor.actions[write] = action
 
@@ -134,6 +137,10 @@ def check_invariants(stage: Stage, wanted: Object) -> None:
             raise Unmet(f"the autoscaler exited with status {status}")
     if not stage.kubelets.is_alive():
         raise RuntimeError("the lab's kubelets stopped")
+    if stage.management and not stage.management.controllers.is_alive():
+        raise RuntimeError("the lab's Cluster API stopped")
+    if stage.management and stage.management.controllers.own_victims:
+        raise Unmet(f"Cluster API had to choose which Machine to delete: {stage.management.controllers.own_victims}")
     if stage.kubelets.killed_pods:
         raise Unmet(f"an instance was ended under running pods: {sorted(stage.kubelets.killed_pods)}")
     if stage.fleet.launches > wanted.get("launchesAtMost", stage.fleet.launches):

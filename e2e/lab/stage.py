@@ -11,6 +11,7 @@ import yaml
 from . import chart
 from .account import DISCOVERY_TAGS, Account
 from .autoscaler import Replica, stock_flags
+from .cluster_api import Management
 from .control_plane import ControlPlane, Object
 from .gateway import ALLOWED
 from .interception import Interceptor
@@ -34,6 +35,7 @@ class Stage(ExitStack):
         self.replicas = [Replica(work / f"autoscaler-{index}.log") for index in range(scenario.get("replicas", 1))]
         self.outputs: dict[str, str] = {}
         self.namespace = "kube-system"
+        self.management: Management | None = None
         self._base_flags = stock_flags(scenario.get("discovery", DISCOVERY_TAGS))
         self._token = "autoscaler"
         self._node_names: dict[str, str] = {}
@@ -51,8 +53,14 @@ class Stage(ExitStack):
         # The autoscaler has to run somewhere: one tainted node in a group that it does not manage.
         tainted = {"taints": [{"key": "CriticalAddonsOnly", "value": "true", "effect": "NoSchedule"}]}
         system = {"name": "system", "type": "t3.medium", "size": 1, "discovered": False, "joins": tainted}
-        for group in [system, *self.scenario["groups"]]:
-            self.account.create_group(group)
+        groups = [system, *self.scenario["groups"]]
+        if "clusterApi" in self.scenario:
+            self.management = self.enter_context(Management(self.cluster, self.fleet, self.scenario["clusterApi"]))
+            self.management.start(groups)
+            self._base_flags = self.management.flags()
+        else:
+            for group in groups:
+                self.account.create_group(group)
         self.kubelets = Kubelets(self.cluster, self.fleet)
         self.kubelets.start()
         self.callback(self.kubelets.stop)
@@ -78,8 +86,13 @@ class Stage(ExitStack):
                 rule["resources"] = [resource for resource in rule["resources"] if resource not in but]
         self.cluster.apply(objects)
 
+    def managed_by(self) -> Management:
+        if self.management is None:
+            raise ValueError("the scenario does not set clusterApi")
+        return self.management
+
     def update_group(self, change: Object) -> None:
-        self.account.update_group(change)
+        (self.management or self.account).update_group(change)
         # Or else the next step's pod could be bound to a node whose instance this step has ended.
         wait_for("the nodes of ended instances to go", self._every_node_has_an_instance, 60)
 

@@ -104,7 +104,9 @@ pub fn check_inventory(inventory: &Inventory) -> Result<(), Violation> {
     let mut ids = BTreeSet::new();
     for group in &inventory.groups {
         let name = &group.name;
-        require(!name.is_empty() && names.insert(name), "each group has a name of its own", || format!("{name:?} does not"))?;
+        require(!name.is_empty() && names.insert(name), "each group has a name of its own", || {
+            format!("{name:?} does not")
+        })?;
         require(group.min <= group.max, "no minimum is above its maximum", || format!("that of {name} is"))?;
         for id in group.instances.iter().map(|instance| &instance.id) {
             let is_unique = !id.is_empty() && ids.insert(id.to_ascii_lowercase());
@@ -115,7 +117,8 @@ pub fn check_inventory(inventory: &Inventory) -> Result<(), Violation> {
         return Err(Violation { rule: "the provider id pattern is a regular expression", found: error.to_string() });
     }
     let stored = serde_json::to_string(inventory).and_then(|json| serde_json::from_str::<Inventory>(&json));
-    let keeps_groups = stored.is_ok_and(|stored| stored.groups.iter().map(State::of).eq(inventory.groups.iter().map(State::of)));
+    let keeps_groups =
+        stored.is_ok_and(|stored| stored.groups.iter().map(State::of).eq(inventory.groups.iter().map(State::of)));
     require(keeps_groups, "a snapshot can store the inventory", || "it does not read back".to_owned())
 }
 
@@ -139,7 +142,8 @@ impl<Settle: AsyncFnMut()> Run<'_, Settle> {
             succeeds(rule, self.provider.grow(&step).await)?;
             succeeds(rule, self.provider.grow(&step).await)?;
             let now = self.read().await?.remove(self.group);
-            let has_grown = |now: &State| now.desired == to && now.active.len() == to as usize && now.active.is_superset(&known);
+            let has_grown =
+                |now: &State| now.desired == to && now.active.len() == to as usize && now.active.is_superset(&known);
             let Some(now) = now.clone().filter(has_grown) else {
                 return Err(Violation { rule, found: format!("after growth to {to} the group is {now:?}") });
             };
@@ -176,7 +180,8 @@ impl<Settle: AsyncFnMut()> Run<'_, Settle> {
         succeeds(rule, self.provider.prepare_termination(&middle).await)?;
         self.compare(rule).await?;
 
-        let rule = "a termination ends its own instance, and lowers the desired size once, however soon it is sent again";
+        let rule =
+            "a termination ends its own instance, and lowers the desired size once, however soon it is sent again";
         succeeds(rule, self.provider.terminate(&middle).await)?;
         succeeds(rule, self.provider.terminate(&middle).await)?;
         self.expect_ended(&middle);
@@ -222,7 +227,9 @@ impl<Settle: AsyncFnMut()> Run<'_, Settle> {
         let inventory = succeeds("the inventory can be read", self.provider.inventory().await)?;
         check_inventory(&inventory)?;
         let is_changed = |group: &Group| group.name == self.group && group.fingerprint != self.fingerprint;
-        require(!inventory.groups.iter().any(is_changed), "resizing keeps a group's fingerprint", || "it changed".to_owned())?;
+        require(!inventory.groups.iter().any(is_changed), "resizing keeps a group's fingerprint", || {
+            "it changed".to_owned()
+        })?;
         Ok(inventory.groups.iter().map(|group| (group.name.clone(), State::of(group))).collect())
     }
 

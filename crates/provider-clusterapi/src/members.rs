@@ -100,7 +100,9 @@ impl<'s> Members<'s> {
     /// A pool's instances that no Machine stands for.
     pub(crate) fn bare_instances(&self) -> impl Iterator<Item = &'s String> {
         let has_machine = |id: &str| {
-            self.machines.iter().any(|machine| machine.provider_id.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(id)))
+            self.machines
+                .iter()
+                .any(|machine| machine.provider_id.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(id)))
         };
         self.group.provider_ids.iter().filter(move |id| !has_machine(id))
     }

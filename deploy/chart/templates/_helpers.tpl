@@ -29,6 +29,18 @@ labels:
 {{- get .Values.extraArgs "namespace" | default .Release.Namespace -}}
 {{- end -}}
 
+{{/* The Secrets that hold other clusters' kubeconfigs, as YAML, by `management` and `workload`. */}}
+{{- define "nodecast.kubeconfigs" -}}
+{{- if eq (toString .Values.cloudProvider) "clusterapi" }}
+{{- with .Values.clusterApi.managementKubeconfigSecret }}
+management: {{ . | quote }}
+{{- end }}
+{{- with .Values.clusterApi.workloadKubeconfigSecret }}
+workload: {{ . | quote }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
 {{/* A value as a flag takes it. Helm reads numbers as floats, and would print 6400000 as 6.4e+06. */}}
 {{- define "nodecast.flagValue" -}}
 {{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}

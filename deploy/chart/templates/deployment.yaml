@@ -1,3 +1,11 @@
+{{- if not (has (.Values.cloudProvider | default "aws") (list "aws" "clusterapi")) }}
+{{- fail "set cloudProvider to aws or clusterapi" }}
+{{- end }}
+{{- $isAws := ne (toString .Values.cloudProvider) "clusterapi" }}
+{{- $kubeconfigs := include "nodecast.kubeconfigs" . | fromYaml }}
+{{- if and (not $isAws) .Values.autoscalingGroups }}
+{{- fail "autoscalingGroups is for AWS: Cluster API's groups have their sizes in annotations" }}
+{{- end }}
 {{- if not (or .Values.clusterName .Values.autoscalingGroups (hasKey .Values.extraArgs "node-group-auto-discovery") (hasKey .Values.extraArgs "nodes")) }}
 {{- fail "set clusterName or autoscalingGroups: without them nodecast manages no group" }}
 {{- end }}
@@ -24,8 +32,10 @@ spec:
     spec:
       serviceAccountName: {{ include "nodecast.serviceAccount" . }}
       priorityClassName: {{ .Values.priorityClassName | quote }}
-      # AWS is reached through the node's resolver, as the cluster's DNS pods may be the ones that wait for a node.
+      {{- if not $kubeconfigs.workload }}
+      # The cloud is reached through the node's resolver, as the cluster's DNS pods may be the ones that wait for a node.
       dnsPolicy: Default
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65534
@@ -38,10 +48,26 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
-            - --namespace={{ .Release.Namespace }}
+            - --namespace={{ ternary "kube-system" .Release.Namespace (hasKey $kubeconfigs "workload") }}
             - --address=:{{ .Values.port }}
+            {{- if $isAws }}
             {{- with .Values.clusterName }}
             - {{ printf "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/%s" (toString .) | quote }}
+            {{- end }}
+            {{- else }}
+            - --cloud-provider=clusterapi
+            {{- with .Values.clusterName }}
+            {{- $namespace := ternary (printf "namespace=%v," $.Values.clusterApi.namespace) "" (not (empty $.Values.clusterApi.namespace)) }}
+            - {{ printf "--node-group-auto-discovery=clusterapi:%sclusterName=%v" $namespace . | quote }}
+            {{- end }}
+            {{- if $kubeconfigs.workload }}
+            - --kubeconfig=/etc/nodecast/workload/kubeconfig
+            {{- end }}
+            {{- if $kubeconfigs.management }}
+            - --cloud-config=/etc/nodecast/management/kubeconfig
+            {{- else if $kubeconfigs.workload }}
+            - --clusterapi-cloud-config-authoritative
+            {{- end }}
             {{- end }}
             {{- range .Values.autoscalingGroups }}
             - {{ printf "--nodes=%d:%d:%s" (int .minSize) (required "each of autoscalingGroups needs a maxSize" .maxSize | int) .name | quote }}
@@ -59,8 +85,10 @@ spec:
             {{- end }}
             {{- end }}
           env:
+            {{- if $isAws }}
             - name: AWS_REGION
               value: {{ required "set awsRegion" .Values.awsRegion | quote }}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -80,6 +108,19 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
+      {{- with $kubeconfigs }}
+          volumeMounts:
+            {{- range $cluster, $_ := . }}
+            - {name: {{ $cluster }}, mountPath: /etc/nodecast/{{ $cluster }}, readOnly: true}
+            {{- end }}
+      volumes:
+        {{- range $cluster, $secret := . }}
+        - name: {{ $cluster }}
+          secret:
+            secretName: {{ $secret | quote }}
+            items: [{key: {{ $.Values.clusterApi.kubeconfigKey | quote }}, path: kubeconfig}]
+        {{- end }}
+      {{- end }}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
         {{- range . }}

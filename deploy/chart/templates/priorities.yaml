@@ -1,4 +1,7 @@
 {{- with .Values.priorities }}
+{{- if (include "nodecast.kubeconfigs" $ | fromYaml).workload }}
+{{- fail "priorities would land in the wrong cluster: create the priority ConfigMap in the workload cluster instead" }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,4 +1,4 @@
-{{- if .Values.rbac.create }}
+{{- if and .Values.rbac.create (not (include "nodecast.kubeconfigs" . | fromYaml).workload) }}
 {{- $name := include "nodecast.name" . }}
 {{- $flags := .Values.extraArgs }}
 {{- $status := get $flags "status-config-map-name" | default "cluster-autoscaler-status" }}

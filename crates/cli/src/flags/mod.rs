@@ -116,7 +116,8 @@ impl Settings {
     /// The flags that choose groups must be the provider's.
     fn check_groups(&self) -> Result<(), String> {
         let provider = self.provider;
-        let foreign = |flag, value, cause| format!("--{flag}={value} is not for --cloud-provider={}: {cause}", provider.name());
+        let foreign =
+            |flag, value, cause| format!("--{flag}={value} is not for --cloud-provider={}: {cause}", provider.name());
         for value in &self.nodes {
             provider.check_nodes(value).map_err(|cause| foreign("nodes", value, cause))?;
         }

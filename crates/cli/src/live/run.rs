@@ -17,7 +17,8 @@ use crate::providers::{Provider, Purpose};
 pub(crate) fn run(settings: &Settings, dry_run: bool) -> Result<(), Failure> {
     // Elsewhere no choice means every group, which here would resize the groups of the whole account.
     // A group of Cluster API opts in by its annotations.
-    if settings.provider == Provider::Aws && settings.nodes.is_empty() && settings.node_group_auto_discovery.is_empty() {
+    if settings.provider == Provider::Aws && settings.nodes.is_empty() && settings.node_group_auto_discovery.is_empty()
+    {
         return Err(Failure::input("name the groups to manage, with --node-group-auto-discovery or --nodes"));
     }
     logs::start(settings);

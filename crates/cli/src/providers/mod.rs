@@ -10,18 +10,18 @@ mod files;
 #[cfg(feature = "controller")]
 use std::sync::Arc;
 
-#[cfg(feature = "controller")]
-use nodecast_controller::Metrics;
-#[cfg(feature = "controller")]
-use nodecast_core::CloudProvider;
-use nodecast_core::diff::GapReader;
-use nodecast_core::{Finding, FixWording, Inventory, Template};
 pub(crate) use self::files::GroupFiles;
 #[cfg(feature = "controller")]
 use crate::failure::Failure;
 use crate::flags::Flag;
 #[cfg(feature = "controller")]
 use crate::flags::Settings;
+#[cfg(feature = "controller")]
+use nodecast_controller::Metrics;
+#[cfg(feature = "controller")]
+use nodecast_core::CloudProvider;
+use nodecast_core::diff::GapReader;
+use nodecast_core::{Finding, FixWording, Inventory, Template};
 
 /// A cloud, as `--cloud-provider` chooses it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,7 +58,7 @@ impl Provider {
     pub(crate) fn flags(self) -> &'static [Flag] {
         match self {
             Self::Aws => aws::FLAGS,
-Self::ClusterApi => cluster_api::FLAGS,
+            Self::ClusterApi => cluster_api::FLAGS,
         }
     }
 
@@ -66,7 +66,7 @@ Self::ClusterApi => cluster_api::FLAGS,
     pub(crate) fn check_nodes(self, value: &str) -> Result<(), String> {
         match self {
             Self::Aws => aws::check_nodes(value),
-Self::ClusterApi => cluster_api::check_nodes(value),
+            Self::ClusterApi => cluster_api::check_nodes(value),
         }
     }
 
@@ -74,7 +74,7 @@ Self::ClusterApi => cluster_api::check_nodes(value),
     pub(crate) fn check_discovery(self, value: &str) -> Result<(), String> {
         match self {
             Self::Aws => aws::check_discovery(value),
-Self::ClusterApi => cluster_api::check_discovery(value),
+            Self::ClusterApi => cluster_api::check_discovery(value),
         }
     }
 
@@ -85,7 +85,7 @@ Self::ClusterApi => cluster_api::check_discovery(value),
     pub(crate) fn fix_wording(self) -> FixWording {
         match self {
             Self::Aws => aws::FIX_WORDING,
-Self::ClusterApi => cluster_api::FIX_WORDING,
+            Self::ClusterApi => cluster_api::FIX_WORDING,
         }
     }
 
@@ -93,7 +93,7 @@ Self::ClusterApi => cluster_api::FIX_WORDING,
     pub(crate) fn gap_reader(self) -> GapReader {
         match self {
             Self::Aws => aws::gap_of,
-Self::ClusterApi => cluster_api::gap_of,
+            Self::ClusterApi => cluster_api::gap_of,
         }
     }
 
@@ -101,7 +101,7 @@ Self::ClusterApi => cluster_api::gap_of,
     pub(crate) fn cluster_autoscaler_needs(self, inventory: &Inventory, templates: &[Template]) -> Vec<Finding> {
         match self {
             Self::Aws => aws::cluster_autoscaler_needs(inventory, templates),
-Self::ClusterApi => cluster_api::cluster_autoscaler_needs(inventory, templates),
+            Self::ClusterApi => cluster_api::cluster_autoscaler_needs(inventory, templates),
         }
     }
 

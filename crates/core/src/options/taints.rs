@@ -3,7 +3,11 @@
 use crate::options::Options;
 use crate::well_known::{DELETION_CANDIDATE, TO_BE_DELETED};
 
-const STARTUP_KEYS: [&str; 3] = ["karpenter.sh/unregistered", "node.cluster.x-k8s.io/uninitialized", "node.cloudprovider.kubernetes.io/uninitialized"];
+const STARTUP_KEYS: [&str; 3] = [
+    "karpenter.sh/unregistered",
+    "node.cluster.x-k8s.io/uninitialized",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+];
 const STARTUP_PREFIXES: [&str; 3] = [
     "startup-taint.cluster-autoscaler.kubernetes.io/",
     "ignore-taint.cluster-autoscaler.kubernetes.io/",

@@ -96,9 +96,9 @@ impl Sizing {
 /// The types that nodes have shown and the settings do not list; or, if nothing names a type, one without a name.
 fn unlisted_types(group: &Group, views: &[View<'_>]) -> Vec<Machine> {
     let mut unlisted: Vec<Machine> = Vec::new();
-    let says_nothing = group.machines.iter().all(|machine| machine.instance_type.is_empty() && machine.nominal.is_none());
-    for kind in views.iter().filter(|view| view.current || says_nothing).map(|view| &view.seen.instance_type)
-    {
+    let says_nothing =
+        group.machines.iter().all(|machine| machine.instance_type.is_empty() && machine.nominal.is_none());
+    for kind in views.iter().filter(|view| view.current || says_nothing).map(|view| &view.seen.instance_type) {
         if !kind.is_empty() && !group.machines.iter().chain(&unlisted).any(|machine| machine.instance_type == *kind) {
             unlisted.push(Machine::new(kind));
         }

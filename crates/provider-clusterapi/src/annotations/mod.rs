@@ -174,7 +174,8 @@ impl Annotations {
         let message = format!("the annotation {key} is not read; it should be {meant}");
         if group.annotations.contains_key(meant) {
             let fix = annotate(&group.id, &options.api_group, [removal]);
-            self.findings.push(Finding::warning("annotation-misspelt", format!("{message}, which is set")).fixed_by(fix));
+            self.findings
+                .push(Finding::warning("annotation-misspelt", format!("{message}, which is set")).fixed_by(fix));
             return;
         }
         // With a minimum of zero, the group could lose nodes that were meant to stay.

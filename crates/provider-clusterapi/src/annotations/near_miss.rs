@@ -43,7 +43,11 @@ pub(super) fn meant_by<'k>(key: &str, known: &'k [(Setting, String)]) -> Option<
         let is_unmistakable = name.contains("autoscal") || domain.contains("clusterautoscaler");
         (is_near_domain || is_unmistakable).then_some(edits)
     };
-    known.iter().filter_map(|entry| Some((edits(entry)?, entry))).min_by_key(|(edits, _)| *edits).map(|(_, entry)| entry)
+    known
+        .iter()
+        .filter_map(|entry| Some((edits(entry)?, entry)))
+        .min_by_key(|(edits, _)| *edits)
+        .map(|(_, entry)| entry)
 }
 
 #[cfg(test)]

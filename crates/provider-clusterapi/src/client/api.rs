@@ -86,7 +86,8 @@ pub(super) struct Collection {
 impl Collection {
     pub(super) fn convert(&self, mut object: DynamicObject, options: &Options) -> Result<Object, ObjectError> {
         // The items of a list need not say what they are.
-        object.types = Some(TypeMeta { api_version: self.resource.api_version.clone(), kind: self.resource.kind.clone() });
+        object.types =
+            Some(TypeMeta { api_version: self.resource.api_version.clone(), kind: self.resource.kind.clone() });
         object.metadata.managed_fields = None;
         Object::read(&json!(object), options)
     }
@@ -106,7 +107,12 @@ impl Api {
     }
 
     /// Asks the server for a kind's version and plural. They change when Cluster API is upgraded.
-    pub(super) async fn discover(&self, group: &str, kind: &str, namespace: Option<&str>) -> Result<Collection, Failure> {
+    pub(super) async fn discover(
+        &self,
+        group: &str,
+        kind: &str,
+        namespace: Option<&str>,
+    ) -> Result<Collection, Failure> {
         let what = format!("find {kind}.{group}");
         let mut versions = Vec::from_iter(self.version.clone().filter(|_| group == self.options.api_group));
         if versions.is_empty() {
@@ -119,7 +125,8 @@ impl Api {
         for version in versions {
             let served = call(&what, self.client.list_api_group_resources(&format!("{group}/{version}"))).await?;
             if let Some(found) = served.resources.iter().find(|it| it.kind == kind && !it.name.contains('/')) {
-                let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, &version, kind), &found.name);
+                let resource =
+                    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, &version, kind), &found.name);
                 self.resources.lock().insert((group.to_owned(), kind.to_owned()), resource.clone());
                 return Ok(self.collection(resource, namespace));
             }
@@ -149,9 +156,11 @@ impl Api {
         let what = format!("read {id}");
         let collection = self.own(id.kind, &id.namespace).await?;
         let object = call(&what, collection.objects.get(&id.name)).await?;
-        let group = Scalable::read(id.kind, &json!(object), &self.options).map_err(|error| unreadable(&what, &error))?;
+        let group =
+            Scalable::read(id.kind, &json!(object), &self.options).map_err(|error| unreadable(&what, &error))?;
         let labels: Vec<_> = group.selector.match_labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let selected = if labels.is_empty() { ListParams::default() } else { ListParams::default().labels(&labels.join(",")) };
+        let selected =
+            if labels.is_empty() { ListParams::default() } else { ListParams::default().labels(&labels.join(",")) };
         let sets = async {
             match id.kind {
                 Kind::Deployment => self.list(Kind::Set, &id.namespace, &ListParams::default()).await,
@@ -177,7 +186,8 @@ impl Api {
         let what = format!("scale {} to {replicas}", group.id);
         let collection = self.own(group.id.kind, &group.id.namespace).await?;
         let patch = json!({"metadata": {"resourceVersion": group.resource_version}, "spec": {"replicas": replicas}});
-        call(&what, collection.objects.patch_scale(&group.id.name, &PatchParams::default(), &Patch::Merge(patch))).await?;
+        call(&what, collection.objects.patch_scale(&group.id.name, &PatchParams::default(), &Patch::Merge(patch)))
+            .await?;
         Ok(())
     }
 

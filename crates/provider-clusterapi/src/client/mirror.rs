@@ -196,7 +196,12 @@ async fn keep(api: Arc<Api>, subject: Subject, mode: Mode, contents: watch::Send
 
 async fn follow(api: &Api, subject: &Subject, mode: Mode, contents: &watch::Sender<Contents>) -> Result<(), Failure> {
     let collection = api.discover(&subject.api_group, &subject.kind, subject.namespace.as_deref()).await?;
-    let what = format!("{} {}.{}", if mode == Mode::Watch { "watch" } else { "list" }, collection.resource.plural, subject.api_group);
+    let what = format!(
+        "{} {}.{}",
+        if mode == Mode::Watch { "watch" } else { "list" },
+        collection.resource.plural,
+        subject.api_group
+    );
     let config = watcher::Config::default().timeout(WATCH_SECONDS);
     let mut events = std::pin::pin!(watcher::watcher(collection.objects.clone(), config));
     let mut listed = Objects::new();

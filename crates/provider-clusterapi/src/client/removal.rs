@@ -33,7 +33,9 @@ pub(super) fn next<'s>(goal: Goal<'_>, members: &Members<'s>, min: u32) -> Resul
     let refuse = |cause: &str| error(members, ProviderErrorKind::Refused, cause);
     let lowering = match goal {
         Goal::End(instance) => {
-            let Some(victim) = victim(instance, members).map_err(|cause| refuse(&cause))? else { return Ok(Next::Done) };
+            let Some(victim) = victim(instance, members).map_err(|cause| refuse(&cause))? else {
+                return Ok(Next::Done);
+            };
             Lowering { victims: vec![victim], to: members.replicas.saturating_sub(1) }
         }
         Goal::Cancel { from, to } => cancellation(from, to, members).map_err(|cause| refuse(&cause))?,

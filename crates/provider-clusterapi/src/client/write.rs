@@ -87,7 +87,9 @@ impl Writer {
             let has_time = Instant::now() < give_up;
             match removal::next(goal, &self.members(&look), look.min) {
                 Ok(Next::Done | Next::Lower(_)) => return Ok(()),
-                Ok(Next::Wait(cause)) if !has_time => return Err(not_lowered(&id, ProviderErrorKind::Throttled, cause)),
+                Ok(Next::Wait(cause)) if !has_time => {
+                    return Err(not_lowered(&id, ProviderErrorKind::Throttled, cause));
+                }
                 // Another removal may be between its two writes.
                 Err(error) if !has_time || error.kind() != ProviderErrorKind::Throttled => return Err(error),
                 _ => sleep(CATCH_UP * 4).await,
@@ -95,7 +97,12 @@ impl Writer {
         }
     }
 
-    pub(super) async fn shrink(&self, group: &str, goal: Goal<'_>, deadline: Option<Instant>) -> Result<(), ProviderError> {
+    pub(super) async fn shrink(
+        &self,
+        group: &str,
+        goal: Goal<'_>,
+        deadline: Option<Instant>,
+    ) -> Result<(), ProviderError> {
         let id = id_of(group)?;
         let _turn = self.turn(&id).await;
         let latest = Instant::now() + CALL_LIFETIME;

@@ -101,7 +101,8 @@ pub(super) fn clusters_mixed(groups: &[Group]) -> Option<Finding> {
 }
 
 pub(crate) fn discovery_empty() -> Finding {
-    let fix = Fix::advice("check --node-group-auto-discovery, and that each group has its maximum size as an annotation");
+    let fix =
+        Fix::advice("check --node-group-auto-discovery, and that each group has its maximum size as an annotation");
     Finding::warning(DISCOVERY_EMPTY, "no MachineDeployment, MachineSet or MachinePool is a group").fixed_by(fix)
 }
 

@@ -39,8 +39,11 @@ pub(super) fn describe(
 /// Whether Cluster API copies a Machine's label to its node (`GetManagedLabels`).
 pub(super) fn reaches_node(key: &str) -> bool {
     let domain = key.split('/').next().unwrap_or(key);
-    let is_under = |parent: &str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    domain == "node-role.kubernetes.io" || is_under("node-restriction.kubernetes.io") || is_under("node.cluster.x-k8s.io")
+    let is_under =
+        |parent: &str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    domain == "node-role.kubernetes.io"
+        || is_under("node-restriction.kubernetes.io")
+        || is_under("node.cluster.x-k8s.io")
 }
 
 fn zones(launch: &Launch, annotations: &Annotations) -> Vec<Zone> {

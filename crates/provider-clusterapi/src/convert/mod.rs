@@ -64,7 +64,8 @@ fn list_members(group: &mut Group, members: &Members<'_>) {
         if machine.is_deleting || (machine.mark.is_some() && marks_are_due) {
             instance.state = InstanceState::Leaving;
         }
-        instance.zone = group.zones.iter().map(|zone| &zone.name).find(|zone| **zone == machine.failure_domain).cloned();
+        instance.zone =
+            group.zones.iter().map(|zone| &zone.name).find(|zone| **zone == machine.failure_domain).cloned();
         instance.starting = machine.is_starting;
         instance.outdated = members.is_outdated(machine);
         instance.protected = is_protected;

@@ -147,7 +147,8 @@ fn a_machine_without_a_node_is_ended_only_if_no_node_can_be_it() {
     let inventory = read(&[&web, &set, &machine(&set, "m1"), &waiting, &control_plane]);
     let ended = |other_node: &str, minutes| {
         let mut cluster = cluster_with_node(&provider_id("m1"), "a");
-        let other = json!({"kind": "Node", "metadata": {"name": "n2"}, "spec": {"providerID": provider_id(other_node)}});
+        let other =
+            json!({"kind": "Node", "metadata": {"name": "n2"}, "spec": {"providerID": provider_id(other_node)}});
         cluster.apply_json(&other.to_string(), None).unwrap();
         let first = plan(&cluster, &inventory, &Memory::default(), 0);
         plan(&cluster, &inventory, first.memory(), minutes).terminations().len()
@@ -175,7 +176,8 @@ fn an_empty_selector_takes_only_the_groups_own_machines() {
     let mut web = sized(1);
     web["spec"]["selector"] = json!({"matchLabels": null});
     let [mut own, mut other] = ["m1", "m2"].map(|name| machine(&web, name));
-    own["metadata"] = json!({"namespace": "fleet", "name": "m1", "labels": {"cluster.x-k8s.io/deployment-name": "web"}});
+    own["metadata"] =
+        json!({"namespace": "fleet", "name": "m1", "labels": {"cluster.x-k8s.io/deployment-name": "web"}});
     other["metadata"]["ownerReferences"] = Value::Null;
     let instances = read(&[&web, &own, &other]).groups.remove(0).instances;
     assert_eq!(instances.iter().map(|instance| &instance.id).collect::<Vec<_>>(), [&provider_id("m1")]);
@@ -213,7 +215,10 @@ fn a_stale_mark_is_named_with_the_command_that_takes_it_off() {
     let inventory = read(&[&web, &marked]);
     assert!(inventory.groups[0].cannot_shrink.is_some());
     let fix = finding(&inventory, "machine-marked").fix.as_ref().unwrap();
-    assert_eq!(fix.text, format!("kubectl annotate machines.cluster.x-k8s.io/m1 --namespace=fleet --overwrite {MARK}-"));
+    assert_eq!(
+        fix.text,
+        format!("kubectl annotate machines.cluster.x-k8s.io/m1 --namespace=fleet --overwrite {MARK}-")
+    );
 }
 
 #[test]
@@ -257,9 +262,15 @@ fn a_fix_keeps_the_labels_that_are_declared_and_follows_the_api_group() {
     let group = documents(&[&web], Options::default().api_group("capi.example")).inventory().groups.remove(0);
     let start = "kubectl annotate machinedeployments.capi.example/web --namespace=fleet --overwrite";
     let fix = |change| fix_wording(&group, &change).unwrap().text;
-    assert_eq!(fix(Change::SetMaximum(12)), format!("{start} capi.example/cluster-api-autoscaler-node-group-max-size=12"));
+    assert_eq!(
+        fix(Change::SetMaximum(12)),
+        format!("{start} capi.example/cluster-api-autoscaler-node-group-max-size=12")
+    );
     assert!(fix(Change::DeclareLabel("c".into(), "d".into())).ends_with("/labels=a=b,c=d"));
-    assert!(fix(Change::SetDesired(2)).ends_with("scale machinedeployments.capi.example/web --namespace=fleet --replicas=2"));
+    assert!(
+        fix(Change::SetDesired(2))
+            .ends_with("scale machinedeployments.capi.example/web --namespace=fleet --replicas=2")
+    );
 }
 
 #[test]

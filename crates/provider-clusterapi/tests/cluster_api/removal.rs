@@ -262,7 +262,8 @@ async fn under_any_mix_of_faults_only_machines_that_were_asked_for_go() {
         let mut asked = Vec::new();
         for _ in 0..4 {
             for _ in 0..dice.usize(0..4) {
-                let request = dice.choice(["GET machinedeployments", "LIST machines", "GET machines", MARKING, SCALING]);
+                let request =
+                    dice.choice(["GET machinedeployments", "LIST machines", "GET machines", MARKING, SCALING]);
                 let request = request.unwrap();
                 let fault = match dice.u8(0..6) {
                     0 => Fault::LostReply,

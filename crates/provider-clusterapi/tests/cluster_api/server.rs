@@ -203,7 +203,8 @@ fn is_active(machine: &Value) -> bool {
 fn status(code: u16) -> Response {
     let code = StatusCode::from_u16(code).unwrap();
     let reason = code.canonical_reason().unwrap().replace(' ', "");
-    let body = json!({"kind": "Status", "status": "Failure", "code": code.as_u16(), "reason": reason, "message": reason});
+    let body =
+        json!({"kind": "Status", "status": "Failure", "code": code.as_u16(), "reason": reason, "message": reason});
     (code, body.to_string()).into_response()
 }
 
@@ -212,8 +213,7 @@ fn discovery(path: &[&str]) -> Response {
         let version = json!({"groupVersion": format!("{name}/v1beta2"), "version": "v1beta2"});
         json!({"name": name, "versions": [version], "preferredVersion": version})
     };
-    let resource =
-        |kind: &&str| json!({"name": plural_of(kind), "singularName": "", "namespaced": true, "kind": kind, "verbs": []});
+    let resource = |kind: &&str| json!({"name": plural_of(kind), "singularName": "", "namespaced": true, "kind": kind, "verbs": []});
     let kinds: &[&str] = match path {
         [] => {
             let groups = [group("cluster.x-k8s.io"), group("infrastructure.cluster.x-k8s.io")];
