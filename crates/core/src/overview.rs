@@ -79,7 +79,7 @@ impl Overview {
     /// Makes the plan that [`Planner::plan`] makes, and lists its nodes.
     pub fn new(planner: &Planner, cluster: &Cluster, inventory: &Inventory, memory: &Memory, now: SystemTime) -> Self {
         let plan = planner.plan(cluster, inventory, memory, now);
-        let state = ClusterState::new(cluster, inventory, memory, (planner.options(), |_, _| None), now.into());
+        let state = planner.state(cluster, inventory, memory, now);
 
         let mut on_registered = Incoming::new();
         let mut on_launches = BTreeMap::<(&str, Outcome), Incoming<'_>>::new();
@@ -94,10 +94,10 @@ impl Overview {
         }
 
         let mut nodes: Vec<NodeLoad> =
-            state.members.iter().map(|node| registered(&state, node, &on_registered)).collect();
-        for (group, status) in state.fleets.iter().zip(plan.groups()) {
+            state.nodes.iter().map(|node| registered(&state, node, &on_registered)).collect();
+        for (group, status) in state.groups.iter().zip(plan.groups()) {
             let mut awaited = status.zones.clone();
-            for node in group.members(&state.members).filter(|node| node.is_counted()) {
+            for node in group.nodes(&state.nodes).filter(|node| node.is_counted()) {
                 awaited.entry(node.zone.to_owned()).and_modify(|count| *count = count.saturating_sub(1));
             }
             let incoming = |outcome| on_launches.get(&(status.name.as_str(), outcome));
@@ -120,12 +120,12 @@ fn registered(state: &ClusterState<'_>, node: &NodeState<'_>, incoming: &Incomin
     };
     NodeLoad {
         name: Some(node.name.to_string()),
-        group: node.group().map(|group| state.fleets[group].group.name.clone()),
+        group: node.group().map(|group| state.groups[group].spec.name.clone()),
         zone: Some(node.zone.to_owned()).filter(|zone| !zone.is_empty()),
         instance_type: node.instance_type.to_owned(),
         stage,
-        allocatable: node.node.allocatable.amounts(),
-        requested: node.load.map(|load| load.requested.amounts()).unwrap_or_default(),
+        allocatable: node.object.allocatable.amounts(),
+        requested: node.usage.map(|usage| usage.requested.amounts()).unwrap_or_default(),
         incoming: incoming.get(node.name.as_str()).map(Resources::amounts).unwrap_or_default(),
     }
 }
@@ -155,7 +155,7 @@ fn launches(
         let Some(template) = group.templates.iter().find(|template| template.zone() == zone) else { continue };
         nodes.push(NodeLoad {
             name: None,
-            group: Some(group.group.name.clone()),
+            group: Some(group.spec.name.clone()),
             zone: zone.map(str::to_owned),
             instance_type: template.instance_types().join(", "),
             stage,

@@ -266,11 +266,11 @@ impl Planner {
             uses_priorities: self.chain().iter().any(|expander| expander.uses_priorities()),
             wording: self.wording,
             now,
-            read: Read { began: inventory.read_at.map_or(now, Time::from) },
+            read: Read { began: inventory.read_at.map_or(now, Time::from), lag: inventory.conventions.read_lag },
         }
     }
 
-    fn state<'c>(
+    pub(crate) fn state<'c>(
         &'c self,
         cluster: &'c Cluster,
         inventory: &'c Inventory,

@@ -17,8 +17,6 @@ use crate::reason::Backoff;
 use crate::step::{GrowthCause, ScaleUp};
 use crate::time::Time;
 
-/// How long after a write a cloud may still answer as if it had not happened.
-const CONSISTENCY_LAG: Duration = Duration::from_secs(20);
 /// How far the cloud's clock may be from ours.
 const CLOCK_SKEW: Duration = Duration::from_secs(30);
 /// How long a confirmed termination outranks an inventory that still lists the instance.
@@ -30,11 +28,13 @@ const NEXT_ZONE_TIME: Duration = Duration::from_secs(90);
 #[derive(Clone, Copy)]
 pub(crate) struct Read {
     pub(crate) began: Time,
+    /// How long after a write the cloud may still answer as if it had not happened.
+    pub(crate) lag: Duration,
 }
 
 impl Read {
     pub(crate) fn may_miss(self, written_at: Time) -> bool {
-        self.began < written_at + CONSISTENCY_LAG
+        self.began < written_at + self.lag
     }
 }
 
@@ -172,10 +172,7 @@ impl Launches {
             return OrderState::Read;
         }
         if read.may_miss(order.touched) {
-            return OrderState::Unread {
-                to: order.to,
-                send_again: !order.confirmed && now < order.at + CONSISTENCY_LAG,
-            };
+            return OrderState::Unread { to: order.to, send_again: !order.confirmed && now < order.at + read.lag };
         }
         // A fresh read does not show the order: it was lost, or someone has lowered the size since.
         self.outstanding.withdraw_order(order.to - reported, order.at);
@@ -428,8 +425,12 @@ mod tests {
             let running = [Instance::new("i-1")];
             launches.termination_sent("i-1", at(0));
             launches.termination_answered("i-1", None);
-            launches.reconcile_terminations(if seen_to_go { &[] } else { &running }, Read { began: at(2) }, at(2));
-            launches.reconcile_terminations(&running, Read { began: at(30) }, at(30));
+            launches.reconcile_terminations(
+                if seen_to_go { &[] } else { &running },
+                Read { began: at(2), lag: Duration::from_secs(20) },
+                at(2),
+            );
+            launches.reconcile_terminations(&running, Read { began: at(30), lag: Duration::from_secs(20) }, at(30));
             assert_eq!(launches.is_terminating("i-1"), still_terminating);
         }
     }

@@ -88,7 +88,7 @@ impl Scene {
             uses_priorities: self.options.expanders.contains(&Strategy::Priority),
             wording: |_, _| None,
             now: self.now,
-            read: Read { began: self.now },
+            read: Read { began: self.now, lag: self.inventory.conventions.read_lag },
         }
     }
 
