@@ -26,9 +26,9 @@ define_index_type! {
 pub(crate) type Nodes<'c> = IndexVec<NodeId, NodeState<'c>>;
 
 /// The label keys that are read on every node, hashed once.
-static KEYS: LazyLock<[Sym; 6]> = LazyLock::new(|| {
-    use well_known::{ACCELERATOR, BETA_INSTANCE_TYPE, BETA_ZONE, INSTANCE_TYPE, OS, ZONE};
-    [ZONE, BETA_ZONE, INSTANCE_TYPE, BETA_INSTANCE_TYPE, OS, ACCELERATOR].map(Sym::of)
+static KEYS: LazyLock<[Sym; 5]> = LazyLock::new(|| {
+    use well_known::{BETA_INSTANCE_TYPE, BETA_ZONE, INSTANCE_TYPE, OS, ZONE};
+    [ZONE, BETA_ZONE, INSTANCE_TYPE, BETA_INSTANCE_TYPE, OS].map(Sym::of)
 });
 
 /// The circumstances of one planning run.
@@ -46,6 +46,13 @@ pub(crate) struct PlanInput<'c> {
     pub(crate) wording: FixWording,
     pub(crate) now: Time,
     pub(crate) read: Read,
+}
+
+impl PlanInput<'_> {
+    /// Whether a taint comes and goes, and so says nothing of the next node.
+    pub(crate) fn is_passing_taint(&self, key: &str) -> bool {
+        self.options.is_passing_taint(key, &self.inventory.conventions)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,9 +116,10 @@ pub(crate) struct NodeState<'c> {
 impl<'c> NodeState<'c> {
     pub(crate) fn new(name: &'c Sym, node: &'c Node, input: &PlanInput<'c>) -> Self {
         let PlanInput { cluster, options, now, .. } = *input;
-        let [zone, beta_zone, instance_type, beta_type, os, accelerator] = &*KEYS;
+        let [zone, beta_zone, instance_type, beta_type, os] = &*KEYS;
         let label = |key| node.attributes.labels.get(key).map(Sym::as_str);
-        let gpu_type = label(accelerator);
+        let accelerator_label = input.inventory.conventions.accelerator_label.as_deref();
+        let gpu_type = accelerator_label.and_then(|key| node.attributes.labels.value(key));
         let lacks_gpu = gpu_type.is_some() && node.allocatable.extended().iter().all(|(name, _)| !is_accelerator(name));
         let starting = node.attributes.taints.iter().any(|taint| options.is_startup_taint(&taint.key));
         let is_usable = node.ready && !starting && !lacks_gpu;
@@ -175,6 +183,18 @@ impl<'c> NodeState<'c> {
     pub(crate) fn gpus(&self) -> Option<(&'c Sym, i64)> {
         let all = self.object.allocatable.extended().iter().filter(|(name, _)| is_accelerator(name));
         all.map(|(name, amount)| (name, *amount)).max_by_key(|(_, amount)| *amount)
+    }
+
+    /// Whether it offers accelerators under another name than this one, as MIG and time slicing make it do.
+    pub(crate) fn has_instead_of(&self, resource: &str) -> bool {
+        let mut offered = self.object.allocatable.extended().iter();
+        is_accelerator(resource) && offered.any(|(name, _)| name.as_str() != resource && is_accelerator(name))
+    }
+
+    /// Whether it has had more of a device than it offers now.
+    pub(crate) fn has_lost(&self, resource: &str) -> bool {
+        self.object.lapsed_devices.iter().any(|name| name.as_str() == resource)
+            && (self.object.capacity.get(resource) > 0 || !self.has_instead_of(resource))
     }
 
     /// Whether a label's value is this node's name or instance id, or a name's first part.

@@ -13,7 +13,6 @@ pub(crate) const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
 pub(crate) const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
 pub(crate) const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 pub(crate) const BETA_INSTANCE_TYPE: &str = "beta.kubernetes.io/instance-type";
-pub(crate) const ACCELERATOR: &str = "k8s.amazonaws.com/accelerator";
 pub(crate) const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
@@ -36,6 +35,7 @@ pub(crate) const BETA_STORAGE_CLASS: &str = "volume.beta.kubernetes.io/storage-c
 pub(crate) const DEFAULT_STORAGE_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 pub(crate) const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
 
+pub(crate) const KUBE_SYSTEM: &str = "kube-system";
 pub(crate) const PRIORITY_CONFIG_MAP: &str = "cluster-autoscaler-priority-expander";
 
 /// Whether planning reads this annotation. A snapshot keeps no other.

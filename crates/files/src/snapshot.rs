@@ -19,6 +19,15 @@ use crate::identity::Identity;
 const GROUP: &str = "nodecast.io";
 const KIND: &str = "Snapshot";
 const FILE_NAME: &str = "snapshot.json";
+const FORMAT_1_BALANCING_IGNORED: [&str; 7] = [
+    "alpha.eksctl.io/instance-id",
+    "alpha.eksctl.io/nodegroup-name",
+    "eks.amazonaws.com/nodegroup",
+    "k8s.amazonaws.com/eniConfig",
+    "lifecycle",
+    "topology.ebs.csi.aws.com/zone",
+    "topology.k8s.aws/zone-id",
+];
 
 /// What a plan depends on, besides the cluster's objects.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +57,7 @@ struct Stored {
 
 impl Snapshot {
     /// The format that this release writes. It reads that and every older one.
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
 
     /// A snapshot in which no kind is [`listed`](Self::listed) yet.
     pub fn new(inventory: Inventory, memory: Memory, options: Options, now: SystemTime) -> Self {
@@ -56,9 +65,23 @@ impl Snapshot {
     }
 
     pub(crate) fn from_json(text: &str) -> Result<Self, Cause> {
-        check_format(text)?;
+        let format = check_format(text)?;
         let Stored { now, listed, options, inventory, memory } = serde_json::from_str(text).map_err(damaged)?;
-        Ok(Self { inventory, memory, options, now: now.into(), listed })
+        let snapshot = Self { inventory, memory, options, now: now.into(), listed };
+        Ok(if format == Some(1) { snapshot.upgraded_from_format_1() } else { snapshot })
+    }
+
+    /// Spells out what format 1 took for granted: AWS's conventions, and a start-up time equal to the provision time.
+    fn upgraded_from_format_1(mut self) -> Self {
+        let conventions = &mut self.inventory.conventions;
+        conventions.accelerator_label = Some("k8s.amazonaws.com/accelerator".to_owned());
+        conventions.status_taints = vec!["eks.amazonaws.com/nodegroup".to_owned()];
+        conventions.status_taint_prefixes = vec!["aws-node-termination-handler/".to_owned()];
+        conventions.balancing_ignored_labels = FORMAT_1_BALANCING_IGNORED.map(str::to_owned).into();
+        let startup_time =
+            self.options.get_max_node_startup_time().unwrap_or(self.options.get_max_node_provision_time());
+        self.options = self.options.max_node_startup_time(Some(startup_time));
+        self
     }
 }
 
@@ -67,8 +90,8 @@ pub(crate) fn is_snapshot(identity: &Identity) -> bool {
     identity.kind.as_deref() == Some(KIND) && group.is_some_and(|(group, _)| group == GROUP)
 }
 
-/// Refuses a newer format, if `text` gets as far as naming one.
-pub(crate) fn check_format(text: &str) -> Result<(), Cause> {
+/// The format, if `text` gets as far as naming one. A newer one is refused.
+pub(crate) fn check_format(text: &str) -> Result<Option<u64>, Cause> {
     #[derive(Deserialize)]
     struct Head {
         format: Option<u64>,
@@ -76,7 +99,7 @@ pub(crate) fn check_format(text: &str) -> Result<(), Cause> {
 
     match serde_json::from_str::<Head>(text).map_err(damaged)?.format {
         Some(format) if format > Snapshot::FORMAT.into() => Err(Cause::NewerSnapshot(format)),
-        _ => Ok(()),
+        format => Ok(format),
     }
 }
 

@@ -12,8 +12,8 @@ use crate::well_known::{
     BETA_INSTANCE_TYPE, BETA_REGION, BETA_ZONE, CPU, DISK, HOSTNAME, INSTANCE_TYPE, MEMORY, REGION, ZONE,
 };
 
-/// The Cluster Autoscaler's list, and the instance type, for which sizes are compared instead.
-const LEFT_OUT: [&str; 16] = [
+/// What the Cluster Autoscaler leaves out on every cloud, and the instance type, for which sizes are compared instead.
+const LEFT_OUT: [&str; 9] = [
     HOSTNAME,
     ZONE,
     REGION,
@@ -23,13 +23,6 @@ const LEFT_OUT: [&str; 16] = [
     BETA_INSTANCE_TYPE,
     "beta.kubernetes.io/fluentd-ds-ready",
     "kops.k8s.io/instancegroup",
-    "alpha.eksctl.io/instance-id",
-    "alpha.eksctl.io/nodegroup-name",
-    "eks.amazonaws.com/nodegroup",
-    "k8s.amazonaws.com/eniConfig",
-    "lifecycle",
-    "topology.ebs.csi.aws.com/zone",
-    "topology.k8s.aws/zone-id",
 ];
 
 /// The first thing that keeps two groups from being balanced.
@@ -126,11 +119,11 @@ impl<'t> Profile<'t> {
         let mut labels = Vec::new();
         for (key, value) in values.chain(template.unknown_labels().keys().map(|key| (key.as_str(), None))) {
             let is_kept = is_named(&options.balancing_keep_labels, key) || is_named(&options.balancing_labels, key);
-            if !is_kept
-                && (!options.balancing_labels.is_empty()
-                    || LEFT_OUT.contains(&key)
-                    || is_named(&options.balancing_ignore_labels, key))
-            {
+            let is_left_out = !options.balancing_labels.is_empty()
+                || LEFT_OUT.contains(&key)
+                || is_named(&known.conventions.balancing_ignored_labels, key)
+                || is_named(&options.balancing_ignore_labels, key);
+            if is_left_out && !is_kept {
                 continue;
             }
             let value = match value {

@@ -101,7 +101,13 @@ impl<'s> Packer<'_, 's> {
         for _ in 0..MOST_ROUNDS {
             let placed_before = self.packing.placements.len();
             waiting.retain(|batch| {
-                self.place_batch(*batch, nodes);
+                if self.simulator.pod(self.batches[*batch].pods[0]).policy.never_preempts {
+                    self.simulator.restore_expendable_pods();
+                    self.place_batch(*batch, nodes);
+                    self.simulator.preempt_expendable_pods();
+                } else {
+                    self.place_batch(*batch, nodes);
+                }
                 self.left(*batch) > 0 && self.batches[*batch].class.depends_on_others()
             });
             if waiting.is_empty() || self.packing.placements.len() == placed_before {

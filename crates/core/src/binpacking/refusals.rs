@@ -28,7 +28,7 @@ fn distance(reason: &Reason) -> u32 {
         Reason::Resources { .. } | Reason::HostPort(_) | Reason::VolumeLimit { .. } => 2,
         Reason::Spread(_) | Reason::PodAffinity(_) | Reason::PodAntiAffinity(_) => 1,
         Reason::VolumeDriver(_) | Reason::Taint(_) | Reason::SpreadKey(_) | Reason::Filter(_) => 3,
-        Reason::VolumeZone(_) | Reason::VolumeBinding => 4,
+        Reason::VolumeZone(_) | Reason::VolumeBinding | Reason::DeclaredFeature(_) => 4,
         Reason::NodeSelector(label) | Reason::NodeAffinity(label) => {
             5 + u32::from(label.found.is_some()) + 2 * label.others
         }
@@ -201,6 +201,7 @@ fn advice(reason: &Reason) -> String {
         Reason::NoReadyNode => "pass --scale-up-from-zero",
         Reason::NoGroups => "check --node-group-auto-discovery and --nodes, or add the groups to the input",
         Reason::Filter(_) => "change the pod's labels, or add a group whose nodes the filter allows",
+        Reason::DeclaredFeature(_) => "upgrade the group's kubelet, or turn the feature's gate on",
         Reason::Unsupported(_) => "provide its nodes by other means",
         _ => "correct the pod's spec",
     }

@@ -3,22 +3,27 @@
 use super::convert::{Converted, Converter, time};
 use super::error::{Named, ObjectError};
 use super::intern::Sym;
-use super::model::{CsiDriver, PodState, Workload};
+use super::model::{ConfigMap, CsiDriver, PodState, Workload};
 use super::store::{Key, Shelf};
 use super::wire::{self, Header, given, parse};
 use super::{Applied, Cluster, Kind, Object, Stamp};
-use crate::well_known::PRIORITY_CONFIG_MAP;
 
 impl Cluster {
-    /// Adds or replaces an object.
+    /// Adds or replaces an object, or the `Arc` of one that a kube store holds.
     pub fn apply(&mut self, object: &impl Object) -> Result<Applied, ObjectError> {
         let json = serde_json::to_string(object).map_err(|error| ObjectError::of_unknown_kind(error.to_string()))?;
         self.apply_json(&json, None)
     }
 
     /// Adds or replaces an object that is given as JSON. `kind` is for one that does not state its own.
+    ///
+    /// An object of a kind that planning does not read is skipped. A list or a watch event is an error.
     pub fn apply_json(&mut self, json: &str, kind: Option<Kind>) -> Result<Applied, ObjectError> {
-        self.admit(json, kind, false)
+        let applied = self.admit(json, kind, false)?;
+        match wire::wrapper(json).filter(|_| applied == Applied::Skipped) {
+            Some(cause) => Err(ObjectError::of_unknown_kind(cause.to_owned())),
+            None => Ok(applied),
+        }
     }
 
     /// Like [`apply_json`](Self::apply_json), for files: of two copies of an object the newer wins, whichever
@@ -88,10 +93,12 @@ impl Cluster {
             Kind::PodDisruptionBudget => {
                 put!(self.budgets, Budget, |budget, meta, _| self.converter.budget(&budget, meta)?)
             }
-            Kind::ConfigMap => put!(self.priorities, ConfigMap, |map, _, (_, name)| match name.as_str() {
-                PRIORITY_CONFIG_MAP =>
-                    map.data.as_ref().and_then(|data| given(&data.priorities)).unwrap_or_default().to_owned(),
-                _ => return Ok(Applied::Unchanged),
+            Kind::ConfigMap => put!(self.config_maps, ConfigMap, |map, _, key| {
+                match self.converter.config_map(&map, key) {
+                    Some(read) => read,
+                    None if self.config_maps.get(&key.0, &key.1).is_some() => ConfigMap::Switches(Vec::new()),
+                    None => return Ok(Applied::Unchanged),
+                }
             }),
             Kind::RuntimeClass => {
                 put!(self.runtime_classes, RuntimeClass, |class, _, _| self.converter.runtime_class(&class)?)

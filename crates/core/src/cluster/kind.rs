@@ -12,6 +12,9 @@ mod sealed {
 /// The `k8s-openapi` type of a [`Kind`].
 pub trait Object: sealed::Sealed {}
 
+impl<T: Object> sealed::Sealed for std::sync::Arc<T> {}
+impl<T: Object> Object for std::sync::Arc<T> {}
+
 macro_rules! kinds {
     ($($variant:ident = $name:literal $type:ty;)+) => {
         /// A kind of Kubernetes object that planning reads.

@@ -55,8 +55,7 @@ pub struct Cluster {
     /// The pod templates of kinds that planning does not read, each with its object's name and a label for its place.
     other_workloads: Store<Vec<(String, String, Workload)>>,
     pub(crate) budgets: Store<Budget>,
-    /// The text of each namespace's priority ConfigMap.
-    pub(crate) priorities: Store<String>,
+    pub(crate) config_maps: Store<model::ConfigMap>,
     runtime_classes: Store<RuntimeClass>,
     priority_classes: Store<i32>,
     /// Why objects other than pods could not be read. Any earlier copy stays in use.
@@ -130,7 +129,7 @@ macro_rules! shelf_of {
             Kind::CsiDriver => Some($($borrow)+ $cluster.csi_drivers),
             Kind::VolumeAttachment => Some($($borrow)+ $cluster.attachments),
             Kind::PodDisruptionBudget => Some($($borrow)+ $cluster.budgets),
-            Kind::ConfigMap => Some($($borrow)+ $cluster.priorities),
+            Kind::ConfigMap => Some($($borrow)+ $cluster.config_maps),
             Kind::RuntimeClass => Some($($borrow)+ $cluster.runtime_classes),
             Kind::PriorityClass => Some($($borrow)+ $cluster.priority_classes),
             workload => $cluster.workloads.$get(&workload).map(|store| store as _),

@@ -15,6 +15,8 @@ pub(crate) struct NodeAttributes {
     pub(crate) labels: Labels,
     pub(crate) taints: Vec<NodeTaint>,
     pub(crate) cordoned: bool,
+    /// What its kubelet declares. `None` for a forecast node whose like has not been seen.
+    pub(crate) features: Option<Vec<Sym>>,
 }
 
 impl NodeAttributes {
@@ -31,6 +33,10 @@ pub(crate) struct Node {
     pub(crate) attributes: NodeAttributes,
     pub(crate) capacity: Resources,
     pub(crate) allocatable: Resources,
+    /// The devices that a plugin has registered, and of which some or all are no longer allocatable.
+    pub(crate) lapsed_devices: Vec<Sym>,
+    /// The keys of the taints that were added long after it joined.
+    pub(crate) late_taints: Vec<Sym>,
     /// Ready, with a network and no disk pressure.
     pub(crate) ready: bool,
     /// Since when its `Ready` condition has been true.
@@ -82,6 +88,8 @@ pub(crate) struct PodState {
     /// When its grace period ends.
     pub(crate) deleted: Option<Time>,
     pub(crate) gated: bool,
+    /// It is bound, and says that it is not Ready.
+    pub(crate) unready: bool,
     pub(crate) nominated: Option<Sym>,
     /// The scheduler's words, once it has marked the pod unschedulable.
     pub(crate) marked: Option<Sym>,
@@ -89,8 +97,15 @@ pub(crate) struct PodState {
     pub(crate) unreadable: Option<String>,
 }
 
-static UNREMARKABLE: PodState =
-    PodState { deleted: None, gated: false, nominated: None, marked: None, marked_at: None, unreadable: None };
+static UNREMARKABLE: PodState = PodState {
+    deleted: None,
+    gated: false,
+    unready: false,
+    nominated: None,
+    marked: None,
+    marked_at: None,
+    unreadable: None,
+};
 
 impl Pod {
     pub(crate) fn namespace(&self) -> &Sym {
@@ -172,6 +187,7 @@ pub(crate) struct PodPolicy {
     pub(crate) daemon: bool,
     pub(crate) mirror: bool,
     pub(crate) priority: Option<i32>,
+    pub(crate) never_preempts: bool,
     /// Named only where the API server has not yet turned it into a priority.
     pub(crate) priority_class: Option<Sym>,
     /// Named only where the API server has not yet applied it.
@@ -193,6 +209,13 @@ pub(crate) struct Owner {
     pub(crate) name: Sym,
     /// `None` for a custom controller, whatever it calls its kind.
     pub(crate) known: Option<super::Kind>,
+}
+
+impl Owner {
+    /// Of any API group: OpenKruise's and TiDB's make their pods again as Kubernetes' does.
+    pub(crate) fn is_stateful_set(&self) -> bool {
+        self.kind.as_str() == "StatefulSet"
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -307,6 +330,10 @@ pub(crate) struct Workload {
     pub(crate) finished: bool,
     /// A DaemonSet that has a pod on every node where it wants one.
     pub(crate) rolled_out: bool,
+    /// A Job that makes a pod's successor only once that pod has ended.
+    pub(crate) replaces_ended_pods_only: bool,
+    /// The environment variables that a DaemonSet of `kube-system` sets to `true`.
+    pub(crate) switches: Vec<Sym>,
     pub(crate) selector: Option<Selector>,
     pub(crate) template: Option<Box<Pod>>,
 }
@@ -315,6 +342,16 @@ pub(crate) struct Workload {
 pub(crate) struct Budget {
     pub(crate) selector: Option<Selector>,
     pub(crate) allowed: u32,
+    /// Whether the Eviction API lets a pod that is not Ready go, whatever is allowed.
+    pub(crate) releases_unready: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ConfigMap {
+    /// The priority expander's, with its text.
+    Priorities(String),
+    /// Another of `kube-system`, with the keys that it sets to `true`.
+    Switches(Vec<Sym>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

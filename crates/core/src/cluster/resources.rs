@@ -91,6 +91,12 @@ impl Resources {
         }
     }
 
+    pub(crate) fn raise_to(&mut self, other: &Self) {
+        let mut shared = self.clone();
+        shared.lower_to(other);
+        self.add(&other.less(&shared), 1);
+    }
+
     pub(crate) fn less(&self, other: &Self) -> Self {
         let mut rest = self.clone();
         rest.add(other, -1);

@@ -53,6 +53,8 @@ pub(crate) struct NodeRules {
     pub(crate) selector: Selector,
     pub(crate) affinity: Option<NodeAffinity>,
     pub(crate) tolerations: Vec<Toleration>,
+    /// What the kubelet has to declare.
+    pub(crate) features: Vec<&'static str>,
 }
 
 impl NodeRules {

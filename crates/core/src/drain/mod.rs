@@ -161,12 +161,9 @@ impl<'a, 's> RemovalSimulator<'a, 's> {
 
     /// Names the pods whose eviction would overdraw a budget.
     fn charge_budgets(&mut self, id: NodeId) -> Vec<KeepReason> {
-        let pods = self.pods_on(id);
-        let charge = |(_, pod): (_, &'s Pod)| {
-            let overdrawn = self.simulator.budgets.charge(pod)?;
-            Some(KeepReason::Pod(pod.full_name(), overdrawn))
-        };
-        pods.filter_map(charge).collect()
+        let pods = self.pods_on(id).map(|(_, pod)| pod);
+        let refused = self.simulator.budgets.charge(pods);
+        refused.into_iter().map(|(pod, budget)| KeepReason::Pod(pod.full_name(), budget)).collect()
     }
 
     /// Empties and taints a node, and then places its pods elsewhere, largest first.
@@ -175,7 +172,18 @@ impl<'a, 's> RemovalSimulator<'a, 's> {
     fn relocate(&mut self, id: NodeId, mode: CheckMode) -> Vec<Move> {
         let mut leaving: Vec<_> = self.pods_on(id).filter(|(_, pod)| self.rules.must_move(pod)).collect();
         leaving.sort_by_key(|(_, pod)| Reverse(pod.spec.requests.size()));
-        let mut moves: Vec<_> = leaving.into_iter().map(|(pod, _)| Move { pod, to: None }).collect();
+        let never_preempts = leaving.iter().any(|(_, pod)| pod.policy.never_preempts);
+        let moves = leaving.into_iter().map(|(pod, _)| Move { pod, to: None }).collect();
+        if !never_preempts {
+            return self.find_places(id, moves, mode);
+        }
+        self.simulator.restore_expendable_pods();
+        let moves = self.find_places(id, moves, mode);
+        self.simulator.preempt_expendable_pods();
+        moves
+    }
+
+    fn find_places(&mut self, id: NodeId, mut moves: Vec<Move>, mode: CheckMode) -> Vec<Move> {
         let scheduler = &mut self.simulator.scheduler;
         moves.iter().for_each(|each| scheduler.move_pod(each.pod, None));
         scheduler.start_draining(id);

@@ -49,6 +49,9 @@ pub(super) fn reasons_to_keep(
     if group.spec.rolling_update && !node.is_outdated() {
         found.push(KeepReason::RollingUpdate);
     }
+    if node.object.allocatable.cpu() <= 0 || node.object.allocatable.memory() <= 0 {
+        found.push(KeepReason::Unmeasured);
+    }
     if share > threshold {
         found.push(KeepReason::Busy { utilization: share, threshold });
     }

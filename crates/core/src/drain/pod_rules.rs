@@ -6,6 +6,7 @@ use crate::nodes::PlanInput;
 use crate::reason::{Hindrance, Reason};
 use crate::simulator::Budgets;
 use crate::step::Eviction;
+use crate::well_known::KUBE_SYSTEM;
 
 pub(super) struct DrainRules<'s> {
     input: PlanInput<'s>,
@@ -24,10 +25,17 @@ impl<'s> DrainRules<'s> {
         pod.priority() < self.input.options.expendable_priority_cutoff
     }
 
-    /// Whether room must be found for it. A terminating pod's successor is already about, unless it needs the same name.
+    /// Whether room must be found for it.
     pub(super) fn must_move(&self, pod: &Pod) -> bool {
-        let is_stateful = || pod.policy.owner.as_ref().is_some_and(|owner| owner.kind.as_str() == "StatefulSet");
-        pod.is_workload() && !self.is_expendable(pod) && !self.is_gone(pod) && (!pod.is_terminating() || is_stateful())
+        let has_successor = || pod.is_terminating() && !self.is_replaced_once_ended(pod);
+        pod.is_workload() && !self.is_expendable(pod) && !self.is_gone(pod) && !has_successor()
+    }
+
+    /// Most controllers make a pod's successor as soon as it starts to terminate. These wait until it has ended.
+    fn is_replaced_once_ended(&self, pod: &Pod) -> bool {
+        let Some(owner) = &pod.policy.owner else { return false };
+        let workload = || self.input.cluster.workloads.get(&owner.known?)?.get(pod.namespace(), &owner.name);
+        owner.is_stateful_set() || workload().is_some_and(|workload| workload.replaces_ended_pods_only)
     }
 
     /// All that stands against evicting it, but for what its budget has left.
@@ -81,7 +89,9 @@ impl<'s> DrainRules<'s> {
         }
         match &pod.policy.owner {
             None => found.push(Hindrance::NoController),
-            Some(owner) if options.skip_nodes_with_custom_controllers && owner.known.is_none() => {
+            Some(owner)
+                if options.skip_nodes_with_custom_controllers && owner.known.is_none() && !owner.is_stateful_set() =>
+            {
                 found.push(Hindrance::CustomController(owner.kind.to_string()));
             }
             Some(_) => {}
@@ -90,8 +100,7 @@ impl<'s> DrainRules<'s> {
             found.push(Hindrance::ToleratesDrain);
         }
         let is_young = pod.created.is_none_or(|created| now < created + options.system_pod_timeout);
-        if options.skip_nodes_with_system_pods && pod.namespace().as_str() == "kube-system" && budgets == 0 && is_young
-        {
+        if options.skip_nodes_with_system_pods && pod.namespace().as_str() == KUBE_SYSTEM && budgets == 0 && is_young {
             found.push(Hindrance::System);
         }
         if let Some(volume) = pod.policy.local_volume.as_ref().filter(|_| options.skip_nodes_with_local_storage) {

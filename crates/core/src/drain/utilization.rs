@@ -3,6 +3,7 @@
 use crate::inventory::Overrides;
 use crate::nodes::NodeState;
 use crate::state::ClusterState;
+use crate::well_known::is_accelerator;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Utilization {
@@ -48,10 +49,12 @@ fn requested_share(node: &NodeState<'_>, state: &ClusterState<'_>, ignores_daemo
         }
     }
     let share = |used: i64, all: i64| if all > 0 { used as f64 / all as f64 } else { 0.0 };
-    match node.gpus() {
-        Some((name, _)) => share(requested.get(name), allocatable.get(name)),
-        None => share(requested.cpu(), allocatable.cpu()).max(share(requested.memory(), allocatable.memory())),
-    }
+    // One device may be offered under two names, such as whole and by the core, and is busy if either is.
+    let accelerators = node.object.allocatable.extended().iter().filter(|(name, _)| is_accelerator(name));
+    let fullest = accelerators.map(|(name, _)| share(requested.get(name), allocatable.get(name))).reduce(f64::max);
+    fullest.unwrap_or_else(|| {
+        share(requested.cpu(), allocatable.cpu()).max(share(requested.memory(), allocatable.memory()))
+    })
 }
 
 #[cfg(test)]

@@ -125,7 +125,7 @@ options! {
     ///
     /// Shorter falls back to another group sooner, but may end an instance that was about to join.
     max_node_provision_time: Duration = minutes(15);
-    /// How long a registered node may take to turn ready. By default, the provision time.
+    /// How long a registered node may take to turn ready. `None`, the default, is 15 minutes.
     max_node_startup_time: Option<Duration> = None;
     /// How long a group rests after its first failure. Five minutes by default; it doubles each time.
     initial_backoff: Duration = minutes(5);
@@ -194,6 +194,6 @@ options! {
 
 impl Options {
     pub(crate) fn startup_time(&self) -> Duration {
-        self.max_node_startup_time.unwrap_or(self.max_node_provision_time)
+        self.max_node_startup_time.unwrap_or(minutes(15))
     }
 }

@@ -1,5 +1,6 @@
 //! Taints that come and go, and so say nothing of the next node.
 
+use crate::conventions::Conventions;
 use crate::options::Options;
 use crate::well_known::{DELETION_CANDIDATE, TO_BE_DELETED};
 
@@ -16,7 +17,7 @@ const STARTUP_PREFIXES: [&str; 3] = [
 /// `node.kubernetes.io/not-ready`, `node.cilium.io/agent-not-ready`, `cni.istio.io/not-ready` and the like.
 const STARTUP_SUFFIXES: [&str; 2] = ["/not-ready", "-not-ready"];
 
-const STATUS_KEYS: [&str; 13] = [
+const STATUS_KEYS: [&str; 12] = [
     TO_BE_DELETED,
     DELETION_CANDIDATE,
     "node.kubernetes.io/unreachable",
@@ -28,10 +29,9 @@ const STATUS_KEYS: [&str; 13] = [
     "node.kubernetes.io/out-of-service",
     "node.cloudprovider.kubernetes.io/shutdown",
     "karpenter.sh/disrupted",
-    "eks.amazonaws.com/nodegroup",
     "weave.works/kured-node-reboot",
 ];
-const STATUS_PREFIXES: [&str; 2] = ["status-taint.cluster-autoscaler.kubernetes.io/", "aws-node-termination-handler/"];
+const STATUS_PREFIX: &str = "status-taint.cluster-autoscaler.kubernetes.io/";
 
 impl Options {
     pub(crate) fn is_startup_taint(&self, key: &str) -> bool {
@@ -44,11 +44,14 @@ impl Options {
 
     fn is_status_taint(&self, key: &str) -> bool {
         STATUS_KEYS.contains(&key)
-            || STATUS_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+            || key.starts_with(STATUS_PREFIX)
             || self.status_taints.iter().any(|named| named == key)
     }
 
-    pub(crate) fn is_passing_taint(&self, key: &str) -> bool {
-        self.is_startup_taint(key) || self.is_status_taint(key)
+    pub(crate) fn is_passing_taint(&self, key: &str, conventions: &Conventions) -> bool {
+        self.is_startup_taint(key)
+            || self.is_status_taint(key)
+            || conventions.status_taints.iter().any(|named| named == key)
+            || conventions.status_taint_prefixes.iter().any(|prefix| key.starts_with(prefix))
     }
 }

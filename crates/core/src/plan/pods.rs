@@ -41,7 +41,7 @@ pub enum Ignored {
     Nominated,
     /// Its priority is below the cutoff.
     Expendable,
-    /// Its scheduler is not among those allowed.
+    /// Its scheduler is not among those allowed, or brings its own nodes.
     OtherScheduler,
     /// The scheduler has not tried it yet.
     Unmarked,

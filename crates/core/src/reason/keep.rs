@@ -52,6 +52,8 @@ pub enum KeepReason {
     Floor(&'static str),
     /// This pod, which has no node yet, is expected on it.
     Awaited(String),
+    /// It reports no allocatable CPU or memory, so its utilisation is unknown.
+    Unmeasured,
     /// It has to take pods from this node, which goes.
     Destination(String),
     /// This pod may not be evicted.
@@ -118,10 +120,11 @@ impl KeepReason {
             Self::Upcoming => ("upcoming", 4),
             Self::RollingUpdate => ("rolling-update", 4),
             Self::AtMinimum(_) => ("at-minimum", 6),
-            Self::Floor(_) => ("cluster-floor", 8),
-            Self::Going => ("being-removed", 9),
+            Self::Floor(_) => ("cluster-floor", 9),
+            Self::Going => ("being-removed", 10),
             Self::Busy { .. } => ("busy", 11),
             Self::Awaited(_) => ("awaited", 11),
+            Self::Unmeasured => ("unmeasured", 16),
             Self::Destination(_) => ("destination", 11),
             Self::RecentlyFailed(_) => ("recently-failed", 13),
             Self::NoRoomFor(_) => ("no-room", 14),
@@ -145,6 +148,7 @@ impl KeepReason {
             Self::Paused => "remove the pause annotation from the status ConfigMap",
             Self::Held(_) | Self::Rule(_) => "mend that first",
             Self::Unready => "pass --scale-down-unready-enabled",
+            Self::Unmeasured => "see what kubectl describe says of the node, and what its kubelet reserves",
             Self::Parked => "return its instance to service",
             Self::Upcoming | Self::Going | Self::RollingUpdate | Self::RecentlyFailed(_) | Self::Awaited(_) => "wait",
             Self::Busy { .. } => "lower its pods' requests, or raise --scale-down-utilization-threshold",
@@ -227,6 +231,7 @@ impl fmt::Display for KeepReason {
             ),
             Self::AtMinimum(size) => write!(f, "its group would fall under its minimum size of {size}"),
             Self::Floor(flag) => write!(f, "the cluster would fall under the minimum in {flag}"),
+            Self::Unmeasured => f.write_str("it reports no allocatable CPU or memory, so its utilisation is unknown"),
             Self::Awaited(pod) => write!(f, "the pending pod {pod} is expected on it"),
             Self::Destination(node) => write!(f, "it has to take pods from {node}"),
             Self::Pod(pod, hindrance) => write!(f, "the pod {pod} {hindrance}"),

@@ -160,6 +160,8 @@ pub enum Reason {
     PodAntiAffinity(String),
     /// An embedder's [`Filter`](crate::Filter) refuses it, in these words.
     Filter(String),
+    /// The pod needs a feature that the kubelet does not declare.
+    DeclaredFeature(String),
     /// The forecast says that the pod fits, but a real node of the group refuses it, and so would the next.
     #[non_exhaustive]
     EmptyNodeRefuses {
@@ -250,6 +252,7 @@ impl Reason {
             }
             Self::PodAffinity(_) => ("pod-affinity", "node(s) didn't match pod affinity rules"),
             Self::PodAntiAffinity(_) => ("pod-anti-affinity", "node(s) didn't match pod anti-affinity rules"),
+            Self::DeclaredFeature(_) => ("declared-feature", "node(s) didn't match Pod's required features"),
             Self::Filter(_) => ("filter", "node(s) were refused by a scheduler plugin"),
             Self::EmptyNodeRefuses { cause, .. } => ("empty-node-refuses", cause.scheduler_words()),
             Self::GrowthStopped { .. } => ("growth-stopped", "in backoff after failed scale-up"),
@@ -284,6 +287,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unreadable(cause) => write!(f, "the pod could not be read: {cause}"),
+            Self::DeclaredFeature(feature) => write!(f, "the kubelet does not declare the feature {feature}"),
             Self::Unsupported(cause) | Self::Held(cause) | Self::Filter(cause) => f.write_str(cause),
             Self::Claim { claim, problem } => write!(f, "the claim {claim} {problem}"),
             Self::Cordoned => f.write_str("the node is cordoned"),

@@ -142,7 +142,7 @@ fn place_pods_to_come(simulator: &mut Simulator<'_>, pending: &PendingPods) {
     let scheduler = &mut simulator.scheduler;
     let mut searches = HashMap::default();
     for &(pod, cause) in &pending.ignored {
-        if matches!(cause, Ignored::Unmarked | Ignored::TooNew | Ignored::OtherScheduler) {
+        if matches!(cause, Ignored::Unmarked | Ignored::TooNew) {
             let class = scheduler.class_of(pod);
             let search = searches.entry(class.id).or_insert_with(|| Search::new(scheduler, &class));
             if let Some(node) = search.next(scheduler, &class, pod) {

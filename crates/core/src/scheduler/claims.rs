@@ -126,10 +126,22 @@ impl<'c> Claims<'c> {
             }
         }
         match (&claim.volume, self.class_of(claim)) {
+            // The volume of a running pod dies with it, and its successor's is made where that is placed.
+            (Some(_), Some((class_name, class)))
+                if is_ephemeral && pod.node.is_some() && self.provisions_anywhere(class) =>
+            {
+                storage.unbound.push(UnboundClaim {
+                    class: class_name,
+                    terms: &claim.terms,
+                    selector: claim.selector.as_ref(),
+                    selected_node: None,
+                    reserved: Default::default(),
+                    mount,
+                });
+            }
             (Some(volume), _) if claim.bound => storage.topologies.push(self.topology_of(volume, is_ephemeral)?),
             (None, Some((class_name, class))) if class.waits_for_pod => {
-                let driver = class.driver.as_ref().and_then(|driver| self.cluster.csi_drivers.named(driver));
-                if driver.is_some_and(|driver| driver.tracks_capacity) {
+                if self.tracks_capacity(class) {
                     return Err(Problem::TracksCapacity);
                 }
                 storage.unbound.push(UnboundClaim {
@@ -146,6 +158,16 @@ impl<'c> Claims<'c> {
             _ => return Err(Problem::Unusable("is not bound yet, and does not wait for a node")),
         }
         Ok(())
+    }
+
+    fn tracks_capacity(&self, class: &StorageClass) -> bool {
+        let driver = class.driver.as_ref().and_then(|driver| self.cluster.csi_drivers.named(driver));
+        driver.is_some_and(|driver| driver.tracks_capacity)
+    }
+
+    /// Whether a new volume of this class is made wherever its pod is placed.
+    fn provisions_anywhere(&self, class: &StorageClass) -> bool {
+        class.waits_for_pod && class.driver.is_some() && !self.tracks_capacity(class)
     }
 
     fn topology_of(&self, volume: &Sym, is_ephemeral: bool) -> Result<Interned<VolumeTopology>, Problem> {

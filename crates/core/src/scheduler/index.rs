@@ -8,6 +8,7 @@ use super::shape::{NodeShape, ShapeId};
 use super::snapshot::NodeId;
 use crate::cluster::intern::Sym;
 use crate::cluster::selector::UNKNOWN_VALUE;
+use itertools::Itertools;
 
 define_index_type! {
     /// A label key, or no key at all, for which every node has the same value.
@@ -48,6 +49,8 @@ struct Key {
     name: Option<Sym>,
     values: HashMap<Sym, ValueId>,
     value_of: IndexVec<ShapeId, Option<ValueId>>,
+    /// For the shapes that have one of several values.
+    possible_values: HashMap<ShapeId, Vec<ValueId>>,
     lists: IndexVec<ValueId, NodeList>,
     position_in_list: IndexVec<NodeId, u32>,
 }
@@ -58,12 +61,21 @@ impl Key {
             Some(name) => shape.attributes.labels.get(name),
             None => Some(&*UNKNOWN_VALUE),
         };
+        let id = value.map(|value| self.id_of(value));
+        let shape_id = self.value_of.push(id);
+        let key = self.name.clone();
+        if let Some(values) = key.as_ref().and_then(|key| shape.possible_values(key)) {
+            let ids = values.map(|value| self.id_of(value)).sorted().dedup().collect();
+            self.possible_values.insert(shape_id, ids);
+        }
+    }
+
+    fn id_of(&mut self, value: &Sym) -> ValueId {
         let unused = ValueId::new(self.values.len());
-        let id = value.map(|value| match self.values.get(value) {
+        match self.values.get(value) {
             Some(known) => *known,
             None => *self.values.entry(value.clone()).or_insert(unused),
-        });
-        self.value_of.push(id);
+        }
     }
 
     /// Returns the list that the node has joined, if it has the label.
@@ -97,6 +109,7 @@ impl LabelIndex {
                 name: name.cloned(),
                 values: [(UNKNOWN_VALUE.clone(), UNKNOWN)].into_iter().collect(),
                 value_of: IndexVec::with_capacity(shapes.len()),
+                possible_values: HashMap::default(),
                 lists: IndexVec::new(),
                 position_in_list: IndexVec::new(),
             };
@@ -115,7 +128,13 @@ impl LabelIndex {
 
     pub(super) fn domain(&self, key: KeyId, shape: ShapeId, node: NodeId) -> Option<Domain> {
         let value = self.keys[key].value_of[shape]?;
-        Some(if value == UNKNOWN { Domain::Own(node) } else { Domain::Shared(value) })
+        let is_known = value != UNKNOWN && self.possible_values(key, shape).is_empty();
+        Some(if is_known { Domain::Shared(value) } else { Domain::Own(node) })
+    }
+
+    /// Empty unless the shape has one of several values.
+    pub(super) fn possible_values(&self, key: KeyId, shape: ShapeId) -> &[ValueId] {
+        self.keys[key].possible_values.get(&shape).map_or(&[], Vec::as_slice)
     }
 
     /// Sorts the nodes into a key's lists, unless that has been done.

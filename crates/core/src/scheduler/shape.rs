@@ -38,6 +38,8 @@ pub(crate) struct Forecast<'c> {
     pub(crate) doubted_drivers: Vec<Sym>,
     /// Other sets of labels that the node may turn out to have, in place of the shape's.
     pub(crate) other_labels: Vec<Labels>,
+    /// The keys whose value depends on what the group launches. The shape's own value is only one of those possible.
+    pub(crate) varying_keys: Vec<Sym>,
     /// The taints, should those in doubt not appear.
     pub(crate) fewest_taints: Option<Vec<NodeTaint>>,
     /// Resources that may be there besides.
@@ -85,6 +87,12 @@ impl<'c> NodeShape<'c> {
 
     pub(super) fn daemons(&self) -> &[&'c Pod] {
         self.forecast.as_ref().map_or(&[], |forecast| &forecast.daemons)
+    }
+
+    /// Every value that it may have for a key, if there are several.
+    pub(super) fn possible_values(&self, key: &Sym) -> Option<impl Iterator<Item = &Sym>> {
+        let forecast = self.forecast.as_ref().filter(|forecast| forecast.varying_keys.contains(key))?;
+        Some([&self.attributes.labels].into_iter().chain(&forecast.other_labels).filter_map(|labels| labels.get(key)))
     }
 
     pub(crate) fn other_labels(&self) -> &[Labels] {

@@ -263,6 +263,11 @@ impl<'c> Snapshot<'c> {
         self.index.domain(key, target.shape, target.node.unwrap_or(self.nodes.next_idx()))
     }
 
+    /// The domains that the target may turn out to be in, if there are several.
+    pub(super) fn possible_domains(&self, key: KeyId, target: Target) -> impl ExactSizeIterator<Item = Domain> {
+        self.index.possible_values(key, target.shape).iter().copied().map(Domain::Shared)
+    }
+
     /// The shortest list that has every node which meets these requirements.
     pub(super) fn shortest_list<'r>(&mut self, requirements: impl Iterator<Item = &'r Requirement>) -> ListId {
         let labels = requirements.filter_map(Requirement::pair);

@@ -63,6 +63,11 @@ impl TopologyCounts<'_> {
         self.pods_by_domain.len()
     }
 
+    /// How many forecast nodes have a counted pod, and a domain that is yet to be seen.
+    pub(super) fn unsettled_domains(&self) -> usize {
+        self.pods_by_domain.keys().filter(|domain| matches!(domain, Domain::Own(_))).count()
+    }
+
     /// The lowest count of an occupied domain.
     pub(super) fn lowest(&self) -> Option<u32> {
         self.domains_by_count.keys().next().copied()
@@ -142,6 +147,13 @@ impl<'c> Topology<'c> {
             count += daemons.filter(|daemon| counts.counted.includes(daemon, snapshot.cluster())).count() as u32;
         }
         Some((domain, count))
+    }
+
+    /// How many of the domains that the target may turn out to be in have no counted pod. `None` if it has no choice.
+    pub(super) fn vacant_choices(&self, id: CountsId, target: Target, snapshot: &Snapshot<'c>) -> Option<usize> {
+        let counts = &self.counts[id];
+        let possible = snapshot.possible_domains(counts.key, target);
+        (possible.len() > 0).then(|| possible.filter(|domain| !counts.pods_by_domain.contains_key(domain)).count())
     }
 
     pub(super) fn of_class(&mut self, class: &Class<'c>, snapshot: &mut Snapshot<'c>) -> Arc<ClassCounts<'c>> {

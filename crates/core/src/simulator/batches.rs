@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use index_vec::{IndexVec, define_index_type};
 use itertools::Itertools;
 
-use super::Simulator;
+use super::{Simulator, preferences};
 use crate::cluster::pods::PodId;
 use crate::nodes::GroupId;
 use crate::scheduler::{Assume, Class, Search, ShapeId, Target};
@@ -84,13 +84,14 @@ pub(crate) fn batches<'s>(simulator: &mut Simulator<'s>, pending: &[PodId]) -> B
         let class = simulator.scheduler.class_of(id);
         let (before_its_time, while_it_waited) =
             failures.split_at(failures.partition_point(|(at, _)| Some(*at) < pod.created));
-        let batch =
-            *known.entry((class.id, pod.priority(), before_its_time.len(), id.is_extra())).or_insert_with(|| {
-                batches.push(EquivalentPods::new(class, while_it_waited.iter().map(|(_, group)| *group).collect()))
-            });
+        let key = (class.id, pod.priority(), pod.policy.never_preempts, before_its_time.len(), id.is_extra());
+        let batch = *known.entry(key).or_insert_with(|| {
+            batches.push(EquivalentPods::new(class, while_it_waited.iter().map(|(_, group)| *group).collect()))
+        });
         batches[batch].pods.push(id);
     }
     batches.iter_mut().for_each(|batch| batch.find_groups(simulator));
+    preferences::narrow(&mut batches, simulator);
     batches.sort_by_key(|batch| {
         let first = batch.pods[0];
         let requests = &batch.class.spec.requests;

@@ -18,7 +18,6 @@ define_index_type! {
 struct Account<'s> {
     name: &'s Key,
     budget: &'s Budget,
-    /// Negative once it is overdrawn.
     left: i64,
 }
 
@@ -58,16 +57,27 @@ impl<'s> Budgets<'s> {
         self.covering(pod).len()
     }
 
-    /// Counts a pod's eviction against its budget, and names the budget if that overdraws it.
-    pub(crate) fn charge(&mut self, pod: &'s Pod) -> Option<Hindrance> {
-        if !pod.is_workload() || pod.is_terminating() {
-            return None;
+    /// Counts the evictions from one node against their budgets, and names the pods that a budget would not let go.
+    ///
+    /// A node's pods are evicted in turn, so a budget that allows one eviction lets them all go.
+    pub(crate) fn charge(&mut self, pods: impl Iterator<Item = &'s Pod>) -> Vec<(&'s Pod, Hindrance)> {
+        let mut has_turn = Vec::new();
+        let mut refused = Vec::new();
+        for pod in pods.filter(|pod| pod.is_workload() && !pod.is_terminating()) {
+            let Some(&id) = self.covering(pod).first() else { continue };
+            let Account { name: (namespace, name), budget, left } = &mut self.accounts[id];
+            if pod.state().unready && budget.releases_unready {
+                continue;
+            }
+            if *left > 0 {
+                *left -= 1;
+                self.charges.push(id);
+                has_turn.push(id);
+            } else if !has_turn.contains(&id) {
+                refused.push((pod, Hindrance::Budget(format!("{namespace}/{name}"))));
+            }
         }
-        let id = *self.covering(pod).first()?;
-        self.charges.push(id);
-        let Account { name: (namespace, name), left, .. } = &mut self.accounts[id];
-        *left -= 1;
-        (*left < 0).then(|| Hindrance::Budget(format!("{namespace}/{name}")))
+        refused
     }
 
     #[cfg(test)]
@@ -90,6 +100,8 @@ impl<'s> Budgets<'s> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::testing::{budget, cluster, pod};
 
@@ -98,7 +110,32 @@ mod tests {
         let going = pod("c").metadata("deletionTimestamp", "2030-01-01T00:00:00Z");
         let cluster = cluster([budget("app", 1), pod("a"), pod("b").label("app", "other"), going, pod("d")]);
         let mut budgets = Budgets::new(&cluster);
-        let charges = ["a", "b", "c", "d"].map(|name| budgets.charge(cluster.pod("default", name).unwrap().pod));
-        assert_eq!(charges, [None, None, None, Some(Hindrance::Budget("default/app".to_owned()))]);
+        let charges = ["a", "b", "c", "d"].map(|name| refused(&mut budgets, &cluster, &[name]));
+        assert_eq!(charges, [0, 0, 0, 1]);
+    }
+
+    /// How many of one node's pods may not go.
+    fn refused<'s>(budgets: &mut Budgets<'s>, cluster: &'s Cluster, pods: &[&str]) -> usize {
+        budgets.charge(pods.iter().map(|name| cluster.pod("default", name).unwrap().pod)).len()
+    }
+
+    #[test]
+    fn one_eviction_lets_a_whole_node_go_in_turn_and_no_second_node() {
+        let cluster = cluster([budget("app", 1), pod("a"), pod("b"), pod("c")]);
+        let mut budgets = Budgets::new(&cluster);
+        assert_eq!(refused(&mut budgets, &cluster, &["a", "b"]), 0);
+        assert_eq!(refused(&mut budgets, &cluster, &["c"]), 1);
+    }
+
+    #[test]
+    fn an_unready_pod_is_released_as_the_eviction_api_would() {
+        let spent = |healthy: u32| budget("app", 0).status(json!({ "currentHealthy": healthy, "desiredHealthy": 2 }));
+        let always = spent(0).spec(json!({ "unhealthyPodEvictionPolicy": "AlwaysAllow" }));
+        for (budget, expected) in [(spent(2), 0), (spent(1), 1), (always, 0)] {
+            let cluster = cluster([budget, pod("crashing").on("n").unready(), pod("ready").on("n")]);
+            let mut budgets = Budgets::new(&cluster);
+            assert_eq!(refused(&mut budgets, &cluster, &["crashing"]), expected);
+            assert_eq!(refused(&mut budgets, &cluster, &["ready"]), 1);
+        }
     }
 }

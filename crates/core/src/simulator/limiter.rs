@@ -10,7 +10,6 @@ use crate::reason::{Cap, KeepReason, Reason};
 use crate::state::{ClusterState, GroupState, ZoneId};
 use crate::template::Template;
 use crate::undo::UndoLog;
-use crate::well_known::ACCELERATOR;
 
 /// What the cluster's caps and floors count. The sums are wide, so that no input can make them wrap.
 #[derive(Clone, Default)]
@@ -43,7 +42,7 @@ impl<'s> Totals<'s> {
     }
 
     fn add_gpus(&mut self, template: &'s Template, count: i128) {
-        if let Some(kind) = template.label(ACCELERATOR) {
+        if let Some(kind) = template.gpu_type() {
             *self.gpus.entry(kind).or_default() += count * i128::from(template.gpus());
         }
     }
@@ -164,7 +163,7 @@ impl<'s> ResourceLimiter<'s> {
             keep_within(i128::from(most) - i128::from(self.groups[id].ordered), 1, &|| Cap::PerScaleUp(most));
         }
         if !options.gpu_totals.is_empty()
-            && let Some(kind) = template.label(ACCELERATOR)
+            && let Some(kind) = template.gpu_type()
             && let Some(&(_, most)) = options.gpu_totals.get(kind)
         {
             let in_use = totals.gpus.get(kind).copied().unwrap_or(0);

@@ -8,6 +8,7 @@ mod budgets;
 mod empty_nodes;
 mod limiter;
 mod pending;
+mod preferences;
 mod templates;
 
 use std::cmp::Reverse;
@@ -40,6 +41,8 @@ pub(crate) struct Simulator<'s> {
     pub(crate) shapes: TemplateShapes,
     /// For the scheduler's nodes that come after the registered ones.
     launches: Vec<Launch>,
+    /// The pods that give way to any other, and so take no room, each with the node that it runs on.
+    expendable: Vec<(PodId, NodeId)>,
 }
 
 impl<'s> Simulator<'s> {
@@ -53,7 +56,7 @@ impl<'s> Simulator<'s> {
             scheduler.set_open(id, (node.phase == Phase::Settled || is_expected) && node.deletion.is_none());
         }
         let shapes = TemplateShapes::add_to(&mut scheduler, state);
-        anticipate_preemption(&mut scheduler, input.options.expendable_priority_cutoff);
+        let expendable = anticipate_preemption(&mut scheduler, input.options.expendable_priority_cutoff);
         Self {
             state,
             scheduler,
@@ -61,6 +64,7 @@ impl<'s> Simulator<'s> {
             budgets: Budgets::new(input.cluster),
             shapes,
             launches: Vec::new(),
+            expendable,
         }
     }
 
@@ -91,6 +95,15 @@ impl<'s> Simulator<'s> {
     pub(crate) fn add_launch(&mut self, launch: Launch) -> NodeId {
         self.launches.push(launch);
         self.scheduler.add_node(self.shapes.of(launch.group)[launch.zone])
+    }
+
+    /// Gives expendable pods their room back, while pods that never preempt are placed.
+    pub(crate) fn restore_expendable_pods(&mut self) {
+        self.expendable.iter().for_each(|(pod, node)| self.scheduler.move_pod(*pod, Some(*node)));
+    }
+
+    pub(crate) fn preempt_expendable_pods(&mut self) {
+        self.expendable.iter().for_each(|(pod, _)| self.scheduler.move_pod(*pod, None));
     }
 
     /// Whether the simulation has put any pod on a node.
@@ -155,11 +168,15 @@ fn order_of_use(state: &ClusterState<'_>) -> Vec<NodeId> {
 }
 
 /// Expendable pods give way to any other, so they take no room. Pods for which the scheduler is making room do.
-fn anticipate_preemption(scheduler: &mut Scheduler<'_>, cutoff: i32) {
+///
+/// Returns the expendable pods, and where they were.
+fn anticipate_preemption(scheduler: &mut Scheduler<'_>, cutoff: i32) -> Vec<(PodId, NodeId)> {
+    let mut expendable = Vec::new();
     let pods = &scheduler.snapshot().cluster().pods;
     if pods.lowest_priority().is_some_and(|lowest| lowest < cutoff) {
         for (id, pod) in pods.iter() {
             if pod.priority() < cutoff && pod.node.is_some() && !pod.finished {
+                expendable.extend(scheduler.snapshot().node_of(id).map(|node| (id, node)));
                 scheduler.move_pod(id, None);
             }
         }
@@ -169,6 +186,7 @@ fn anticipate_preemption(scheduler: &mut Scheduler<'_>, cutoff: i32) {
             scheduler.move_pod(id, Some(node));
         }
     }
+    expendable
 }
 
 #[cfg(test)]

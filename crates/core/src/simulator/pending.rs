@@ -64,6 +64,7 @@ pub(crate) fn why_ignored(pod: &Pod, input: &PlanInput<'_>) -> Option<Ignored> {
     let options = input.options;
     let scheduler = pod.policy.scheduler.as_ref().map_or("default-scheduler", |name| name.as_str());
     let is_among = |names: &[String]| names.iter().any(|name| name == scheduler);
+    let is_left_out = !options.allowed_schedulers.is_empty() && !is_among(&options.allowed_schedulers);
     if state.unreadable.is_some() {
         // It is reported as unschedulable, with the cause.
         None
@@ -73,11 +74,11 @@ pub(crate) fn why_ignored(pod: &Pod, input: &PlanInput<'_>) -> Option<Ignored> {
         Some(Ignored::DaemonSet)
     } else if state.gated {
         Some(Ignored::Gated)
-    } else if state.nominated.is_some() {
+    } else if state.nominated.as_ref().is_some_and(|node| input.cluster.nodes.named(node).is_some()) {
         Some(Ignored::Nominated)
     } else if pod.priority() < options.expendable_priority_cutoff {
         Some(Ignored::Expendable)
-    } else if !options.allowed_schedulers.is_empty() && !is_among(&options.allowed_schedulers) {
+    } else if is_left_out || is_among(&input.inventory.conventions.serverless_schedulers) {
         Some(Ignored::OtherScheduler)
     } else if options.wait_for_scheduler && state.marked.is_none() && !is_among(&options.bypassed_schedulers) {
         Some(Ignored::Unmarked)

@@ -53,7 +53,7 @@ fn change(simulator: &mut Simulator<'_>, seed: u64) {
         }
         1 => simulator.scheduler.start_draining(registered),
         2 => simulator.limiter.remove(&simulator.state.nodes[registered]),
-        3 => drop(simulator.budgets.charge(simulator.pod(id))),
+        3 => drop(simulator.budgets.charge([simulator.pod(id)].into_iter())),
         4 => {
             let mut order = simulator.scheduler.snapshot().order().to_vec();
             dice.shuffle(&mut order);

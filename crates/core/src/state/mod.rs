@@ -2,6 +2,7 @@
 
 mod attempts;
 mod cleanup;
+mod go_regex;
 mod group;
 mod launches;
 mod matching;

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use regex::RegexBuilder;
+use serde_saphyr::DuplicateKeyPolicy;
 
-use super::Groups;
+use super::{Groups, go_regex};
 use crate::cluster::intern::Sym;
+use crate::cluster::model::ConfigMap;
 use crate::finding::{Finding, Fix};
 use crate::nodes::PlanInput;
 use crate::well_known::PRIORITY_CONFIG_MAP;
 
 const CODE: &str = "priority-unmatched";
-/// Far more than a pattern for names needs, and quick to refuse.
-const PATTERN_BYTES: usize = 1 << 20;
 
 /// The Cluster Autoscaler's priority expander starts its search at -1, so it never picks a lower tier.
 const LOWEST_PRIORITY: i64 = -1;
@@ -22,7 +21,9 @@ pub(super) fn rank(input: &PlanInput<'_>, groups: &mut Groups<'_>, findings: &mu
     let PlanInput { cluster, options, uses_priorities: in_use, .. } = *input;
     let edit =
         || Fix::command(["kubectl", "--namespace", &options.namespace, "edit", "configmap", PRIORITY_CONFIG_MAP]);
-    let Some(text) = cluster.priorities.get(&Sym::of(&options.namespace), &Sym::of(PRIORITY_CONFIG_MAP)) else {
+    let problem = |message| if in_use { Finding::error(CODE, message) } else { Finding::warning(CODE, message) };
+    let config_map = cluster.config_maps.get(&Sym::of(&options.namespace), &Sym::of(PRIORITY_CONFIG_MAP));
+    let Some(ConfigMap::Priorities(text)) = config_map else {
         let message =
             format!("there is no ConfigMap {}/{PRIORITY_CONFIG_MAP}, so all groups rank alike", options.namespace);
         let fix = Fix::advice("create it, or take priority out of --expander");
@@ -35,13 +36,17 @@ pub(super) fn rank(input: &PlanInput<'_>, groups: &mut Groups<'_>, findings: &mu
         Ok(tiers) => tiers,
         Err(cause) => {
             let message = format!("the priority ConfigMap does not parse, so all groups rank alike: {cause}");
-            findings.push(
-                if in_use { Finding::error(CODE, message) } else { Finding::warning(CODE, message) }.fixed_by(edit()),
-            );
+            findings.push(problem(message).fixed_by(edit()));
             return false;
         }
     };
-    for (priority, pattern) in tiers {
+    for (priority, written) in tiers {
+        let Some(pattern) = go_regex::compile(&written) else {
+            let message =
+                format!("the pattern {written:?} of priority {priority} is not a regular expression, and is left out");
+            findings.push(problem(message).fixed_by(edit()));
+            continue;
+        };
         let mut matched = groups.is_empty();
         for group in groups.iter_mut() {
             if group.spec.aliases.iter().chain([&group.spec.name]).any(|name| pattern.is_match(name)) {
@@ -53,28 +58,29 @@ pub(super) fn rank(input: &PlanInput<'_>, groups: &mut Groups<'_>, findings: &mu
             }
         }
         if !matched {
-            let message = format!("the pattern {:?} of priority {priority} matches no group", pattern.as_str());
+            let message = format!("the pattern {written:?} of priority {priority} matches no group");
             findings.push(Finding::warning(CODE, message).fixed_by(edit()));
         }
     }
     true
 }
 
-fn parse(text: &str) -> Result<Vec<(i64, regex::Regex)>, String> {
+/// As in the Cluster Autoscaler, a priority may be quoted, and the last of a repeated one counts.
+fn parse(text: &str) -> Result<Vec<(i64, String)>, String> {
     if text.trim().is_empty() {
         return Err("the key priorities is missing or empty".to_owned());
     }
     let first_line = |error: &dyn std::error::Error| error.to_string().lines().next().unwrap_or_default().to_owned();
-    let tiers: BTreeMap<i64, Option<Vec<String>>> = serde_saphyr::from_str(text).map_err(|error| first_line(&error))?;
-    let patterns = tiers
-        .iter()
-        .flat_map(|(priority, patterns)| patterns.iter().flatten().map(move |pattern| (*priority, pattern)));
-    patterns
-        .map(|(priority, pattern)| match RegexBuilder::new(pattern).size_limit(PATTERN_BYTES).build() {
-            Ok(compiled) => Ok((priority, compiled)),
-            Err(_) => Err(format!("{pattern:?} is not a regular expression")),
-        })
-        .collect()
+    let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
+    let tiers: BTreeMap<String, Option<Vec<String>>> =
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| first_line(&error))?;
+    let mut all = Vec::new();
+    for (key, patterns) in tiers {
+        let priority = key.parse().map_err(|_| format!("the priority {key:?} is not a whole number"))?;
+        all.extend(patterns.into_iter().flatten().map(|pattern| (priority, pattern)));
+    }
+    all.sort_by_key(|(priority, _)| *priority);
+    Ok(all)
 }
 
 #[cfg(test)]

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::draft::{View, by_strength};
+use super::draft::by_strength;
+use super::machines;
 use super::peers::Peers;
+use super::sightings::View;
 use super::{DoubtCause, Sourced, Template, sourced};
 use crate::inventory::{Group, Machine};
 use crate::node_spec::{Field, Size, Source};
-use crate::well_known::{CPU, MEMORY, OS, PODS, is_accelerator, is_native};
+use crate::well_known::{CPU, MEMORY, OS, PODS, is_accelerator, is_huge_pages, is_native};
 
 /// The kubelet's own limit.
 const DEFAULT_PODS: i64 = 110;
@@ -32,6 +34,20 @@ impl Sizing {
         self.capacity.insert(name.to_owned(), sourced(capacity.max(0), source));
         self.allocatable.insert(name.to_owned(), sourced(allocatable.max(0), source));
         self.range.take_if(|_| name == MEMORY);
+    }
+
+    fn huge_pages(&self) -> i64 {
+        let pages = self.capacity.iter().filter(|(name, _)| is_huge_pages(name));
+        pages.fold(0, |bytes, (_, amount)| bytes.saturating_add(amount.value))
+    }
+
+    /// Huge pages come out of allocatable memory.
+    fn set_aside(&mut self, bytes: i64) {
+        let less = |amount: i64| amount.saturating_sub(bytes.max(0)).max(0);
+        if let Some(memory) = self.allocatable.get_mut(MEMORY) {
+            memory.value = less(memory.value);
+        }
+        self.range = self.range.map(|(low, high)| (less(low), less(high)));
     }
 
     fn size(&self) -> Option<Size> {
@@ -72,13 +88,21 @@ impl Sizing {
     }
 
     /// `views` are of this type, and all current or all not. Old nodes give only what the settings do not.
-    fn observe(&mut self, views: &[&View<'_>], least_memory: Option<i64>) {
+    fn observe(&mut self, views: &[&View<'_>], machine: &Machine, least_memory: Option<i64>) {
         let Some(first) = views.first() else { return };
         for name in first.seen.capacity.keys() {
-            let capacity = views.iter().map(|view| view.seen.capacity.get(name).copied()).min().flatten().unwrap_or(0);
-            let allocatable =
-                views.iter().map(|view| view.seen.allocatable.get(name).copied()).min().flatten().unwrap_or(0);
-            if (allocatable > 0 || is_native(name)) && (first.current || !self.capacity.contains_key(name)) {
+            // A node that offers fewer of a device than its twins has lost some. Other amounts just vary a little.
+            let pick = |amounts: Vec<Option<&i64>>| {
+                let picked = if is_native(name) { amounts.into_iter().min() } else { amounts.into_iter().max() };
+                picked.flatten().copied().unwrap_or(0)
+            };
+            let capacity = pick(views.iter().map(|view| view.seen.capacity.get(name)).collect());
+            let allocatable = pick(views.iter().map(|view| view.seen.allocatable.get(name)).collect());
+            let is_shown = allocatable > 0 || is_native(name);
+            if is_shown
+                && !is_one_short_node(name, views, machine)
+                && (first.current || !self.capacity.contains_key(name))
+            {
                 self.set(name, capacity, allocatable, first.source);
             }
             // Twins are packed alike, on the least that their type has shown. The rest is a doubt.
@@ -93,30 +117,13 @@ impl Sizing {
     }
 }
 
-/// The types that nodes have shown and the settings do not list; or, if nothing names a type, one without a name.
-fn unlisted_types(group: &Group, views: &[View<'_>]) -> Vec<Machine> {
-    let mut unlisted: Vec<Machine> = Vec::new();
-    let says_nothing =
-        group.machines.iter().all(|machine| machine.instance_type.is_empty() && machine.nominal.is_none());
-    for kind in views.iter().filter(|view| view.current || says_nothing).map(|view| &view.seen.instance_type) {
-        if !kind.is_empty() && !group.machines.iter().chain(&unlisted).any(|machine| machine.instance_type == *kind) {
-            unlisted.push(Machine::new(kind));
-        }
-    }
-    unlisted.extend((group.machines.len() + unlisted.len() == 0).then(Machine::default));
-    unlisted
-}
-
-/// Every type that the group may launch. A lone type without a name is the one that its current nodes show.
-fn machine_types(group: &Group, views: &[View<'_>]) -> Vec<Machine> {
-    let unlisted = unlisted_types(group, views);
-    match &group.machines[..] {
-        [unnamed] if unnamed.instance_type.is_empty() && !unlisted.is_empty() => {
-            let named = |seen: Machine| Machine { instance_type: seen.instance_type, ..unnamed.clone() };
-            unlisted.into_iter().map(named).collect()
-        }
-        listed => listed.iter().cloned().chain(unlisted).collect(),
-    }
+/// Whether one node alone offers fewer accelerators than its type has, and none under another name.
+fn is_one_short_node(name: &str, views: &[&View<'_>], machine: &Machine) -> bool {
+    let [View { seen, .. }] = views else { return false };
+    !seen.on_one_node.is_empty()
+        && machine.accelerators.contains(name)
+        && seen.allocatable.get(name) < machine.capacity.get(name)
+        && !seen.allocatable.keys().any(|other| other != name && is_accelerator(other))
 }
 
 impl Template {
@@ -124,13 +131,14 @@ impl Template {
     pub(super) fn size(
         &mut self,
         group: &Group,
+        machines: &[Machine],
         views: &[View<'_>],
         peers: &Peers<'_>,
         is_newer: impl Fn(&Field) -> bool,
     ) -> bool {
         let os = self.label(OS).unwrap_or_default().to_owned();
         let declared = by_strength(group);
-        for machine in &machine_types(group, views) {
+        for machine in &machines::to_size_by(group, machines, views) {
             let is_own = |view: &&View<'_>| {
                 view.seen.instance_type == machine.instance_type || view.seen.instance_type.is_empty()
             };
@@ -138,7 +146,8 @@ impl Template {
             let current = own.iter().any(|view| view.current);
             own.retain(|view| view.current == current);
             let mut sizing = Sizing::from_settings(machine, &os, peers);
-            sizing.observe(&own, peers.memory_of(&machine.instance_type, &os));
+            sizing.observe(&own, machine, peers.memory_of(&machine.instance_type, &os));
+            let huge_pages_before = sizing.huge_pages();
             for (source, (name, &amount)) in
                 declared.iter().flat_map(|each| each.resources.iter().map(|resource| (each.source, resource)))
             {
@@ -148,6 +157,7 @@ impl Template {
                     sizing.set(name, amount, amount, source);
                 }
             }
+            sizing.set_aside(sizing.huge_pages().saturating_sub(huge_pages_before));
             if !sizing.capacity.contains_key(PODS) {
                 sizing.set(PODS, DEFAULT_PODS, DEFAULT_PODS, Source::Synthesized);
             }
@@ -169,15 +179,15 @@ impl Template {
             Size::new(self.largest.cpu_millis.max(size.cpu_millis), self.largest.memory_bytes.max(size.memory_bytes));
         self.instance_types.push(machine.instance_type.clone());
         if self.instance_types.len() == 1 {
-            (self.capacity, self.allocatable, self.memory_range, self.nominal) =
-                (sizing.capacity, sizing.allocatable, sizing.range, nominal);
+            self.capacity = sizing.capacity;
+            self.allocatable = sizing.allocatable;
+            self.memory_range = sizing.range;
+            self.nominal = nominal;
             return;
         }
-        let (own, other) = (
-            self.memory_range.unwrap_or(estimate(&self.allocatable)),
-            sizing.range.unwrap_or(estimate(&sizing.allocatable)),
-        );
-        self.memory_range = Some((own.0.min(other.0), own.1.min(other.1))).filter(|(low, high)| low < high);
+        let (low, high) = self.memory_range.unwrap_or(estimate(&self.allocatable));
+        let (its_low, its_high) = sizing.range.unwrap_or(estimate(&sizing.allocatable));
+        self.memory_range = Some((low.min(its_low), high.min(its_high))).filter(|(low, high)| low < high);
         self.nominal = Size::new(
             self.nominal.cpu_millis.min(nominal.cpu_millis),
             self.nominal.memory_bytes.min(nominal.memory_bytes),

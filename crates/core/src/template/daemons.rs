@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{NodeTaint, Pod};
+use crate::cluster::resources::Resources;
 use crate::cluster::selector::{Labels, UNKNOWN_VALUE};
 use crate::cluster::{Cluster, Kind};
 use crate::nodes::NodeState;
@@ -31,31 +33,52 @@ fn daemon_set_of(pod: &Pod) -> Option<(&Sym, &Sym)> {
         .map(|owner| (pod.namespace(), &owner.name))
 }
 
+/// What each DaemonSet's pods request at most. A LimitRange, a VPA or a sidecar can make that more than its template.
+#[derive(Default)]
+pub(super) struct RunningSizes<'c>(HashMap<(&'c Sym, &'c Sym), Resources>);
+
+impl<'c> RunningSizes<'c> {
+    /// Adds the pods of the newest of these nodes, which were admitted as the next will be.
+    pub(super) fn sample<'n>(&mut self, cluster: &'c Cluster, nodes: impl Iterator<Item = &'n NodeState<'n>>) {
+        const SAMPLE: usize = 3;
+        let newest = nodes.filter(|node| node.usage.is_some()).k_largest_by_key(SAMPLE, |node| node.birth());
+        for pod in newest.flat_map(NodeState::pods).map(|id| &cluster.pods[id]) {
+            if let Some(daemon_set) = daemon_set_of(pod) {
+                self.0.entry(daemon_set).or_default().raise_to(&pod.spec.requests);
+            }
+        }
+    }
+
+    pub(super) fn of(&self, daemon: &Daemon<'c>) -> Option<&Resources> {
+        self.0.get(&daemon_set_of(daemon.pod)?)
+    }
+}
+
 impl Daemon<'_> {
     pub(super) fn runs_on(&self, labels: &Labels, taints: &[NodeTaint]) -> bool {
         let rules = &self.pod.spec.rules;
         rules.selects(&UNKNOWN_VALUE, labels) && rules.untolerated(taints).is_none()
     }
 
-    pub(super) fn is_on(&self, cluster: &Cluster, member: &NodeState<'_>) -> bool {
-        member
-            .usage
-            .is_some_and(|load| load.pods.iter().any(|id| daemon_set_of(&cluster.pods[*id]) == daemon_set_of(self.pod)))
+    pub(super) fn is_on(&self, cluster: &Cluster, node: &NodeState<'_>) -> bool {
+        node.usage.is_some_and(|usage| {
+            usage.pods.iter().any(|id| daemon_set_of(&cluster.pods[*id]) == daemon_set_of(self.pod))
+        })
     }
 
     /// Something that its template does not show, such as an admission plugin's selector, keeps it off these nodes.
-    pub(super) fn shuns(&self, cluster: &Cluster, members: &[&NodeState<'_>]) -> bool {
-        let was_offered = |member: &&NodeState<'_>| {
-            member.usage.is_some()
-                && !member.is_outdated()
-                && self.runs_on(&member.object.attributes.labels, &member.object.attributes.taints)
+    pub(super) fn shuns(&self, cluster: &Cluster, nodes: &[&NodeState<'_>]) -> bool {
+        let was_offered = |node: &&NodeState<'_>| {
+            node.usage.is_some()
+                && !node.is_outdated()
+                && self.runs_on(&node.object.attributes.labels, &node.object.attributes.taints)
         };
-        self.rolled_out && !members.iter().any(|member| self.is_on(cluster, member)) && members.iter().any(was_offered)
+        self.rolled_out && !nodes.iter().any(|node| self.is_on(cluster, node)) && nodes.iter().any(was_offered)
     }
 }
 
 impl<'c> Daemons<'c> {
-    /// If the input has no DaemonSets, they are inferred from their pods.
+    /// If the input has no DaemonSets, they are inferred from their pods. One that names its node runs on no new one.
     pub(crate) fn of(cluster: &'c Cluster) -> Self {
         let mut found = BTreeMap::<(&Sym, &Sym), Daemon<'c>>::new();
         if !cluster.knows(Kind::DaemonSet) {
@@ -70,7 +93,7 @@ impl<'c> Daemons<'c> {
         for ((namespace, name), set) in
             cluster.workloads.get(&Kind::DaemonSet).into_iter().flat_map(|store| store.iter())
         {
-            if let Some(pod) = set.template.as_deref().filter(|_| set.replicas > 0) {
+            if let Some(pod) = set.template.as_deref().filter(|pod| set.replicas > 0 && pod.node.is_none()) {
                 found.insert((namespace, name), Daemon { pod, rolled_out: set.rolled_out });
             }
         }

@@ -1,24 +1,17 @@
 //! Lays a template's labels, taints and drivers over one another, weakest source first.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::daemons::Daemon;
 use super::disproof::Disproofs;
 use super::peers::{KeyValue, Peers};
-use super::{Doubt, DoubtCause, Template, sourced};
-use crate::inventory::{Evidence, Group, Zone};
-use crate::memory::records::ObservedNode;
+use super::{Choice, Doubt, DoubtCause, Template, sourced};
+use crate::conventions::Conventions;
+use crate::inventory::{Evidence, Group, Machine, Zone};
 use crate::node_spec::{Field, Source, Taint};
 use crate::options::Options;
 use crate::well_known::{HOSTNAME, ZONE};
-
-/// A sighting that a template is made from.
-#[derive(Clone, Copy)]
-pub(super) struct View<'s> {
-    pub(super) seen: &'s ObservedNode,
-    pub(super) source: Source,
-    pub(super) current: bool,
-}
 
 pub(super) fn by_strength(group: &Group) -> Vec<&Evidence> {
     let mut evidence: Vec<_> = group.evidence.iter().collect();
@@ -28,20 +21,22 @@ pub(super) fn by_strength(group: &Group) -> Vec<&Evidence> {
 
 impl Template {
     /// The labels and taints that the settings give.
-    pub(super) fn declared(group: &Group, zone: Option<&Zone>, peers: &Peers<'_>, options: &Options) -> Self {
+    pub(super) fn declared(
+        group: &Group,
+        zone: Option<&Zone>,
+        peers: &Peers<'_>,
+        options: &Options,
+        conventions: &Arc<Conventions>,
+    ) -> Self {
         let mut template =
             Self { group: group.name.clone(), zone: zone.map(|zone| zone.name.clone()), ..Self::default() };
         template.provenance.names = group.aliases.iter().chain([&group.name]).cloned().collect();
+        template.provenance.conventions = Arc::clone(conventions);
         template.provenance.plain_names = group.plain_names.clone();
         template.provenance.identity_keys = group.identity_keys.clone();
         template.provenance.complete = group.evidence.iter().any(|evidence| evidence.complete);
         template.declare_label(HOSTNAME, None, Source::Synthesized);
-        for (key, value) in group.machines.iter().take(1).flat_map(|machine| &machine.labels) {
-            if group.machines.iter().all(|machine| machine.labels.contains_key(key)) {
-                let shared = group.machines.iter().all(|machine| machine.labels.get(key) == Some(value));
-                template.declare_label(key, shared.then_some(value), Source::Synthesized);
-            }
-        }
+        template.declare_machines(&group.machines);
         if let Some(zone) = zone {
             template.declare_label(ZONE, Some(&zone.name), Source::Synthesized);
             zone.labels.iter().for_each(|(key, value)| template.declare_label(key, Some(value), Source::Synthesized));
@@ -58,7 +53,52 @@ impl Template {
         for evidence in by_strength(group).into_iter().filter(|evidence| !evidence.unsure) {
             template.declare(group, evidence, options);
         }
+        for evidence in group.evidence.iter().filter(|evidence| evidence.unsure) {
+            template.declare_unsure(evidence, options);
+        }
         template
+    }
+
+    /// A label that differs among the machines has one of their values.
+    fn declare_machines(&mut self, machines: &[Machine]) {
+        let is_shared = |key: &str, value: &String| machines.iter().all(|it| it.labels.get(key) == Some(value));
+        for (key, value) in machines.iter().take(1).flat_map(|machine| &machine.labels) {
+            if machines.iter().all(|machine| machine.labels.contains_key(key)) {
+                self.declare_label(key, is_shared(key, value).then_some(value), Source::Synthesized);
+            }
+        }
+        if machines.len() > 1 {
+            let choice = |machine: &Machine| {
+                let mut labels = machine.labels.clone();
+                labels.retain(|key, _| !self.labels.contains_key(key));
+                Choice { instance_type: machine.instance_type.clone(), labels }
+            };
+            self.choices = machines.iter().map(choice).collect();
+        }
+    }
+
+    /// What may not reach the node is a doubt, unless something sure has declared it.
+    fn declare_unsure(&mut self, evidence: &Evidence, options: &Options) {
+        for (key, value) in &evidence.labels {
+            let field = Field::Label(key.clone());
+            if !self.provenance.declared.contains_key(&field) {
+                self.declare_label(key, Some(value), evidence.source);
+                self.guessed.insert(field.clone());
+                self.doubt(field, DoubtCause::Unconfirmed);
+            }
+        }
+        for taint in &evidence.taints {
+            let field = Field::Taint(taint.key.clone());
+            if !self.provenance.declared.contains_key(&field) && !self.is_passing(taint, options) {
+                self.set_taint(taint.clone(), evidence.source);
+                self.provenance.declared.insert(field.clone(), evidence.source);
+                self.doubt(field, DoubtCause::Unconfirmed);
+            }
+        }
+    }
+
+    fn is_passing(&self, taint: &Taint, options: &Options) -> bool {
+        options.is_passing_taint(&taint.key, &self.provenance.conventions)
     }
 
     fn declare(&mut self, group: &Group, evidence: &Evidence, options: &Options) {
@@ -84,8 +124,16 @@ impl Template {
             }
             self.declare_label(key, Some(value), evidence.source);
         }
-        evidence.unknown_labels.iter().for_each(|key| self.declare_label(key, None, evidence.source));
-        for taint in evidence.taints.iter().filter(|taint| !options.is_passing_taint(&taint.key)) {
+        for key in &evidence.unknown_labels {
+            self.declare_label(key, None, evidence.source);
+            for choice in &mut self.choices {
+                choice.labels.remove(key);
+            }
+        }
+        for taint in &evidence.taints {
+            if self.is_passing(taint, options) {
+                continue;
+            }
             let on_node = self.taints.iter().any(|known| known.value.key == taint.key)
                 || causes().any(|cause| cause.taints.contains(taint));
             if may_be_contradicted && !on_node {
@@ -101,17 +149,17 @@ impl Template {
         self.provenance.declared.insert(Field::Label(key.to_owned()), source);
     }
 
-    fn set_label(&mut self, key: &str, value: Option<&str>, source: Source) {
-        match value {
-            Some(value) => drop((
-                self.unknown_labels.remove(key),
-                self.labels.insert(key.to_owned(), sourced(value.to_owned(), source)),
-            )),
-            None => drop((self.labels.remove(key), self.unknown_labels.insert(key.to_owned(), source))),
+    pub(super) fn set_label(&mut self, key: &str, value: Option<&str>, source: Source) {
+        if let Some(value) = value {
+            self.unknown_labels.remove(key);
+            self.labels.insert(key.to_owned(), sourced(value.to_owned(), source));
+        } else {
+            self.labels.remove(key);
+            self.unknown_labels.insert(key.to_owned(), source);
         }
     }
 
-    fn set_taint(&mut self, taint: Taint, source: Source) {
+    pub(super) fn set_taint(&mut self, taint: Taint, source: Source) {
         self.taints.retain(|known| (&known.value.key, known.value.effect) != (&taint.key, taint.effect));
         self.taints.push(sourced(taint, source));
         self.taints.sort_by(|a, b| a.value.cmp(&b.value));
@@ -123,7 +171,7 @@ impl Template {
         self.doubts.sort();
     }
 
-    fn believe(&mut self, field: &Field) {
+    pub(super) fn believe(&mut self, field: &Field) {
         self.doubts.retain(|doubt| doubt.field != *field);
     }
 
@@ -146,89 +194,29 @@ impl Template {
                 self.doubt(field.clone(), DoubtCause::DisproofExpired);
                 continue;
             }
-            self.believe(field);
-            match field {
-                Field::Label(key) => drop(self.labels.remove(key)),
-                Field::Taint(key) => self.taints.retain(|taint| taint.value.key != *key),
-                Field::Resource(name) => {
-                    self.capacity.retain(|known, _| known != name || self.allocatable.remove(name).is_none())
-                }
-                Field::CsiDriver(name) => self.lacks_drivers.extend(
-                    self.csi_drivers.remove_entry(name).map(|(name, _)| name).filter(|_| !self.guessed.contains(field)),
-                ),
-                Field::Zone(_) => {}
-            }
+            self.withdraw(field);
         }
     }
 
-    /// Adds what nodes have shown. A node overrules the settings only through a disproof, which has been heeded by now.
-    /// `by_type` are the label keys that depend on which type is launched.
-    pub(super) fn observe(&mut self, views: &[View<'_>], by_type: &BTreeSet<&str>, peers: &Peers<'_>) {
-        let here: Vec<_> = views.iter().filter(|view| Some(view.seen.zone.as_str()) == self.zone()).copied().collect();
-        let views = if here.is_empty() { views } else { &here };
-        let Some(&View { seen: first, source, current }) = views.first() else { return };
-        self.provenance.seen = true;
-        // Old nodes may owe a field to old user data, so it needs a trial if today's is known and lacks it.
-        let cause = |field: &Field, complete: bool| {
-            let is_lone = views.iter().all(|view| view.seen.on_one_node.contains(field));
-            (!current && complete).then_some(DoubtCause::Contradicted).or(is_lone.then_some(DoubtCause::OneNode))
-        };
-        for key in first.labels.keys().chain(first.varying.keys()).filter(|key| !by_type.contains(key.as_str())) {
-            let Some(values) =
-                views.iter().map(|view| self.relocated(view.seen, key, peers)).collect::<Option<Vec<_>>>()
-            else {
-                continue;
-            };
-            let value = values[0].as_deref().filter(|_| values.iter().all(|value| *value == values[0]));
-            let field = Field::Label(key.clone());
-            if views.iter().any(|view| view.seen.varying.get(key) == Some(&true)) {
-                self.provenance.identity_keys.insert(key.clone());
+    fn withdraw(&mut self, field: &Field) {
+        self.believe(field);
+        match field {
+            Field::Label(key) => {
+                self.labels.remove(key);
             }
-            match self.labels.get_mut(key) {
-                Some(known) if current && Some(known.value.as_str()) == value => {
-                    known.source = source;
-                    self.doubts.retain(|doubt| doubt.field != field || doubt.cause != DoubtCause::Contradicted);
-                }
-                Some(_) => {
-                    self.alternatives.extend(value.filter(|_| current).map(|value| (key.clone(), value.to_owned())))
-                }
-                None if self.unknown_labels.contains_key(key) && !current => {}
-                None => {
-                    let is_only_seen = value.is_some() && !self.provenance.declared.contains_key(&field);
-                    self.set_label(key, value, source);
-                    if let Some(cause) = cause(&field, self.provenance.complete).filter(|_| is_only_seen) {
-                        self.doubt(field, cause);
-                    }
+            Field::Taint(key) => self.taints.retain(|taint| taint.value.key != *key),
+            Field::Resource(name) => {
+                self.capacity.remove(name);
+                self.allocatable.remove(name);
+            }
+            Field::CsiDriver(name) => {
+                self.csi_drivers.remove(name);
+                if !self.guessed.contains(field) {
+                    self.lacks_drivers.push(name.clone());
                 }
             }
+            Field::Zone(_) => {}
         }
-        for taint in first.taints.iter().filter(|taint| views.iter().all(|view| view.seen.taints.contains(taint))) {
-            let field = Field::Taint(taint.key.clone());
-            let known: Vec<_> =
-                self.taints.iter().filter(|known| known.value.key == taint.key).map(|known| &known.value).collect();
-            let is_declared = self.provenance.declared.contains_key(&field);
-            if known.is_empty() || !is_declared || (current && known.iter().all(|known| first.taints.contains(known))) {
-                self.set_taint(taint.clone(), source);
-                // If today's settings have dropped it, no node would ever be launched to show that.
-                let cause = cause(&field, self.provenance.complete).or((!current).then_some(DoubtCause::OlderSettings));
-                match cause.filter(|_| !is_declared) {
-                    Some(cause) => self.doubt(field, cause),
-                    None => self.believe(&field),
-                }
-            }
-        }
-    }
-
-    /// A sighting's value for a key, moved to this zone. `Some(None)` if it has the key, and the value is unknown.
-    fn relocated(&self, seen: &ObservedNode, key: &str, peers: &Peers<'_>) -> Option<Option<String>> {
-        let Some(value) = seen.labels.get(key) else { return seen.varying.contains_key(key).then_some(None) };
-        Some(match self.zone() {
-            Some(zone) if zone != seen.zone && !seen.zone.is_empty() => match peers.zone_ids.get(seen.zone.as_str()) {
-                Some(id) if id == value => self.provenance.zone_id.clone(),
-                _ => Some(value.replace(&seen.zone, zone)),
-            },
-            _ => Some(value.clone()),
-        })
     }
 
     /// Adds the CSI drivers and their topology labels, but for those whose DaemonSets are known not to run here.

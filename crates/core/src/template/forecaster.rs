@@ -2,28 +2,36 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
+use std::sync::Arc;
 
-use super::daemons::{Daemon, Daemons};
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::daemons::{Daemon, Daemons, RunningSizes};
 use super::disproof::Disproofs;
-use super::draft::{View, by_strength};
+use super::draft::by_strength;
 use super::observe::observe_all;
 use super::peers::Peers;
-use super::{Template, context};
+use super::sightings::View;
+use super::{DoubtCause, Template, context, machines, zones};
 use crate::cluster::Kind;
 use crate::cluster::intern::Sym;
 use crate::cluster::resources::Resources;
 use crate::cluster::selector::Requirement;
+use crate::conventions::Conventions;
 use crate::finding::Finding;
-use crate::inventory::{Group, Zone};
+use crate::inventory::{Group, Machine};
 use crate::memory::records::{Disproof, GroupMemory, Newest, ObservedNode};
-use crate::node_spec::{Field, Source};
+use crate::node_spec::{Field, Source, Taint};
 use crate::nodes::{NodeState, Nodes, Phase, PlanInput};
 
 pub(crate) struct Forecaster<'c> {
     pub(super) input: PlanInput<'c>,
     pub(crate) daemons: Daemons<'c>,
     daemon_digest: String,
+    /// On the newest nodes of every group.
+    running_sizes: RunningSizes<'c>,
+    conventions: Arc<Conventions>,
     pub(super) drivers_with_daemon_sets: BTreeSet<&'c str>,
     pub(super) peers: Peers<'c>,
     /// What pods require of each label key.
@@ -56,6 +64,29 @@ pub(super) struct Outcome {
     pub(super) disproofs: Disproofs,
     pub(super) seen: Vec<ObservedNode>,
     pub(super) newest: Option<Newest>,
+}
+
+/// What all of a group's templates are completed from, whatever their zone.
+struct Basis<'b, 'c> {
+    group: &'b Group,
+    machines: &'b [Machine],
+    settled: &'b [&'b NodeState<'c>],
+    views: &'b [View<'b>],
+    /// The taints that the newest node was seen to join with.
+    arrived_with: &'b [Taint],
+    /// On the group's own newest nodes.
+    running_sizes: RunningSizes<'c>,
+    disproofs: &'b Disproofs,
+    /// Tells a declaration that postdates the nodes.
+    is_newer: &'b dyn Fn(&Field) -> bool,
+}
+
+/// The sightings that labels and taints come from: current before old, and in each zone live before remembered.
+fn best_of<'v>(views: &[View<'v>]) -> Vec<View<'v>> {
+    let current = views.iter().any(|view| view.current);
+    let alike = || views.iter().filter(move |view| view.current == current);
+    let is_live_in = |zone: &str| alike().any(|view| view.source == Source::Observed && view.seen.zone == zone);
+    alike().filter(|view| view.source == Source::Observed || !is_live_in(&view.seen.zone)).copied().collect()
 }
 
 /// All that user data, tags and a node group declare, each field with its value.
@@ -92,8 +123,16 @@ impl<'c> Forecaster<'c> {
             selectors.entry(requirement.key.as_str()).or_default().push(requirement);
         }
         let peers = Peers::new(input.cluster, nodes, &Vec::from_iter(groups));
+        let mut running_sizes = RunningSizes::default();
+        if !daemons.all.is_empty() {
+            for of_one_group in nodes.iter().into_group_map_by(|node| node.group()).into_values() {
+                running_sizes.sample(input.cluster, of_one_group.into_iter());
+            }
+        }
         Self {
             input,
+            running_sizes,
+            conventions: Arc::new(input.inventory.conventions.clone()),
             drivers_with_daemon_sets: daemons.drivers(),
             daemon_digest: context::of_daemons(&daemons),
             daemons,
@@ -166,12 +205,17 @@ impl<'c> Forecaster<'c> {
         let memory = if options.forecast_from_settings { &blank } else { memory };
         let settled = if options.forecast_from_settings { &[] } else { settled };
         let declared_now = declarations(group);
-        let mut zones: Vec<Option<&Zone>> = group.zones.iter().map(Some).collect();
-        zones.sort_by_key(|zone| zone.map(|zone| &zone.name));
-        zones.dedup_by_key(|zone| zone.map(|zone| &zone.name));
-        zones.extend(zones.is_empty().then_some(None));
+        let machines = machines::adjusted(group, self.input.cluster, &self.daemons);
+        let current = memory.seen.iter().filter(|seen| seen.is_current(&group.fingerprint));
+        let shown = settled.iter().filter(|node| !node.is_outdated()).map(|node| node.zone);
+        let zones = zones::as_nodes_name_them(&group.zones, shown.chain(current.map(|seen| seen.zone.as_str())));
+        let declare = |zone| Template::declared(group, zone, &self.peers, options, &self.conventions);
         let mut outcome = Outcome {
-            declared: zones.into_iter().map(|zone| Template::declared(group, zone, &self.peers, options)).collect(),
+            declared: if zones.is_empty() {
+                vec![declare(None)]
+            } else {
+                zones.iter().map(|zone| declare(Some(zone))).collect()
+            },
             templates: Vec::new(),
             disproofs: self.disproofs(group, memory, &declared_now),
             seen: memory.seen.clone(),
@@ -203,7 +247,7 @@ impl<'c> Forecaster<'c> {
         if let Some(newest_node) =
             newest_node.filter(|newest_node| newest_node.name.as_str() == newest.node && !newest_node.is_outdated())
         {
-            self.judge(&mut outcome, group, newest_node, is_newer);
+            self.judge(&mut outcome, group, &machines, newest_node, settled, is_newer);
             if arrival.is_some() && newest.watched {
                 self.judge_undeclared(&mut outcome.disproofs, newest_node, settled);
             }
@@ -223,64 +267,78 @@ impl<'c> Forecaster<'c> {
             current: seen.is_current(&group.fingerprint),
         });
         let views: Vec<_> = observed.chain(recalled).collect();
-        let complete = |declared: &Template| {
-            self.complete(declared.clone(), (group, settled), &views, &outcome.disproofs, &is_newer)
+        let arrival = outcome.seen.iter().find(|seen| newest.watched && seen.node == newest.node);
+        let mut running_sizes = RunningSizes::default();
+        if !self.daemons.all.is_empty() {
+            running_sizes.sample(self.input.cluster, settled.iter().copied());
+        }
+        let basis = Basis {
+            group,
+            machines: &machines,
+            settled,
+            views: &views,
+            arrived_with: &Vec::from_iter(arrival.into_iter().flat_map(|seen| &seen.taints).cloned()),
+            running_sizes,
+            disproofs: &outcome.disproofs,
+            is_newer: &is_newer,
         };
-        outcome.templates = outcome.declared.iter().map(complete).collect::<Option<_>>().unwrap_or_default();
+        let completed = outcome.declared.iter().map(|declared| self.complete(declared.clone(), &basis));
+        outcome.templates = completed.collect::<Option<_>>().unwrap_or_default();
         outcome
     }
 
-    fn complete(
-        &self,
-        mut template: Template,
-        (group, settled): (&Group, &[&NodeState<'c>]),
-        views: &[View<'_>],
-        disproofs: &Disproofs,
-        is_newer: &dyn Fn(&Field) -> bool,
-    ) -> Option<Template> {
-        let PlanInput { cluster, options, .. } = self.input;
-        // Labels come from the best evidence that there is: current before old, and in each zone live before remembered.
-        let current = views.iter().any(|view| view.current);
-        let is_live_in = |zone: &str| {
-            views
-                .iter()
-                .any(|view| view.current == current && view.source == Source::Observed && view.seen.zone == zone)
-        };
-        let best: Vec<_> = views
-            .iter()
-            .filter(|view| view.current == current && (view.source == Source::Observed || !is_live_in(&view.seen.zone)))
-            .copied()
-            .collect();
-        let varies = |key: &&String| {
-            group.machines.iter().any(|machine| machine.labels.get(*key) != group.machines[0].labels.get(*key))
-        };
-        let keys: BTreeSet<_> = group.machines.iter().flat_map(|machine| machine.labels.keys()).collect();
-        let by_type = keys.into_iter().filter(varies).map(String::as_str).collect();
-
-        template.apply_disproofs(disproofs, false);
-        template.observe(&best, &by_type, &self.peers);
-        template.apply_disproofs(disproofs, true);
-        let attributes = template.attributes();
-        let fewest_taints = template.fewest_taints(&attributes).unwrap_or_else(|| attributes.taints.clone());
-        let runs = |daemon: &Daemon<'_>| {
-            daemon.runs_on(&attributes.labels, &fewest_taints)
-                && (options.force_daemon_sets || !daemon.shuns(cluster, settled))
-        };
-        let (names, running): (Vec<_>, Vec<_>) = self
-            .daemons
-            .all
-            .iter()
-            .filter(|(_, daemon)| runs(daemon))
-            .map(|(name, daemon)| (name.clone(), daemon))
-            .unzip();
-        template.add_drivers(&running, &self.drivers_with_daemon_sets, &self.peers);
-        template.size(group, views, &self.peers, is_newer).then_some(())?;
-        template.apply_disproofs(disproofs, true);
-
-        let residents = best.first().into_iter().flat_map(|view| &view.seen.residents);
-        let mut requests = Resources::of(residents.map(|(name, amount)| (name.as_str(), *amount)), Sym::of);
-        running.iter().for_each(|daemon| requests.add(&daemon.pod.spec.requests, 1));
-        (template.daemon_sets, template.daemon_requests) = (names, requests.amounts());
+    /// `None` if the size of the group's nodes is unknown.
+    fn complete(&self, mut template: Template, basis: &Basis<'_, 'c>) -> Option<Template> {
+        let best = best_of(basis.views);
+        template.apply_disproofs(basis.disproofs, false);
+        template.observe(&best, basis.arrived_with, &self.peers);
+        template.apply_disproofs(basis.disproofs, true);
+        self.add_daemons(&mut template, best.first(), basis);
+        if !template.size(basis.group, basis.machines, basis.views, &self.peers, basis.is_newer) {
+            return None;
+        }
+        template.apply_disproofs(basis.disproofs, true);
+        let newest = basis.settled.iter().filter(|node| !node.is_outdated()).max_by_key(|node| node.birth());
+        template.features = newest.and_then(|node| node.object.attributes.features.clone());
         Some(template)
+    }
+
+    /// Adds the DaemonSets and their CSI drivers. A mixed group allows for the type that they take most from.
+    fn add_daemons(&self, template: &mut Template, sighting: Option<&View<'_>>, basis: &Basis<'_, 'c>) {
+        let PlanInput { cluster, options, .. } = self.input;
+        let label_sets = template.label_sets();
+        let taints = template.sure_taints();
+        let residents = sighting.into_iter().flat_map(|view| &view.seen.residents);
+        let residents = Resources::of(residents.map(|(name, amount)| (name.as_str(), *amount)), Sym::of);
+        let mut requests_by_choice = vec![residents; label_sets.len()];
+        let mut running: Vec<&Daemon<'c>> = Vec::new();
+        let mut on_some_types = Vec::new();
+        for (name, daemon) in &self.daemons.all {
+            let choices: Vec<usize> = label_sets.iter().positions(|labels| daemon.runs_on(labels, &taints)).collect();
+            if choices.is_empty() || (!options.force_daemon_sets && daemon.shuns(cluster, basis.settled)) {
+                continue;
+            }
+            let mut requests = daemon.pod.spec.requests.clone();
+            if let Some(as_it_runs) = basis.running_sizes.of(daemon).or_else(|| self.running_sizes.of(daemon)) {
+                requests.raise_to(as_it_runs);
+            }
+            choices.iter().for_each(|choice| requests_by_choice[*choice].add(&requests, 1));
+            if choices.len() < label_sets.len() {
+                on_some_types.extend(daemon.pod.policy.csi_drivers.iter().map(|(driver, _)| driver));
+            }
+            template.daemon_sets.push(name.clone());
+            template.daemon_sizes.insert(name.clone(), requests);
+            running.push(daemon);
+        }
+        let mut most = Resources::default();
+        requests_by_choice.iter().for_each(|requests| most.raise_to(requests));
+        template.daemon_requests = most.amounts();
+        template.add_drivers(&running, &self.drivers_with_daemon_sets, &self.peers);
+        // Two DaemonSets of one driver, such as one for each architecture, are taken to cover every type.
+        for (driver, _) in on_some_types.into_iter().counts().into_iter().filter(|(_, daemon_sets)| *daemon_sets == 1) {
+            let field = Field::CsiDriver(driver.to_string());
+            template.guessed.insert(field.clone());
+            template.doubt(field, DoubtCause::SomeTypes);
+        }
     }
 }

@@ -8,18 +8,27 @@ mod draft;
 mod findings;
 mod forecaster;
 mod json;
+mod machines;
 mod newest_node;
 mod observe;
 mod peers;
 mod shape;
+mod sightings;
+#[cfg(test)]
+mod tests;
+mod zones;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 pub(crate) use self::daemons::Daemons;
 pub(crate) use self::forecaster::{Forecaster, MissedZone};
+use crate::cluster::intern::Sym;
+use crate::cluster::resources::Resources;
+use crate::conventions::Conventions;
 use crate::node_spec::{Amounts, Field, Size, Source, Taint};
 
 /// A value, and how it is known.
@@ -61,6 +70,10 @@ pub enum DoubtCause {
     DisproofExpired,
     /// A tag declares it, and the group's nodes do not have it.
     NotOnNodes,
+    /// The settings have it in a place from which it may not reach the node.
+    Unconfirmed,
+    /// Only some of the group's instance types would have it.
+    SomeTypes,
 }
 
 impl fmt::Display for Doubt {
@@ -71,6 +84,8 @@ impl fmt::Display for Doubt {
             DoubtCause::OlderSettings => "only nodes of older settings have shown it",
             DoubtCause::DisproofExpired => "a node once disproved it",
             DoubtCause::NotOnNodes => "the group's nodes do not have it",
+            DoubtCause::Unconfirmed => "it may not reach the kubelet",
+            DoubtCause::SomeTypes => "only some of the group's instance types would have it",
         };
         write!(f, "{}: {cause}", self.field)
     }
@@ -99,6 +114,12 @@ pub struct Template {
     /// The capacity of its largest type, which is what caps must allow for.
     pub(crate) largest: Size,
     pub(crate) accelerators: BTreeSet<String>,
+    /// What each of the group's launches has of the labels that differ among them. Empty if none differs.
+    choices: Vec<Choice>,
+    /// What each DaemonSet's pod would request, by `namespace/name`.
+    daemon_sizes: BTreeMap<String, Resources>,
+    /// What the kubelet declares, if a node of today's settings shows it.
+    features: Option<Vec<Sym>>,
     /// What a label in doubt would be instead.
     alternatives: BTreeMap<String, String>,
     lacks_drivers: Vec<String>,
@@ -107,12 +128,20 @@ pub struct Template {
     pub(crate) provenance: Provenance,
 }
 
+/// One thing that a mixed group may launch.
+#[derive(Clone, Debug, PartialEq)]
+struct Choice {
+    instance_type: String,
+    labels: BTreeMap<String, String>,
+}
+
 /// What the similarity comparator and the findings need to know of how a template came about.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Provenance {
     /// The group's aliases, then its name.
     pub(crate) names: Vec<String>,
     pub(crate) plain_names: BTreeMap<String, String>,
+    pub(crate) conventions: Arc<Conventions>,
     pub(crate) zone_id: Option<String>,
     pub(crate) identity_keys: BTreeSet<String>,
     /// The labels, taints and attach limits that the settings give, whatever nodes have shown.
@@ -200,6 +229,10 @@ impl Template {
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(|label| label.value.as_str())
+    }
+
+    pub(crate) fn gpu_type(&self) -> Option<&str> {
+        self.label(self.provenance.conventions.accelerator_label.as_deref()?)
     }
 
     pub(crate) fn gpus(&self) -> i64 {

@@ -4,11 +4,29 @@ use super::disproof::Disproofs;
 use super::forecaster::{Forecaster, Outcome};
 use super::observe::observe;
 use crate::cluster::Kind;
-use crate::inventory::Group;
+use crate::inventory::{Group, Machine};
 use crate::memory::records::ObservedNode;
 use crate::node_spec::Field;
 use crate::nodes::NodeState;
-use crate::well_known::is_native;
+use crate::well_known::{is_huge_pages, is_native};
+
+/// Whether the newest node lacks a device through a fault of its own. Two in a row that lack it are no accident.
+fn is_lone_fault(device: &str, newest: &NodeState<'_>, settled: &[&NodeState<'_>], stored: &[ObservedNode]) -> bool {
+    if newest.object.allocatable.get(device) > 0 || newest.has_instead_of(device) || is_native(device) {
+        return false;
+    }
+    let is_twin = |node: &&&NodeState<'_>| {
+        node.name != newest.name && node.instance_type == newest.instance_type && !node.is_outdated()
+    };
+    match settled.iter().filter(is_twin).max_by_key(|node| node.birth()) {
+        Some(previous) => previous.object.allocatable.get(device) > 0,
+        None => {
+            let showed_it =
+                |seen: &ObservedNode| seen.node == newest.name.as_str() && seen.allocatable.contains_key(device);
+            newest.has_lost(device) || stored.iter().any(showed_it)
+        }
+    }
+}
 
 impl<'c> Forecaster<'c> {
     /// Stores the nodes of a zone and type when one of them has just settled, and otherwise leaves them as they were.
@@ -27,16 +45,15 @@ impl<'c> Forecaster<'c> {
             let now = &mut live[index];
             // Several nodes may settle between two plans, each the newest of its own zone and type.
             let is_newer_than = |stored: &ObservedNode| {
-                let birth = |name: &str| {
-                    settled.iter().find(|member| member.name.as_str() == name).map(|member| member.birth())
-                };
+                let birth =
+                    |name: &str| settled.iter().find(|node| node.name.as_str() == name).map(|node| node.birth());
                 arrival.is_some() && birth(&now.node) > birth(&stored.node)
             };
             match outcome.seen.iter_mut().find(|seen| seen.is_of(now)) {
                 _ if is_superseded => {}
                 Some(stored) if !is_newer_than(stored) && (now.outdated || !stored.outdated) => {
                     stored.last_live = now.last_live;
-                    let origin = settled.iter().find(|member| member.name.as_str() == stored.node);
+                    let origin = settled.iter().find(|node| node.name.as_str() == stored.node);
                     // A taint that is lifted later was one for starting up.
                     stored.taints.retain(|taint| {
                         origin.is_none_or(|origin| origin.object.attributes.taint(&taint.key).is_some())
@@ -67,13 +84,16 @@ impl<'c> Forecaster<'c> {
         &self,
         outcome: &mut Outcome,
         group: &Group,
+        machines: &[Machine],
         newest_node: &NodeState<'c>,
+        settled: &[&NodeState<'c>],
         is_newer: impl Fn(&Field) -> bool,
     ) {
         let in_zone =
             outcome.declared.iter().find(|template| template.zone().is_none_or(|zone| zone == newest_node.zone));
         let Some(mut expected) = in_zone.cloned() else { return };
-        let (attributes, taints) = (&newest_node.object.attributes, newest_node.lasting_taints(&self.input));
+        let attributes = &newest_node.object.attributes;
+        let taints = newest_node.lasting_taints(&self.input);
         let running: Vec<_> =
             self.daemons.all.values().filter(|daemon| daemon.runs_on(&attributes.labels, &taints)).collect();
         expected.add_drivers(&running, &self.drivers_with_daemon_sets, &self.peers);
@@ -92,21 +112,15 @@ impl<'c> Forecaster<'c> {
             .filter(|_| self.input.cluster.knows(Kind::CsiNode))
             .cloned()
             .map(Field::CsiDriver);
-        let machine = group
-            .machines
-            .iter()
-            .find(|machine| machine.instance_type == newest_node.instance_type)
-            .or(group.machines.first());
+        let machine = machines.iter().find(|it| it.instance_type == newest_node.instance_type).or(machines.first());
         // A resource tag stands in for what nodes lack, until a node that was launched under it lacks it too.
         let watched = outcome.newest.as_ref().is_some_and(|newest| newest.watched);
         let tagged = group.evidence.iter().flat_map(|evidence| &evidence.resources).filter(|_| watched);
         let resources = machine.iter().flat_map(|machine| &machine.capacity).chain(tagged);
-        let devices = resources
-            .filter(|(name, amount)| (!is_native(name) || crate::well_known::is_huge_pages(name)) && **amount > 0);
-        let by_presence = drivers
-            .chain(devices.map(|(name, _)| Field::Resource(name.clone())))
-            .map(|field| (field.clone(), newest_node.shows(&field)));
-
+        let devices = resources.filter(|(name, amount)| (!is_native(name) || is_huge_pages(name)) && **amount > 0);
+        let devices = devices.filter(|(name, _)| !is_lone_fault(name, newest_node, settled, &outcome.seen));
+        let by_presence = drivers.chain(devices.map(|(name, _)| Field::Resource(name.clone())));
+        let by_presence: Vec<_> = by_presence.map(|field| (field.clone(), newest_node.shows(&field))).collect();
         let disproofs = &mut outcome.disproofs;
         disproofs.newest_node = Some(newest_node.name.to_string());
         disproofs.all.retain(|disproof| !(disproof.absent && newest_node.shows(&disproof.field)));
@@ -130,10 +144,10 @@ impl<'c> Forecaster<'c> {
         for field in
             self.selectors.keys().map(|key| Field::Label((*key).to_owned())).filter(|field| !newest_node.shows(field))
         {
-            let is_alike = |member: &&&NodeState<'c>| {
-                member.zone == newest_node.zone && member.instance_type == newest_node.instance_type
+            let is_alike = |node: &&&NodeState<'c>| {
+                node.zone == newest_node.zone && node.instance_type == newest_node.instance_type
             };
-            if settled.iter().filter(is_alike).any(|member| member.shows(&field)) {
+            if settled.iter().filter(is_alike).any(|node| node.shows(&field)) {
                 disproofs.raise(field, newest_node.name, true);
             }
         }

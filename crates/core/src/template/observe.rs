@@ -11,7 +11,7 @@ use crate::cluster::resources::Resources;
 use crate::memory::records::ObservedNode;
 use crate::node_spec::Field;
 use crate::nodes::{NodeState, PlanInput};
-use crate::well_known::{EXCLUDE_FROM_LOAD_BALANCERS, HOSTNAME};
+use crate::well_known::{EXCLUDE_FROM_LOAD_BALANCERS, HOSTNAME, is_native};
 
 impl ObservedNode {
     pub(super) fn is_of(&self, other: &Self) -> bool {
@@ -25,9 +25,12 @@ impl ObservedNode {
 
     pub(super) fn forget(&mut self, field: &Field) {
         match field {
-            Field::Label(key) => drop((self.labels.remove(key), self.varying.remove(key))),
+            Field::Label(key) => {
+                self.labels.remove(key);
+                self.varying.remove(key);
+            }
             Field::Taint(key) => self.taints.retain(|taint| taint.key != *key),
-            Field::Resource(name) if !crate::well_known::is_native(name) => {
+            Field::Resource(name) if !is_native(name) => {
                 self.capacity.remove(name);
                 self.allocatable.remove(name);
             }
@@ -96,24 +99,17 @@ impl NodeState<'_> {
     }
 
     pub(super) fn lasting_taints(&self, input: &PlanInput<'_>) -> Vec<NodeTaint> {
-        self.object
-            .attributes
-            .taints
-            .iter()
-            .filter(|taint| !input.options.is_passing_taint(&taint.key))
-            .cloned()
-            .collect()
+        self.object.attributes.taints.iter().filter(|taint| !input.is_passing_taint(&taint.key)).cloned().collect()
     }
 }
 
 /// One sighting for each zone and type, with outdated nodes apart.
 pub(super) fn observe_all(settled: &[&NodeState<'_>], fingerprint: &str, input: &PlanInput<'_>) -> Vec<ObservedNode> {
     let mut alike = BTreeMap::<_, Vec<&NodeState<'_>>>::new();
-    for member in settled {
-        alike.entry((member.is_outdated(), member.zone, member.instance_type)).or_default().push(member);
+    for node in settled {
+        alike.entry((node.is_outdated(), node.zone, node.instance_type)).or_default().push(node);
     }
-    let mut all: Vec<ObservedNode> =
-        alike.values().filter_map(|members| observe(members, fingerprint, input)).collect();
+    let mut all: Vec<ObservedNode> = alike.values().filter_map(|nodes| observe(nodes, fingerprint, input)).collect();
     for index in 0..all.len() {
         let mut own = std::mem::take(&mut all[index]);
         all.iter().for_each(|other| own.confirm_with(other));
@@ -122,8 +118,37 @@ pub(super) fn observe_all(settled: &[&NodeState<'_>], fingerprint: &str, input: 
     all
 }
 
-pub(super) fn observe(members: &[&NodeState<'_>], fingerprint: &str, input: &PlanInput<'_>) -> Option<ObservedNode> {
-    let newest = members.iter().max_by_key(|member| member.birth())?;
+/// The taints that the nodes share, less those that someone has added since.
+fn taints_on_joining(nodes: &[&NodeState<'_>], input: &PlanInput<'_>) -> Vec<NodeTaint> {
+    // Whoever cordons a node often taints it too.
+    let is_untouched = |node: &&&NodeState<'_>| !node.object.attributes.cordoned || node.deletion.is_some();
+    let mut taints = nodes.iter().find(is_untouched).map(|node| node.lasting_taints(input)).unwrap_or_default();
+    for node in nodes {
+        taints.retain(|taint| {
+            node.object.attributes.taints.contains(taint) && !node.object.late_taints.contains(&taint.key)
+        });
+    }
+    taints
+}
+
+/// How many of each device the nodes have, if at least half of them have any. One that has failed lowers nothing.
+fn usual_devices<'c>(nodes: &[&NodeState<'c>]) -> Vec<(&'c Sym, i64)> {
+    let mut amounts = BTreeMap::<&Sym, Vec<i64>>::new();
+    for node in nodes {
+        // The kubelet takes an unhealthy device out of what is allocatable, and leaves it in the capacity.
+        for (name, amount) in node.object.capacity.extended().iter().filter(|(name, _)| !is_native(name)) {
+            amounts.entry(name).or_default().push(*amount);
+        }
+    }
+    let median = |(name, mut amounts): (&'c Sym, Vec<i64>)| {
+        amounts.sort_unstable_by(|a, b| b.cmp(a));
+        Some((name, *amounts.get((nodes.len() - 1) / 2)?))
+    };
+    amounts.into_iter().filter_map(median).collect()
+}
+
+pub(super) fn observe(nodes: &[&NodeState<'_>], fingerprint: &str, input: &PlanInput<'_>) -> Option<ObservedNode> {
+    let newest = nodes.iter().max_by_key(|node| node.birth())?;
     let mut seen = ObservedNode {
         zone: newest.zone.to_owned(),
         instance_type: newest.instance_type.to_owned(),
@@ -137,13 +162,13 @@ pub(super) fn observe(members: &[&NodeState<'_>], fingerprint: &str, input: &Pla
         newest.object.attributes.labels.iter().enumerate().filter(|(_, (key, _))| key.as_str() != HOSTNAME)
     {
         // A removal adds this label, and the next node will not have it.
-        if key.as_str() == EXCLUDE_FROM_LOAD_BALANCERS && members.iter().all(|member| member.deletion.is_some()) {
+        if key.as_str() == EXCLUDE_FROM_LOAD_BALANCERS && nodes.iter().all(|node| node.deletion.is_some()) {
             continue;
         }
         // Nodes of one group mostly have the same keys, and so in the same places.
         let values = || {
-            members.iter().map(|member| {
-                let labels = &member.object.attributes.labels;
+            nodes.iter().map(|node| {
+                let labels = &node.object.attributes.labels;
                 labels
                     .iter()
                     .nth(position)
@@ -155,30 +180,32 @@ pub(super) fn observe(members: &[&NodeState<'_>], fingerprint: &str, input: &Pla
         if values().all(|other| other == Some(value)) && !newest.is_own(value) {
             seen.labels.insert(key.to_string(), value.to_string());
         } else if let Some(distinct) = values().collect::<Option<HashSet<&Sym>>>() {
-            seen.varying.insert(
-                key.to_string(),
-                newest.is_own(value) || (members.len() >= 3 && distinct.len() == members.len()),
-            );
+            seen.varying
+                .insert(key.to_string(), newest.is_own(value) || (nodes.len() >= 3 && distinct.len() == nodes.len()));
         }
     }
-    let mut taints = newest.lasting_taints(input);
-    let (mut capacity, mut allocatable) = (newest.object.capacity.clone(), newest.object.allocatable.clone());
+    let mut capacity = newest.object.capacity.clone();
+    let mut allocatable = newest.object.allocatable.clone();
     seen.drivers =
         newest.csi.iter().flat_map(|csi| &csi.drivers).map(|driver| (driver.name.to_string(), driver.limit)).collect();
-    for member in members {
-        taints.retain(|taint| member.object.attributes.taints.contains(taint));
-        capacity.lower_to(&member.object.capacity);
-        allocatable.lower_to(&member.object.allocatable);
+    for node in nodes {
+        capacity.lower_to(&node.object.capacity);
+        allocatable.lower_to(&node.object.allocatable);
         for (name, limit) in &mut seen.drivers {
-            *limit = member.csi.and_then(|csi| csi.driver(name)?.limit).into_iter().chain(*limit).min();
+            *limit = node.csi.and_then(|csi| csi.driver(name)?.limit).into_iter().chain(*limit).min();
         }
     }
-    seen.taints = taints.iter().map(NodeTaint::public).collect();
-    (seen.capacity, seen.allocatable) = (capacity.amounts(), allocatable.amounts());
+    seen.taints = taints_on_joining(nodes, input).iter().map(NodeTaint::public).collect();
+    seen.capacity = capacity.amounts();
+    seen.allocatable = allocatable.amounts();
+    for (name, amount) in usual_devices(nodes) {
+        seen.capacity.insert(name.to_string(), amount);
+        seen.allocatable.insert(name.to_string(), amount);
+    }
     let mut residents = Resources::default();
-    let pods = newest.usage.iter().flat_map(|load| &load.pods).map(|id| &input.cluster.pods[*id]);
+    let pods = newest.usage.iter().flat_map(|usage| &usage.pods).map(|id| &input.cluster.pods[*id]);
     pods.filter(|pod| Daemons::is_resident(pod)).for_each(|pod| residents.add(&pod.spec.requests, 1));
     seen.residents = residents.amounts();
-    seen.on_one_node = if members.len() == 1 { seen.fields().collect() } else { BTreeSet::new() };
+    seen.on_one_node = if nodes.len() == 1 { seen.fields().collect() } else { BTreeSet::new() };
     Some(seen)
 }

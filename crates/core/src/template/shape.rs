@@ -1,14 +1,18 @@
 //! A template as the predicates see it, and as a young node is held to it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
+use super::daemons::Daemon;
 use super::{Daemons, Template};
 use crate::cluster::intern::Sym;
 use crate::cluster::migrated_plugins;
 use crate::cluster::model::{CsiNode, CsiNodeDriver, NodeAttributes, NodeTaint};
 use crate::cluster::resources::Resources;
 use crate::cluster::selector::{Labels, UNKNOWN_VALUE};
-use crate::node_spec::Field;
+use crate::node_spec::{Field, Source};
 use crate::nodes::{NodeState, PlanInput};
 use crate::scheduler::{Forecast, NodeShape};
 use crate::well_known::{MEMORY, is_native};
@@ -18,40 +22,42 @@ fn resources<'a>(amounts: impl IntoIterator<Item = (&'a String, i64)>) -> Resour
 }
 
 impl Template {
-    pub(super) fn attributes(&self) -> NodeAttributes {
-        let known = self.labels.iter().map(|(key, label)| (Sym::of(key), Sym::of(&label.value)));
-        let unknown = self.unknown_labels.keys().map(|key| (Sym::of(key), UNKNOWN_VALUE.clone()));
-        NodeAttributes {
-            labels: known.chain(unknown).collect(),
-            taints: self.taints.iter().map(|taint| NodeTaint::of(&taint.value)).collect(),
-            cordoned: false,
+    /// Every set of labels that a launch may have, with all that is in doubt. There is at least one.
+    pub(super) fn label_sets(&self) -> Vec<Labels> {
+        let with = |chosen: &BTreeMap<String, String>| {
+            let known = self.labels.iter().map(|(key, label)| (Sym::of(key), Sym::of(&label.value)));
+            let chosen = chosen.iter().map(|(key, value)| (Sym::of(key), Sym::of(value)));
+            let unknown = self.unknown_labels.keys().map(|key| (Sym::of(key), UNKNOWN_VALUE.clone()));
+            // The first value of a key counts.
+            known.chain(chosen).chain(unknown).collect()
+        };
+        if self.choices.is_empty() {
+            return vec![with(&BTreeMap::new())];
         }
+        self.choices.iter().map(|choice| with(&choice.labels)).unique().collect()
+    }
+
+    pub(super) fn all_taints(&self) -> Vec<NodeTaint> {
+        self.taints.iter().map(|taint| NodeTaint::of(&taint.value)).collect()
     }
 
     pub(crate) fn doubts_label(&self, key: &str) -> bool {
         self.doubts.iter().any(|doubt| matches!(&doubt.field, Field::Label(doubted) if doubted == key))
     }
 
-    pub(super) fn fewest_taints(&self, attributes: &NodeAttributes) -> Option<Vec<NodeTaint>> {
-        let sure: Vec<_> = attributes
-            .taints
-            .iter()
-            .filter(|taint| self.doubt_on(&Field::Taint(taint.key.to_string())).is_none())
-            .cloned()
-            .collect();
-        (sure.len() < attributes.taints.len()).then_some(sure)
+    /// The taints, should those in doubt not appear.
+    pub(super) fn sure_taints(&self) -> Vec<NodeTaint> {
+        let sure = self.taints.iter().filter(|taint| self.doubt_on(&Field::Taint(taint.value.key.clone())).is_none());
+        sure.map(|taint| NodeTaint::of(&taint.value)).collect()
     }
 
-    fn fewest_labels(&self, attributes: &NodeAttributes) -> Option<Labels> {
+    /// These labels, should those in doubt not appear. `None` if none is in doubt.
+    fn without_doubts(&self, labels: &Labels) -> Option<Labels> {
         let without_doubt = |(key, value): &(Sym, Sym)| match self.doubts_label(key) {
             true => self.alternatives.get(key.as_str()).map(|other| (key.clone(), Sym::of(other))),
             false => Some((key.clone(), value.clone())),
         };
-        attributes
-            .labels
-            .iter()
-            .any(|(key, _)| self.doubts_label(key))
-            .then(|| attributes.labels.iter().filter_map(without_doubt).collect())
+        labels.iter().any(|(key, _)| self.doubts_label(key)).then(|| labels.iter().filter_map(without_doubt).collect())
     }
 
     /// The allocatable resources that are sure, and those that are in doubt.
@@ -66,7 +72,12 @@ impl Template {
     }
 
     pub(crate) fn shape<'c>(&self, daemons: &Daemons<'c>) -> NodeShape<'c> {
-        let attributes = self.attributes();
+        let mut label_sets = self.label_sets();
+        label_sets.extend(Vec::from_iter(label_sets.iter().filter_map(|labels| self.without_doubts(labels))));
+        let labels = label_sets.remove(0);
+        let attributes =
+            NodeAttributes { labels, taints: self.all_taints(), cordoned: false, features: self.features.clone() };
+        let chosen_keys = self.choices.iter().flat_map(|choice| choice.labels.keys());
         let (allocatable, doubted_resources) = self.rooms();
         let drivers = self.csi_drivers.iter().map(|(name, limit)| CsiNodeDriver {
             name: Sym::of(name),
@@ -82,8 +93,13 @@ impl Template {
                 .filter(|name| self.doubt_on(&Field::CsiDriver((*name).clone())).is_some())
                 .map(|name| Sym::of(name))
                 .collect(),
-            other_labels: self.fewest_labels(&attributes).into_iter().collect(),
-            fewest_taints: self.fewest_taints(&attributes),
+            other_labels: label_sets,
+            varying_keys: chosen_keys
+                .filter(|key| !self.labels.contains_key(*key))
+                .unique()
+                .map(|key| Sym::of(key))
+                .collect(),
+            fewest_taints: Some(self.sure_taints()).filter(|sure| sure.len() < self.taints.len()),
             doubted_resources,
             ..Forecast::default()
         };
@@ -115,14 +131,21 @@ impl Template {
         shape.allocatable = node.object.allocatable.clone();
         shape.allocatable.add(&to_come(&sure), 1);
         if let Some(forecast) = &mut shape.forecast {
-            let absent = self
-                .daemon_sets
-                .iter()
-                .filter_map(|name| daemons.all.get(name))
-                .filter(|daemon| !daemon.is_on(input.cluster, node));
-            forecast.daemons = absent.map(|daemon| daemon.pod).collect();
-            forecast.daemons.iter().for_each(|daemon| shape.allocatable.add(&daemon.spec.requests, -1));
-            forecast.other_labels = forecast.other_labels.iter().map(overlaid).collect();
+            forecast.daemons.clear();
+            for (name, requests) in &self.daemon_sizes {
+                let is_to_come = |daemon: &&Daemon<'c>| {
+                    // By now the node shows which of a mixed group's types it is.
+                    let is_for_its_type =
+                        self.choices.is_empty() || daemon.runs_on(&overlaid(&shape.attributes.labels), &[]);
+                    is_for_its_type && !daemon.is_on(input.cluster, node)
+                };
+                if let Some(daemon) = daemons.all.get(name).filter(is_to_come) {
+                    forecast.daemons.push(daemon.pod);
+                    shape.allocatable.add(requests, -1);
+                }
+            }
+            forecast.other_labels = forecast.other_labels.iter().map(overlaid).unique().collect();
+            forecast.varying_keys.retain(|key| real.labels.get(key).is_none());
             // The kubelet registers with all of its taints, so there is no doubt about them.
             forecast.fewest_taints = None;
             forecast.doubted_resources = to_come(&doubted);
@@ -131,6 +154,7 @@ impl Template {
             labels: overlaid(&shape.attributes.labels),
             taints: node.lasting_taints(input),
             cordoned: real.cordoned && !node.has_stale_marks,
+            features: real.features.clone(),
         });
         if let Some((csi, reported)) = shape.csi.as_mut().zip(node.csi) {
             csi.to_mut().drivers.retain(|driver| reported.driver(&driver.name).is_none());
@@ -147,7 +171,11 @@ impl Template {
             .filter(|key| node.object.attributes.labels.value(key).is_none())
             .cloned()
             .map(Field::Label);
-        let devices = self.allocatable.iter().filter(|(name, amount)| !is_native(name) && amount.value > 0);
+        // The catalog knows a type's accelerators, but not the name that they will be offered under.
+        let is_renamed = |name: &str, source| source == Source::Catalog && node.has_instead_of(name);
+        let devices = self.allocatable.iter();
+        let devices =
+            devices.filter(|(name, amount)| !is_native(name) && amount.value > 0 && !is_renamed(name, amount.source));
         let drivers = self.csi_drivers.keys().filter(|_| csi_nodes_are_known).cloned().map(Field::CsiDriver);
         let mut expected = labels.chain(devices.map(|(name, _)| Field::Resource(name.clone()))).chain(drivers);
         expected.all(|field| node.shows(&field) || self.guessed.contains(&field))

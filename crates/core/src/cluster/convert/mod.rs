@@ -5,10 +5,12 @@ mod node;
 mod pod;
 mod requests;
 mod selectors;
+mod settings;
 mod storage;
 mod workload;
 
 pub(super) use self::csi::csi_flags;
+pub(super) use self::settings::{is_on, switches};
 pub(crate) use self::storage::migrated_plugins;
 use super::intern::{Pool, Sym};
 use super::model::{NodeRules, PodPolicy, SchedulingSpec, StorageTerms, VolumeTopology};

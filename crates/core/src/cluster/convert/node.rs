@@ -3,17 +3,26 @@
 use super::{Converted, Converter, condition, is_stored, is_true, spells, time, uid};
 use crate::cluster::model::{CsiNode, CsiNodeDriver, Node, NodeAttributes, NodeTaint};
 use crate::cluster::wire::{self, entries, entry, given, items};
-use crate::well_known::{AUTOSCALER_ENABLED, DELAY_DELETION_PREFIX, MIGRATED_PLUGINS, SCALE_DOWN_DISABLED};
+use crate::well_known::{AUTOSCALER_ENABLED, DELAY_DELETION_PREFIX, MIGRATED_PLUGINS, SCALE_DOWN_DISABLED, is_native};
+
+/// A taint that is added within this time may be one that every new node is given.
+const JOINING: std::time::Duration = std::time::Duration::from_secs(15 * 60);
 
 impl Converter {
     pub(in crate::cluster) fn node(&mut self, node: &wire::Node<'_>, meta: &wire::Meta<'_>) -> Converted<Node> {
         let (no_spec, no_status) = (wire::NodeSpec::default(), wire::NodeStatus::default());
         let (spec, status) = (node.spec.as_ref().unwrap_or(&no_spec), node.status.as_ref().unwrap_or(&no_status));
+        let created = time("metadata.creationTimestamp", &meta.creation_timestamp)?;
         let mut taints = Vec::new();
+        let mut late_taints = Vec::new();
         for taint in items(&spec.taints) {
             let effect =
                 given(&taint.effect).unwrap_or_default().parse().map_err(|error| format!("spec.taints: {error}"))?;
             taints.push(NodeTaint { key: self.text(&taint.key), value: self.text(&taint.value), effect });
+            let added = time("spec.taints.timeAdded", &taint.time_added)?;
+            if created.zip(added).is_some_and(|(created, added)| added > created + JOINING) {
+                late_taints.push(self.text(&taint.key));
+            }
         }
         taints.sort();
         let has = |kind| condition(&status.conditions, kind).map(is_true);
@@ -23,22 +32,26 @@ impl Converter {
             Some(ready) => time("status.conditions.lastTransitionTime", &ready.last_transition_time)?,
             None => None,
         };
-        let either = |first: &'static str, map, second: &'static str, other| {
-            if Option::is_some(map) { (first, map) } else { (second, other) }
-        };
-        let capacity = either("status.capacity", &status.capacity, "status.allocatable", &status.allocatable);
-        let allocatable = either("status.allocatable", &status.allocatable, "status.capacity", &status.capacity);
+        let capacity = self.resources("status.capacity", &status.capacity)?;
+        let allocatable = self.resources("status.allocatable", &status.allocatable)?;
+        let capacity = if status.capacity.is_some() { capacity } else { allocatable.clone() };
+        let allocatable = if status.allocatable.is_some() { allocatable } else { capacity.clone() };
+        let devices = entries(&status.capacity).map(|(name, _)| name).filter(|name| !is_native(name));
+        let lapsed = devices.filter(|name| allocatable.get(name) < capacity.get(name).max(1));
         Ok(Node {
+            lapsed_devices: lapsed.map(|name| self.sym(name)).collect(),
+            late_taints,
             uid: uid(&meta.uid),
             provider_id: given(&spec.provider_id).unwrap_or_default().into(),
-            created: time("metadata.creationTimestamp", &meta.creation_timestamp)?,
+            created,
             attributes: NodeAttributes {
                 labels: self.labels(&meta.labels),
                 taints,
                 cordoned: spec.unschedulable == Some(true),
+                features: Some(self.syms(&status.declared_features)),
             },
-            capacity: self.resources(capacity.0, capacity.1)?,
-            allocatable: self.resources(allocatable.0, allocatable.1)?,
+            capacity,
+            allocatable,
             ready: ready && has("DiskPressure") != Some(true) && has("NetworkUnavailable") != Some(true),
             ready_since,
             deleting: given(&meta.deletion_timestamp).is_some(),

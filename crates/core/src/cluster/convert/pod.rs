@@ -14,6 +14,25 @@ use crate::well_known::{DAEMON_EVICTION, DAEMON_POD, MIRROR, SAFE_LOCAL_VOLUMES,
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
+/// The features that kube-scheduler's NodeDeclaredFeatures plugin infers from a pod.
+fn required_features(spec: &wire::PodSpec<'_>) -> Vec<&'static str> {
+    let containers = items(&spec.containers).iter().chain(items(&spec.init_containers));
+    let mut restart_rules = containers.flat_map(|container| items(&container.restart_policy_rules));
+    let mut features = Vec::new();
+    if restart_rules.any(|rule| given(&rule.action) == Some("RestartAllContainers")) {
+        features.push("RestartAllContainersOnContainerExits");
+    }
+    if spec.host_network == Some(true) && spec.host_users == Some(false) {
+        features.push("UserNamespacesHostNetworkSupport");
+    }
+    features
+}
+
+/// A pod that does not say is taken to be Ready, so that its budget protects it.
+fn is_unready(status: &wire::PodStatus<'_>) -> bool {
+    condition(&status.conditions, "Ready").is_some_and(|ready| !is_true(ready))
+}
+
 impl Converter {
     /// A template has no owner of its own, so its workload passes itself as `made_by`.
     pub(in crate::cluster) fn pod(
@@ -36,6 +55,7 @@ impl Converter {
             selector: self.equalities(&spec.node_selector),
             affinity: node_affinity.map(|required| self.node_affinity(required)).transpose()?,
             tolerations: self.tolerations(&spec.tolerations)?,
+            features: required_features(spec),
         };
         let stored = is_stored(meta);
         let needs = SchedulingSpec {
@@ -78,6 +98,7 @@ impl Converter {
         let mut state = PodState {
             deleted: time("metadata.deletionTimestamp", &meta.deletion_timestamp)?,
             gated: !items(&spec.scheduling_gates).is_empty(),
+            unready: given(&spec.node_name).is_some() && status.is_some_and(is_unready),
             ..PodState::default()
         };
         if let Some(status) = status.filter(|_| given(&spec.node_name).is_none()) {
@@ -113,6 +134,7 @@ impl Converter {
             daemon,
             mirror: annotation(MIRROR).is_some(),
             priority: spec.priority,
+            never_preempts: given(&spec.preemption_policy) == Some("Never"),
             priority_class: spec.priority.is_none().then(|| self.optional(&spec.priority_class_name)).flatten(),
             runtime_class: (!admitted).then(|| self.optional(&spec.runtime_class_name)).flatten(),
             scheduler: self.optional(&spec.scheduler_name),

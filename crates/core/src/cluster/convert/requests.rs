@@ -33,6 +33,22 @@ impl<'t> Sum<'t> {
         self.merge(other, i128::max);
     }
 
+    /// The larger of old and new counts, unless the kubelet has refused the new.
+    fn allow_for_resize(
+        &mut self,
+        status: &wire::PodStatus<'_>,
+        actual: &'t wire::Requirements<'_>,
+        allocated: &'t Option<Map<'_>>,
+    ) -> Converted<()> {
+        let pending = condition(&status.conditions, "PodResizePending");
+        if pending.is_some_and(|pending| given(&pending.reason) == Some("Infeasible")) {
+            self.0.clear();
+        }
+        self.raise_to(&Self::read("status.resources.requests", &actual.requests)?);
+        self.raise_to(&Self::read("status.allocatedResources", allocated)?);
+        Ok(())
+    }
+
     fn fill_from(&mut self, other: &Self) {
         self.merge(other, |own, _| own);
     }
@@ -42,7 +58,7 @@ pub(super) fn is_sidecar(container: &wire::Container<'_>) -> bool {
     given(&container.restart_policy) == Some("Always")
 }
 
-/// A limit without a request is the request. While a resize is under way, the larger of old and new counts.
+/// A limit without a request is the request.
 fn container_requests<'t>(
     container: &'t wire::Container<'_>,
     status: Option<&'t wire::PodStatus<'_>>,
@@ -57,12 +73,7 @@ fn container_requests<'t>(
     if let Some(own) = statuses.find(|own| given(&own.name) == given(&container.name))
         && let Some(actual) = &own.resources
     {
-        let pending = condition(&status.conditions, "PodResizePending");
-        if pending.is_some_and(|pending| given(&pending.reason) == Some("Infeasible")) {
-            sum = Sum::default();
-        }
-        sum.raise_to(&Sum::read("status.resources.requests", &actual.requests)?);
-        sum.raise_to(&Sum::read("status.allocatedResources", &own.allocated_resources)?);
+        sum.allow_for_resize(status, actual, &own.allocated_resources)?;
     }
     Ok(sum)
 }
@@ -95,6 +106,13 @@ impl Converter {
         if let Some(whole) = &spec.resources {
             let mut requests = Sum::read("spec.resources.requests", &whole.requests)?;
             let mut limits = Sum::read("spec.resources.limits", &whole.limits)?;
+            if let Some(status) = status
+                && let Some(actual) = &status.resources
+            {
+                let requested: Vec<_> = requests.0.iter().map(|(name, _)| *name).collect();
+                requests.allow_for_resize(status, actual, &status.allocated_resources)?;
+                requests.0.retain(|(name, _)| requested.contains(name));
+            }
             for sum in [&mut requests, &mut limits] {
                 sum.0.retain(|(name, _)| *name == CPU || *name == MEMORY || name.starts_with("hugepages-"));
             }

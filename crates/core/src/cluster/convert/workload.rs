@@ -7,11 +7,20 @@ use crate::cluster::Kind;
 use crate::cluster::intern::Sym;
 use crate::cluster::model::{Budget, Mount, NodeRules, Owner, RuntimeClass, Workload};
 use crate::cluster::wire::{self, given, items};
+use crate::well_known::KUBE_SYSTEM;
 
 impl Workload {
     pub(in crate::cluster) fn replicated(owner: &wire::Replicated<'_>) -> Self {
         let replicas = owner.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
-        Self { replicas, finished: false, rolled_out: false, selector: None, template: None }
+        Self {
+            replicas,
+            finished: false,
+            rolled_out: false,
+            replaces_ended_pods_only: false,
+            switches: Vec::new(),
+            selector: None,
+            template: None,
+        }
     }
 }
 
@@ -41,7 +50,8 @@ impl Converter {
                     template: Some(Arc::new(self.claim(claim)?)),
                 });
             }
-            (pod.mounts, pod.created) = (mounts.into(), None);
+            pod.mounts = mounts.into();
+            pod.created = None;
             template = Some(Box::new(pod));
         }
         let ended = ["Complete", "Failed"].iter().any(|end| condition(&status.conditions, end).is_some_and(is_true));
@@ -57,6 +67,11 @@ impl Converter {
             rolled_out: status.observed_generation.is_some()
                 && status.observed_generation >= meta.generation
                 && status.desired_number_scheduled == status.current_number_scheduled,
+            replaces_ended_pods_only: given(&spec.pod_replacement_policy) == Some("Failed"),
+            switches: match &spec.template {
+                Some(pod) if kind == Kind::DaemonSet && namespace.as_str() == KUBE_SYSTEM => self.switches_of(pod),
+                _ => Vec::new(),
+            },
             selector: self.selector(&spec.selector)?,
             template,
         })
@@ -65,7 +80,13 @@ impl Converter {
     /// A budget whose status is missing or out of date allows nothing, as in the Eviction API.
     pub(in crate::cluster) fn budget(&mut self, budget: &wire::Budget<'_>, meta: &wire::Meta<'_>) -> Converted<Budget> {
         let current = budget.status.as_ref().filter(|status| status.observed_generation >= meta.generation);
+        let policy = budget.spec.as_ref().and_then(|spec| given(&spec.unhealthy_pod_eviction_policy));
+        let is_healthy = budget
+            .status
+            .as_ref()
+            .is_some_and(|status| status.desired_healthy > Some(0) && status.current_healthy >= status.desired_healthy);
         Ok(Budget {
+            releases_unready: policy == Some("AlwaysAllow") || is_healthy,
             selector: self.selector(budget.spec.as_ref().map_or(&None, |spec| &spec.selector))?,
             allowed: current.and_then(|status| status.disruptions_allowed?.try_into().ok()).unwrap_or(0),
         })

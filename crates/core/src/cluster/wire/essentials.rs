@@ -3,15 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cluster::convert::csi_flags;
+use crate::cluster::convert::{csi_flags, is_on, switches};
 use crate::cluster::error::{Named, ObjectError};
 use crate::cluster::{Kind, wire};
-use crate::well_known::{PRIORITY_CONFIG_MAP, is_read_annotation};
+use crate::well_known::{KUBE_SYSTEM, PRIORITY_CONFIG_MAP, is_read_annotation};
 
 impl Kind {
     /// The object, as JSON, with only the fields that planning reads. It plans as the whole object does.
     ///
-    /// No environment value, command line or foreign annotation is kept, but for a CSI driver's name and limit.
+    /// No environment value, command line or foreign annotation is kept, but for a CSI driver's name and limit,
+    /// and the settings of `kube-system` whose value is `true`.
     /// Of a pod that cannot be read, its name and node are kept, so that it stays unreadable.
     pub fn essentials(self, json: &str) -> Result<String, ObjectError> {
         let mut object = match (self.known_fields(json), Named::salvage(self, json)) {
@@ -22,10 +23,14 @@ impl Kind {
             }),
             (Err(cause), named) => return Err(ObjectError::new(self, named.as_ref(), cause)),
         };
-        scrub(&mut object);
+        let is_system = object["metadata"]["namespace"] == KUBE_SYSTEM;
+        let has_priorities = object["metadata"]["name"] == PRIORITY_CONFIG_MAP;
+        scrub(&mut object, is_system && self == Self::DaemonSet);
         if let Some(fields) = object.as_object_mut() {
-            if fields.get("metadata").is_none_or(|meta| meta["name"] != PRIORITY_CONFIG_MAP) {
-                fields.remove("data");
+            if let Some(Value::Object(data)) = fields.get_mut("data") {
+                data.retain(|key, value| {
+                    (has_priorities && key == "priorities") || (is_system && value.as_str().is_some_and(is_on))
+                });
             }
             fields.insert("apiVersion".into(), self.api_version().into());
             fields.insert("kind".into(), self.name().into());
@@ -57,16 +62,18 @@ impl Kind {
     }
 }
 
-fn scrub(value: &mut Value) {
+fn scrub(value: &mut Value, keeps_switches: bool) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(scrub),
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, keeps_switches)),
         Value::Object(fields) => {
             for (key, field) in fields {
                 match (key.as_str(), field) {
                     ("annotations", Value::Object(annotations)) => annotations.retain(|key, _| is_read_annotation(key)),
-                    ("containers" | "initContainers", Value::Array(all)) => all.iter_mut().for_each(scrub_container),
+                    ("containers" | "initContainers", Value::Array(all)) => {
+                        all.iter_mut().for_each(|container| scrub_container(container, keeps_switches));
+                    }
                     ("conditions", Value::Array(all)) => all.iter_mut().for_each(scrub_condition),
-                    (_, field) => scrub(field),
+                    (_, field) => scrub(field, keeps_switches),
                 }
             }
         }
@@ -74,13 +81,19 @@ fn scrub(value: &mut Value) {
     }
 }
 
-fn scrub_container(container: &mut Value) {
+fn scrub_container(container: &mut Value, keeps_switches: bool) {
     let text = container.to_string();
-    let flags = serde_json::from_str(&text).map(|container| csi_flags(&container).arguments()).unwrap_or_default();
+    let parsed: wire::Container<'_> = serde_json::from_str(&text).unwrap_or_default();
+    let flags = csi_flags(&parsed).arguments();
+    let turned_on = if keeps_switches { switches(&parsed) } else { Vec::new() };
     if let Some(fields) = container.as_object_mut() {
         fields.retain(|key, _| !["command", "args", "env"].contains(&key.as_str()));
         if !flags.is_empty() {
             fields.insert("args".into(), flags.into());
+        }
+        if !turned_on.is_empty() {
+            fields
+                .insert("env".into(), turned_on.iter().map(|name| json!({ "name": name, "value": "true" })).collect());
         }
     }
 }

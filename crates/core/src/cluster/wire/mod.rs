@@ -57,8 +57,10 @@ wire! {
 
     Node { metadata: Meta<'a>, spec: NodeSpec<'a>, status: NodeStatus<'a> }
     NodeSpec { #[serde(rename = "providerID")] provider_id: Text<'a>, taints: Vec<Taint<'a>>, unschedulable: bool }
-    NodeStatus { capacity: Map<'a>, allocatable: Map<'a>, conditions: Vec<Condition<'a>> }
-    Taint { key: Text<'a>, operator: Text<'a>, value: Text<'a>, effect: Text<'a> }
+    NodeStatus {
+        capacity: Map<'a>, allocatable: Map<'a>, conditions: Vec<Condition<'a>>, declared_features: Vec<Text<'a>>,
+    }
+    Taint { key: Text<'a>, operator: Text<'a>, value: Text<'a>, effect: Text<'a>, time_added: Text<'a> }
 
     Pod { metadata: Meta<'a>, spec: PodSpec<'a>, status: PodStatus<'a> }
     PodSpec {
@@ -66,13 +68,15 @@ wire! {
         containers: Vec<Container<'a>>, init_containers: Vec<Container<'a>>, resources: Requirements<'a>,
         overhead: Map<'a>, host_network: bool, topology_spread_constraints: Vec<Spread<'a>>,
         volumes: Vec<PodVolume<'a>>, priority_class_name: Text<'a>, runtime_class_name: Text<'a>,
-        scheduler_name: Text<'a>, scheduling_gates: Vec<Present>, resource_claims: Vec<Present>;
+        scheduler_name: Text<'a>, scheduling_gates: Vec<Present>, resource_claims: Vec<Present>,
+        preemption_policy: Text<'a>, host_users: bool;
         priority: i32, termination_grace_period_seconds: i64,
     }
     Container {
         name: Text<'a>, resources: Requirements<'a>, ports: Vec<Port<'a>>, restart_policy: Text<'a>,
-        command: &'a RawValue, args: &'a RawValue, env: &'a RawValue,
+        command: &'a RawValue, args: &'a RawValue, env: &'a RawValue, restart_policy_rules: Vec<RestartRule<'a>>,
     }
+    RestartRule { action: Text<'a> }
     EnvVar { name: Text<'a>, value: Text<'a> }
     Port { protocol: Text<'a>, #[serde(rename = "hostIP")] host_ip: Text<'a>; container_port: u16, host_port: u16 }
     Affinity { node_affinity: NodeAffinity<'a>, pod_affinity: PodAffinity<'a>, pod_anti_affinity: PodAffinity<'a> }
@@ -102,6 +106,7 @@ wire! {
     PodStatus {
         phase: Text<'a>, nominated_node_name: Text<'a>, conditions: Vec<Condition<'a>>,
         container_statuses: Vec<ContainerStatus<'a>>, init_container_statuses: Vec<ContainerStatus<'a>>,
+        resources: Requirements<'a>, allocated_resources: Map<'a>,
     }
     ContainerStatus { name: Text<'a>, resources: Requirements<'a>, allocated_resources: Map<'a> }
 
@@ -139,7 +144,8 @@ wire! {
     Replicas { ; replicas: u32 }
     Workload { metadata: Meta<'a>, spec: WorkloadSpec<'a>, status: WorkloadStatus<'a> }
     WorkloadSpec {
-        suspend: bool, selector: LabelSelector<'a>, template: Pod<'a>, volume_claim_templates: Vec<Claim<'a>>;
+        suspend: bool, selector: LabelSelector<'a>, template: Pod<'a>, volume_claim_templates: Vec<Claim<'a>>,
+        pod_replacement_policy: Text<'a>;
         replicas: u32, parallelism: u32, completions: u32,
     }
     WorkloadStatus {
@@ -147,10 +153,9 @@ wire! {
         observed_generation: i64, desired_number_scheduled: u32, current_number_scheduled: u32, succeeded: u32,
     }
     Budget { metadata: Meta<'a>, spec: BudgetSpec<'a>, status: BudgetStatus<'a> }
-    BudgetSpec { selector: LabelSelector<'a> }
-    BudgetStatus { ; observed_generation: i64, disruptions_allowed: i32 }
-    ConfigMap { metadata: Meta<'a>, data: Priorities<'a> }
-    Priorities { priorities: Text<'a> }
+    BudgetSpec { selector: LabelSelector<'a>, unhealthy_pod_eviction_policy: Text<'a> }
+    BudgetStatus { ; observed_generation: i64, disruptions_allowed: i32, current_healthy: i32, desired_healthy: i32 }
+    ConfigMap { metadata: Meta<'a>, data: Map<'a> }
     PriorityClass { metadata: Meta<'a>; value: i32 }
     RuntimeClass { metadata: Meta<'a>, overhead: Overhead<'a>, scheduling: Scheduling<'a> }
     Overhead { pod_fixed: Map<'a> }
@@ -172,4 +177,24 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> 
 pub(super) fn without_position(error: &serde_json::Error) -> String {
     let text = error.to_string();
     text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).to_owned()
+}
+
+/// What to do instead, if this is a list or a watch event and not an object.
+pub(super) fn wrapper(json: &str) -> Option<&'static str> {
+    #[derive(Deserialize)]
+    struct Wrapper {
+        items: Option<Vec<serde::de::IgnoredAny>>,
+        r#type: Option<serde::de::IgnoredAny>,
+        object: Option<serde::de::IgnoredAny>,
+    }
+
+    const LIST: &str = "this is a list; apply each of its items";
+    if json.trim_start().starts_with('[') {
+        return Some(LIST);
+    }
+    match serde_json::from_str(json).ok()? {
+        Wrapper { items: Some(_), .. } => Some(LIST),
+        Wrapper { r#type: Some(_), object: Some(_), .. } => Some("this is a watch event; apply or delete its object"),
+        _ => None,
+    }
 }

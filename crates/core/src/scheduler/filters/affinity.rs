@@ -12,12 +12,20 @@ pub(in crate::scheduler) fn check<'c>(
     snapshot: &Snapshot<'c>,
 ) -> Result<(), FilterError<'c>> {
     let count_here = |term: &TermCounts<'c>| topology.count_at(term.counts, target, snapshot).map(|(_, count)| count);
-    if let Some(term) = counts.apart.iter().find(|term| count_here(term) > Some(0)) {
+    let vacant_choices = |term: &TermCounts<'c>| topology.vacant_choices(term.counts, target, snapshot);
+    // A node of a mixed group has a domain of its own only while one of its types is left for it.
+    let has_none_left = |term: &TermCounts<'c>| {
+        vacant_choices(term).is_some_and(|vacant| vacant <= topology.counts(term.counts).unsettled_domains())
+    };
+    if let Some(term) = counts.apart.iter().find(|term| count_here(term) > Some(0) || has_none_left(term)) {
         return Err(FilterError::AntiAffinity(term.key));
     }
     // The first of a set of pods that must be together may go to any node that has the keys.
     let is_first = class.labels.attracts_itself && are_nowhere(&counts.near, topology);
-    match counts.near.iter().find(|term| count_here(term).is_none_or(|count| count == 0 && !is_first)) {
+    let is_near = |term: &TermCounts<'c>| {
+        count_here(term).is_some_and(|count| count > 0 || is_first || vacant_choices(term) == Some(0))
+    };
+    match counts.near.iter().find(|term| !is_near(term)) {
         Some(term) => Err(FilterError::Affinity(term.key)),
         None => Ok(()),
     }

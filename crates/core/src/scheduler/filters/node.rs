@@ -1,5 +1,5 @@
-//! The filters that depend on the node alone: NodeUnschedulable, TaintToleration, NodeAffinity, VolumeZone, the reach
-//! of bound volumes, and an embedder's own.
+//! The filters that depend on the node alone: NodeUnschedulable, TaintToleration, NodeAffinity, VolumeZone,
+//! NodeDeclaredFeatures, the reach of bound volumes, and an embedder's own.
 //!
 //! No placement can change their answer, so it is worked out once for each shape and kept in a bitset.
 
@@ -30,6 +30,7 @@ enum NodeFilterError<'a> {
     Affinity(Option<&'a Requirement>),
     VolumeTopology(Option<&'a Requirement>),
     Driver(&'a Sym),
+    Feature(&'static str),
     Custom(String),
 }
 
@@ -71,6 +72,12 @@ impl NodeFilter {
             return Err(NodeFilterError::Taint(taint));
         }
 
+        if let Some(declared) = &shape.attributes.features
+            && let Some(feature) =
+                self.rules.features.iter().find(|it| !declared.iter().any(|has| has.as_str() == **it))
+        {
+            return Err(NodeFilterError::Feature(feature));
+        }
         self.check_drivers(shape)?;
         if let (Assume::Worst, Some(forecast)) = (assume, forecast)
             && let Some(driver) = self.drivers.iter().find(|driver| forecast.doubted_drivers.contains(driver))
@@ -205,6 +212,7 @@ impl<'c> NodeVerdicts<'c> {
             NodeFilterError::Affinity(unmet) => Reason::NodeAffinity(with_others(unmet)),
             NodeFilterError::VolumeTopology(unmet) => Reason::VolumeZone(mismatch(unmet, shape)),
             NodeFilterError::Driver(driver) => Reason::VolumeDriver(driver.to_string()),
+            NodeFilterError::Feature(feature) => Reason::DeclaredFeature(feature.to_owned()),
             NodeFilterError::Custom(message) => Reason::Filter(message),
         })
     }
