@@ -1,7 +1,7 @@
 //! A small `kube` controller that embeds the engine.
 //!
 //! It watches the cluster of your kubeconfig and writes nothing to it. Its cloud is in memory, so the nodes that it
-//! orders never join: put your own provider in that place. It only grows groups; `nodecast-controller` also drains.
+//! orders never join: put your own provider in that place. It removes no node: `whole_loop.rs` shows how to.
 
 use std::error::Error;
 use std::time::{Duration, SystemTime};
@@ -11,7 +11,9 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client, ResourceExt};
-use nodecast_core::{CloudProvider, Cluster, Group, InMemoryProvider, Kind, Memory, NodeSpec, Options, Planner, Size};
+use nodecast_core::{
+    CloudProvider, Cluster, Group, InMemoryProvider, Kind, Memory, NodeSpec, Options, Planner, Size, Step,
+};
 
 type Update = (Kind, watcher::Result<Event<DynamicObject>>);
 
@@ -39,7 +41,7 @@ fn apply(cluster: &mut Cluster, (kind, event): Update) -> Result<(), Box<dyn Err
     Ok(())
 }
 
-async fn grow(
+async fn reconcile(
     planner: &Planner,
     cluster: &Cluster,
     cloud: &dyn CloudProvider,
@@ -47,14 +49,20 @@ async fn grow(
 ) -> Result<(), Box<dyn Error>> {
     let plan = planner.plan(cluster, &cloud.inventory().await?, memory, SystemTime::now());
     *memory = plan.memory().clone();
-    for step in plan.scale_ups() {
+    for step in plan.steps() {
         // To survive a restart, store `memory.to_json()` after each of these two changes.
         memory.begin(step, SystemTime::now());
-        let outcome = cloud.grow(step).await;
+        let outcome = match step {
+            Step::Grow(step) => cloud.grow(step).await,
+            Step::Cancel(step) => cloud.cancel(step).await,
+            Step::Terminate(step) => cloud.terminate(step).await,
+            // Scale-down is turned off.
+            Step::Remove(_) | Step::Reopen(_) => continue,
+        };
         memory.record(step, &outcome, SystemTime::now());
         match outcome {
-            Ok(()) => println!("grew {step}"),
-            Err(error) => eprintln!("could not grow {step}: {error}"),
+            Ok(()) => println!("done: {step:?}"),
+            Err(error) => eprintln!("failed: {step:?}: {error}"),
         }
     }
     Ok(())
@@ -76,7 +84,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
             Some(update) = updates.next() => apply(&mut cluster, update),
             // A plan made from half a list would order nodes for pods that already have room.
             _ = ticks.tick(), if Kind::WATCHED.iter().all(|&kind| cluster.is_listed(kind)) => {
-                grow(&planner, &cluster, &cloud, &mut memory).await
+                reconcile(&planner, &cluster, &cloud, &mut memory).await
             }
         };
         if let Err(error) = outcome {

@@ -14,7 +14,7 @@ fn diff_with_a_running_pod(before: &[Asg], after: &[Asg], edit: impl Fn(&mut Val
     world.objects.push(pod("job", 0, &json!({"team": "ml"})));
     world.step().unwrap();
     assert!(world.pods().all(|(_, node)| node.is_some()));
-    let running = world.inventory().unwrap().groups;
+    let running = world.inventory().groups;
     let described = |groups: &[Asg]| -> Vec<Value> {
         let mut documents: Vec<Value> = groups.iter().flat_map(Asg::documents).collect();
         for asg in documents.iter_mut().filter_map(|document| document.pointer_mut("/AutoScalingGroups/0")) {
@@ -29,7 +29,7 @@ fn diff_with_a_running_pod(before: &[Asg], after: &[Asg], edit: impl Fn(&mut Val
     };
     let mut after = described(after);
     after.iter_mut().filter_map(|document| document.pointer_mut("/AutoScalingGroups/0")).for_each(edit);
-    let files = folder(&[("cluster", &world.listing().unwrap()), ("before", &described(before)), ("after", &after)]);
+    let files = folder(&[("cluster", &world.listing()), ("before", &described(before)), ("after", &after)]);
     run_in(&files, &format!("diff --before before --after after --now 2027-01-15T09:05:00Z {options}"))
 }
 

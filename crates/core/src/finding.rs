@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::node_spec::Field;
-use crate::text::shell_word;
+use crate::text::{printable, shell_word};
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct Finding {
     /// The group that it is about.
     #[serde(default)]
     pub group: Option<String>,
-    /// What is wrong, in one line. It quotes users' text as it is: see [`printable`](crate::printable).
+    /// What is wrong, in one line. It quotes users' text as it is: see [`printable`].
     pub message: String,
     /// What would put it right.
     #[serde(flatten)]
@@ -53,7 +53,8 @@ impl Finding {
 
     /// Any other finding.
     pub fn warning(code: impl Into<String>, message: impl Into<String>) -> Self {
-        let (code, message) = (code.into(), message.into());
+        let code = code.into();
+        let message = message.into();
         Self { severity: Severity::Warning, code, group: None, message, fix: None, withholds: None }
     }
 
@@ -114,10 +115,10 @@ impl Fix {
 
     /// An instruction, and the lines that it says to put in a file.
     pub fn snippet(instruction: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut text = crate::printable(instruction).into_owned();
+        let mut text = printable(instruction).into_owned();
         for line in lines {
             text.push('\n');
-            text.push_str(&crate::printable(line.as_ref()));
+            text.push_str(&printable(line.as_ref()));
         }
         Self { text, is_command: false, is_snippet: true, tag: None }
     }

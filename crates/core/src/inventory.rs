@@ -9,7 +9,8 @@ use crate::adjustment::Adjustment;
 use crate::conventions::Conventions;
 use crate::finding::Finding;
 use crate::node_spec::{Amounts, NodeSpec, Size, Source, Taint};
-use crate::{time, well_known};
+use crate::time;
+use crate::well_known;
 
 /// The groups that may be scaled, as read from the cloud at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

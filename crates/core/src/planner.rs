@@ -9,11 +9,12 @@ use crate::balancing::SimilarGroups;
 use crate::binpacking::Expander;
 use crate::change::FixWording;
 use crate::cluster::model::Pod;
-use crate::cluster::pods::PodSet;
+use crate::cluster::pods::{PodId, PodSet};
 use crate::cluster::{Cluster, Object, ObjectError};
 use crate::explain::{self, NodeExplanation, PodExplanation, StrandedPod};
 use crate::extensions::{DrainRule, Filter};
 use crate::inventory::Inventory;
+use crate::lint;
 use crate::memory::Memory;
 use crate::memory::launches::Read;
 use crate::nodes::PlanInput;
@@ -25,10 +26,10 @@ use crate::scale_down::ScaleDownPlanner;
 use crate::scale_up::{ScaleUpResult, scale_up};
 use crate::simulator::{PendingPods, Simulator};
 use crate::state::ClusterState;
+use crate::status;
 use crate::step::ScaleDown;
 use crate::template::Template;
 use crate::time::Time;
-use crate::{lint, status};
 
 /// Makes every decision. The same inputs give the same answer, however the objects arrived.
 #[derive(Clone)]
@@ -128,7 +129,7 @@ impl Planner {
     pub fn plan(&self, cluster: &Cluster, inventory: &Inventory, memory: &Memory, now: SystemTime) -> Plan {
         let mut state = self.state(cluster, inventory, memory, now);
         let cleanup = std::mem::take(&mut state.cleanup);
-        let Grown { mut simulator, pending, similar, growth } = self.grow(&state);
+        let Grown { mut simulator, pending, similar, growth } = self.grow(&state, &[]);
         let findings = lint::findings(&mut simulator, &pending, &growth);
         let removals = ScaleDownPlanner::new(&mut simulator, &pending, &growth.steps, None).run(&similar);
         drop(simulator);
@@ -188,11 +189,28 @@ impl Planner {
         now: SystemTime,
         pods: &[String],
     ) -> Result<Vec<PodExplanation>, NotFound> {
+        self.explain_lazily(cluster, inventory, memory, now, pods, |all| all.collect())
+    }
+
+    /// Like [`explain`](Self::explain), but makes each explanation only when `read` asks for it.
+    ///
+    /// An explanation names every node, so those of a large cluster do not fit in memory together.
+    pub fn explain_lazily<T>(
+        &self,
+        cluster: &Cluster,
+        inventory: &Inventory,
+        memory: &Memory,
+        now: SystemTime,
+        pods: &[String],
+        read: impl FnOnce(&mut dyn Iterator<Item = PodExplanation>) -> T,
+    ) -> Result<T, NotFound> {
         let ids = match pods {
             [] => cluster.pods.by_name(cluster.pods.unbound.iter().copied()),
             named => named.iter().map(|pod| find_pod(cluster, pod)).collect::<Result<_, _>>()?,
         };
-        Ok(explain::pods(&self.state(cluster, inventory, memory, now), &ids))
+        let state = self.state(cluster, inventory, memory, now);
+        let growth = self.grow(&state, &ids).growth;
+        Ok(read(&mut explain::pods(&state, &ids, &growth)))
     }
 
     /// Gives all that keeps a node, or else its removal.
@@ -206,7 +224,7 @@ impl Planner {
     ) -> Result<NodeExplanation, NotFound> {
         let state = self.state(cluster, inventory, memory, now);
         let id = state.node_named(node).ok_or_else(|| NotFound::node(node))?;
-        let Grown { mut simulator, pending, similar, growth } = self.grow(&state);
+        let Grown { mut simulator, pending, similar, growth } = self.grow(&state, &[]);
         let mut planner = ScaleDownPlanner::new(&mut simulator, &pending, &growth.steps, None);
         let mut reasons = planner.every_reason(id);
         let removals = planner.run(&similar);
@@ -238,7 +256,7 @@ impl Planner {
     ) -> Result<ScaleDown, Vec<Blocker>> {
         let state = self.state(cluster, inventory, memory, now);
         let id = state.node_named(node).ok_or_else(|| vec![Blocker { reason: KeepReason::Unmanaged, fix: None }])?;
-        let Grown { mut simulator, pending, growth, .. } = self.grow(&state);
+        let Grown { mut simulator, pending, growth, .. } = self.grow(&state, &[]);
         ScaleDownPlanner::new(&mut simulator, &pending, &growth.steps, Some(id)).second_look(id)
     }
 
@@ -252,7 +270,7 @@ impl Planner {
         memory: &Memory,
         now: SystemTime,
     ) -> Vec<StrandedPod> {
-        explain::stranded(&self.state(cluster, inventory, memory, now))
+        explain::stranded(&self.state(cluster, inventory, memory, now), &|_| true)
     }
 
     fn input<'c>(&'c self, cluster: &'c Cluster, inventory: &'c Inventory, now: Time) -> PlanInput<'c> {
@@ -287,11 +305,12 @@ impl Planner {
         }
     }
 
-    fn grow<'s>(&self, state: &'s ClusterState<'s>) -> Grown<'s> {
+    /// `to_explain` are the pods of which it notes why groups were passed over.
+    fn grow<'s>(&self, state: &'s ClusterState<'s>, to_explain: &[PodId]) -> Grown<'s> {
         let mut simulator = Simulator::new(state);
         let pending = PendingPods::new(&state.input);
         let similar = SimilarGroups::new(state);
-        let growth = scale_up(&mut simulator, &pending, &similar, &self.chain());
+        let growth = scale_up(&mut simulator, &pending, &similar, &self.chain(), to_explain);
         Grown { simulator, pending, similar, growth }
     }
 }

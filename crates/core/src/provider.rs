@@ -77,12 +77,26 @@ pub enum ProviderErrorKind {
 pub struct ProviderError {
     kind: ProviderErrorKind,
     message: String,
+    added: u32,
 }
 
 impl ProviderError {
     /// An error whose message names the call, the object and the cause.
     pub fn new(kind: ProviderErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), added: 0 }
+    }
+
+    /// Says that a refused [`grow`](CloudProvider::grow) did add so many nodes before it failed.
+    ///
+    /// Those are waited for, and their pods get no others.
+    #[must_use]
+    pub fn after_adding(self, nodes: u32) -> Self {
+        Self { added: nodes, ..self }
+    }
+
+    /// How many nodes were added before it failed.
+    pub fn added(&self) -> u32 {
+        self.added
     }
 
     /// What it leaves behind.

@@ -56,7 +56,8 @@ pub struct ScaleUp {
 impl ScaleUp {
     /// A step for testing a provider.
     pub fn new(group: impl Into<String>, from: u32, to: u32) -> Self {
-        let (group, add) = (group.into(), to.saturating_sub(from));
+        let group = group.into();
+        let add = to.saturating_sub(from);
         Self {
             group,
             from,

@@ -144,7 +144,9 @@ impl Loader {
     /// # Errors
     /// If workloads stand for too many replicas.
     pub fn finish(self) -> Result<Input, LoadError> {
-        self.gathered.finish().map_err(LoadError::in_any_file)
+        let mut input = self.gathered.finish().map_err(LoadError::in_any_file)?;
+        input.findings.extend(input.snapshot.as_ref().and_then(Snapshot::caveat));
+        Ok(input)
     }
 
     fn read_named_file(&mut self, path: &Path, reader: &mut dyn Reader) -> Result<(), LoadError> {

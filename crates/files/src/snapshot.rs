@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use nodecast_core::{Inventory, Kind, Memory, ObjectError, Options};
+use nodecast_core::{Finding, Fix, Inventory, Kind, Memory, ObjectError, Options, Planner};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -43,6 +43,8 @@ pub struct Snapshot {
     pub now: SystemTime,
     /// The kinds that were listed in full, so that an absent object is really missing.
     pub listed: Vec<Kind>,
+    /// The planner's [extensions](nodecast_core::Planner::extensions), which a replay has to do without, and says so.
+    pub extensions: Vec<String>,
 }
 
 /// The part of the file that follows the objects.
@@ -50,6 +52,8 @@ pub struct Snapshot {
 struct Stored {
     now: Timestamp,
     listed: Vec<Kind>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    extensions: Vec<String>,
     options: Options,
     inventory: Inventory,
     memory: Memory,
@@ -61,13 +65,27 @@ impl Snapshot {
 
     /// A snapshot in which no kind is [`listed`](Self::listed) yet.
     pub fn new(inventory: Inventory, memory: Memory, options: Options, now: SystemTime) -> Self {
-        Self { inventory, memory, options, now, listed: Vec::new() }
+        Self { inventory, memory, options, now, listed: Vec::new(), extensions: Vec::new() }
+    }
+
+    /// A snapshot of what this planner is given, which notes the extensions that cannot be saved.
+    pub fn of_planner(planner: &Planner, inventory: Inventory, memory: Memory, now: SystemTime) -> Self {
+        let extensions = planner.extensions().into_iter().map(str::to_owned).collect();
+        Self { extensions, ..Self::new(inventory, memory, planner.options().clone(), now) }
+    }
+
+    /// Says that a replay may differ, if the plan was made with extensions.
+    pub(crate) fn caveat(&self) -> Option<Finding> {
+        let message = format!("the snapshot cannot replay its planner's {}", self.extensions.join(" or "));
+        let fix = Fix::advice("replay it with the program that saved it");
+        (!self.extensions.is_empty()).then(|| Finding::warning("replay-incomplete", message).fixed_by(fix))
     }
 
     pub(crate) fn from_json(text: &str) -> Result<Self, Cause> {
         let format = check_format(text)?;
-        let Stored { now, listed, options, inventory, memory } = serde_json::from_str(text).map_err(damaged)?;
-        let snapshot = Self { inventory, memory, options, now: now.into(), listed };
+        let Stored { now, listed, extensions, options, inventory, memory } =
+            serde_json::from_str(text).map_err(damaged)?;
+        let snapshot = Self { inventory, memory, options, now: now.into(), listed, extensions };
         Ok(if format == Some(1) { snapshot.upgraded_from_format_1() } else { snapshot })
     }
 
@@ -79,7 +97,7 @@ impl Snapshot {
         conventions.status_taint_prefixes = vec!["aws-node-termination-handler/".to_owned()];
         conventions.balancing_ignored_labels = FORMAT_1_BALANCING_IGNORED.map(str::to_owned).into();
         let startup_time =
-            self.options.get_max_node_startup_time().unwrap_or(self.options.get_max_node_provision_time());
+            self.options.get_max_node_startup_time().unwrap_or(*self.options.get_max_node_provision_time());
         self.options = self.options.max_node_startup_time(Some(startup_time));
         self
     }
@@ -177,10 +195,10 @@ impl SnapshotWriter {
     /// Adds the rest, and puts the file in place.
     pub fn finish(self, snapshot: &Snapshot) -> Result<(), SnapshotError> {
         let Self { path, mut file, .. } = self;
-        let Snapshot { inventory, memory, options, now, listed } = snapshot.clone();
+        let Snapshot { inventory, memory, options, now, listed, extensions } = snapshot.clone();
         let end = || {
             let now = Timestamp::try_from(now).map_err(io::Error::other)?;
-            let rest = serde_json::to_string_pretty(&Stored { now, listed, options, inventory, memory })?;
+            let rest = serde_json::to_string_pretty(&Stored { now, listed, extensions, options, inventory, memory })?;
             writeln!(file, "\n],{}", rest.trim_start_matches('{'))?;
             let file = file.into_inner()?;
             file.as_file().sync_all()?;

@@ -26,7 +26,8 @@ impl From<&Refusal> for Cause {
     fn from(refusal: &Refusal) -> Self {
         let group = refusal.group.clone();
         let code = refusal.reason.code().to_owned();
-        Self { group, code, message: refusal.message(), also: Vec::new(), fix: refusal.fix.clone() }
+        let also = refusal.also.iter().map(ToString::to_string).collect();
+        Self { group, code, message: refusal.message(), also, fix: refusal.fix.clone() }
     }
 }
 

@@ -44,7 +44,8 @@ impl Asg {
 
     /// The output of `describe-auto-scaling-groups`, `describe-launch-template-versions` and `describe-nodegroup`.
     pub(crate) fn documents(&self) -> Vec<Value> {
-        let (name, template) = (&self.name, format!("lt-{}", self.name));
+        let name = &self.name;
+        let template = format!("lt-{}", self.name);
         let mut tags = self.tags.clone();
         let mut documents = Vec::new();
         if let Some(labels) = &self.managed_labels {

@@ -51,7 +51,8 @@ fn play() -> Fallible<Page> {
     demo.fair_waste()?;
     demo.zonal_volume()?;
     let Demo { world, mut page } = demo;
-    let (bound, all) = (world.pods().filter(|(_, node)| node.is_some()).count(), world.pods().count());
+    let bound = world.pods().filter(|(_, node)| node.is_some()).count();
+    let all = world.pods().count();
     page.heading(format!("{bound} of {} have a node.", counted(all, "pod")));
     page.line(0, "Next: \"nodecast plan -f DIR\" on your own kubectl and aws output, or \"nodecast --help\".");
     Ok(page)
@@ -102,7 +103,8 @@ impl Demo {
     fn zonal_twins(&mut self) -> Fallible {
         self.page.heading("3. Groups that differ only by zone are not balanced");
         self.page.note(2, "Three managed node groups have a node each. Balancing is on, and nine pods arrive.");
-        let (one, other) = (self.world.template("web-1a")?, self.world.template("web-1b")?);
+        let one = self.world.template("web-1a")?;
+        let other = self.world.template("web-1b")?;
         let differing = one
             .labels()
             .iter()

@@ -151,8 +151,9 @@ pub(crate) fn launch_five_minutes_old() -> World {
     let mut world = sized(0, 0);
     world.plan().unwrap();
     let step = ScaleUp::new("a", 0, 1);
-    world.memory.begin(&step, world.now);
-    world.memory.record(&step, &Ok(()), world.now);
+    let now = world.now;
+    world.memory.begin(&step, now);
+    world.memory.record(&step, &Ok(()), now);
     world.cloud.edit_group("a", |group, _| {
         group.desired = 1;
         group.instances.push(nodecast_core::Instance::new("i-late"));
@@ -199,20 +200,22 @@ pub(crate) fn idle_and_last_planned_long_ago() -> World {
 pub(crate) fn idle_beside_growth() -> World {
     let mut world = world(&[Asg { size: 2, ..Asg::new("a", 'a') }, Asg::new("b", 'b')], 0);
     let step = ScaleUp::new("b", 0, 1);
-    world.memory.begin(&step, world.now);
-    world.memory.record(&step, &Ok(()), world.now);
+    let now = world.now;
+    world.memory.begin(&step, now);
+    world.memory.record(&step, &Ok(()), now);
     world
 }
 
 fn idle_after(succeeded: bool) -> World {
     let mut world = idle();
     let step = world.plan().unwrap().scale_downs()[0].clone();
-    world.memory.begin_removal(&step, world.now);
+    let now = world.now;
+    world.memory.begin_removal(&step, now);
     if succeeded {
-        world.memory.begin(&step.termination, world.now);
-        world.memory.record(&step.termination, &Ok(()), world.now);
+        world.memory.begin(&step.termination, now);
+        world.memory.record(&step.termination, &Ok(()), now);
     }
-    world.memory.end_removal(&step.node, succeeded, world.now);
+    world.memory.end_removal(&step.node, succeeded, now);
     world
 }
 

@@ -86,15 +86,14 @@ impl world::World {
     pub(crate) fn save(&self, folder: &Path) {
         let mut writer = nodecast_files::SnapshotWriter::create(folder).unwrap();
         let key = |object: &Value| (object["kind"].to_string(), object["metadata"]["name"].to_string());
-        let objects: BTreeMap<_, _> =
-            self.listing().unwrap().into_iter().map(|object| (key(&object), object)).collect();
+        let objects: BTreeMap<_, _> = self.listing().into_iter().map(|object| (key(&object), object)).collect();
         for object in objects.values() {
             let kind = nodecast_core::Kind::from_name(object["kind"].as_str().unwrap()).unwrap();
             writer.object(kind, &object.to_string()).unwrap();
         }
         let memory = self.memory.clone();
         let options = self.options.clone();
-        writer.finish(&nodecast_files::Snapshot::new(self.inventory().unwrap(), memory, options, self.now)).unwrap();
+        writer.finish(&nodecast_files::Snapshot::new(self.inventory(), memory, options, self.now)).unwrap();
     }
 
     pub(crate) fn snapshot(&self) -> TempDir {

@@ -82,7 +82,8 @@ impl Query {
         if kind != Kind::ConfigMap {
             return Self::all(kind);
         }
-        let field_selector = Some(format!("metadata.name={PRIORITIES}"));
+        // Forecasts also read the switches of add-ons, such as a network plugin's, which are kept in `kube-system`.
+        let field_selector = (namespace != "kube-system").then(|| format!("metadata.name={PRIORITIES}"));
         Self { kind, namespace: Some(namespace.to_owned()), field_selector }
     }
 

@@ -46,6 +46,21 @@ impl fmt::Display for Difference {
 }
 
 /// `None` if nodes of the two templates can stand in for one another, whatever their zones.
+///
+/// ```
+/// use nodecast_core::{Group, NodeSpec, Options, Size, World, difference};
+///
+/// let group = |name, zone, team| {
+///     let node = NodeSpec::new(Size::new(2000, 8 << 30)).label("team", team);
+///     (Group::new(name, 0, 10).launching(node.clone()).in_zone(zone), node)
+/// };
+/// let world = World::new([group("one", "a", "web"), group("two", "b", "web"), group("three", "c", "ml")]);
+/// let [one, two, three] = ["one", "two", "three"].map(|name| world.template(name).unwrap().unwrap());
+///
+/// assert_eq!(difference(&one, &two, &Options::default()), None);
+/// let found = difference(&one, &three, &Options::default()).unwrap();
+/// assert_eq!(found.to_string(), "the label team is web on one and ml on three");
+/// ```
 pub fn difference(a: &Template, b: &Template, options: &Options) -> Option<Difference> {
     let field = match Profile::of(a, options).mismatch(&Profile::of(b, options), options)? {
         Mismatch::Label(key) => Field::Label(key.to_owned()),

@@ -1,6 +1,6 @@
 //! Which group each batch gets: every group's estimate is put to the expanders.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use index_vec::{IndexVec, index_vec};
 
 use super::expander::{Candidate, Choice, Expander, choose, waste};
@@ -22,6 +22,8 @@ pub(crate) struct Estimator<'a, 's> {
     chain: &'a [&'a dyn Expander],
     /// What a new node of each group has for pods.
     rooms: IndexVec<GroupId, Resources>,
+    /// The batches whose choices say why other groups lost.
+    explained: HashSet<BatchId>,
 }
 
 impl<'a, 's> Estimator<'a, 's> {
@@ -30,7 +32,12 @@ impl<'a, 's> Estimator<'a, 's> {
             let shape = simulator.shapes.of(group).first();
             shape.map(|shape| simulator.scheduler.snapshot().shape(*shape).allocatable.clone()).unwrap_or_default()
         };
-        Self { state: simulator.state, batches, chain, rooms: simulator.state.groups.indices().map(room).collect() }
+        let rooms = simulator.state.groups.indices().map(room).collect();
+        Self { state: simulator.state, batches, chain, rooms, explained: HashSet::default() }
+    }
+
+    pub(crate) fn explain(&mut self, batches: impl Iterator<Item = BatchId>) {
+        self.explained.extend(batches);
     }
 
     pub(super) fn batches(&self) -> &'a Batches<'s> {
@@ -62,9 +69,14 @@ impl<'a, 's> Estimator<'a, 's> {
                 estimate.pods > 0
             });
             let offers = in_the_running.iter().filter_map(|group| Some((*group, estimates[*group].as_ref()?)));
-            let Some(choice) = self.best(offers, limiter) else { return assigned };
+            let candidates = self.candidates(offers, limiter);
+            let Some(mut choice) = choose(self.chain, candidates.clone()) else { return assigned };
+            let taken = estimates[choice.group].take().map(|estimate| estimate.taken).unwrap_or_default();
+            if taken.iter().any(|batch| self.explained.contains(batch)) {
+                choice.explain(self.chain, candidates);
+            }
             in_the_running.retain(|group| *group != choice.group);
-            for batch in estimates[choice.group].take().into_iter().flat_map(|estimate| estimate.taken) {
+            for batch in taken {
                 assigned[batch] = Some(choice.clone());
                 self.batches[batch].sure.iter().for_each(|group| estimates[*group] = None);
             }
@@ -116,6 +128,14 @@ impl<'a, 's> Estimator<'a, 's> {
         offers: impl Iterator<Item = (GroupId, &'e Estimate)>,
         limiter: &ResourceLimiter<'s>,
     ) -> Option<Choice> {
+        choose(self.chain, self.candidates(offers, limiter))
+    }
+
+    fn candidates<'e>(
+        &self,
+        offers: impl Iterator<Item = (GroupId, &'e Estimate)>,
+        limiter: &ResourceLimiter<'s>,
+    ) -> Vec<Candidate<'s>> {
         let candidate = |(id, estimate): (GroupId, &Estimate)| {
             let group = &self.state.groups[id];
             let template = group.templates.first()?;
@@ -135,6 +155,6 @@ impl<'a, 's> Estimator<'a, 's> {
                 lot: fastrand::Rng::with_seed(seed).u64(..),
             })
         };
-        choose(self.chain, offers.filter_map(candidate).collect())
+        offers.filter_map(candidate).collect()
     }
 }

@@ -10,6 +10,7 @@ use crate::node_spec::Size;
 use crate::nodes::GroupId;
 use crate::options::Strategy;
 use crate::template::Template;
+use crate::text::counted;
 
 /// Scores this close to the best are as good as it.
 const TIE: f64 = 1.0;
@@ -109,6 +110,11 @@ pub trait Expander: Send + Sync {
     fn allows_balancing(&self) -> bool {
         false
     }
+
+    /// Why it removed one candidate and kept the other, in words that follow "would fit too, but".
+    fn why_not(&self, _removed: &Candidate<'_>, _kept: &Candidate<'_>) -> String {
+        "a custom expander ruled it out".to_owned()
+    }
 }
 
 fn keep_least<K: Ord>(candidates: &mut Vec<Candidate<'_>>, key: impl Fn(&Candidate<'_>) -> K) {
@@ -137,19 +143,54 @@ impl Expander for Strategy {
     fn allows_balancing(&self) -> bool {
         true
     }
+
+    fn why_not(&self, removed: &Candidate<'_>, kept: &Candidate<'_>) -> String {
+        match self {
+            Self::LeastWaste if removed.idle_accelerators && !kept.idle_accelerators => {
+                "its accelerators would be idle".to_owned()
+            }
+            Self::LeastWaste => format!("it would waste {:.0}% against {:.0}%", removed.waste, kept.waste),
+            Self::Priority => "its priority is lower".to_owned(),
+            Self::MostPods => format!("it would take {} against {}", counted(removed.pods, "pod"), kept.pods),
+            Self::LeastNodes => format!("it would need {} against {}", counted(removed.nodes, "node"), kept.nodes),
+            Self::Random => "it lost the draw".to_owned(),
+        }
+    }
 }
 
 /// The group that a chain of expanders has chosen.
 #[derive(Clone)]
-pub(super) struct Choice {
-    pub(super) group: GroupId,
+pub(crate) struct Choice {
+    pub(crate) group: GroupId,
+    /// Why each other candidate lost. Empty unless someone has asked.
+    losers: Arc<[(GroupId, String)]>,
     /// The groups that balancing must keep to, if an expander says so.
     kept: Option<Arc<[GroupId]>>,
 }
 
 impl Choice {
     pub(super) fn without_rival(group: GroupId) -> Self {
-        Self { group, kept: Some([group].into()) }
+        Self { group, losers: Arc::default(), kept: Some([group].into()) }
+    }
+
+    /// Runs the chain again on the candidates that it was made from, and notes where each of the others dropped out.
+    pub(super) fn explain(&mut self, chain: &[&dyn Expander], mut candidates: Vec<Candidate<'_>>) {
+        let Some(&winner) = candidates.iter().find(|candidate| candidate.id == self.group) else { return };
+        let mut losers = Vec::new();
+        for expander in chain {
+            let mut best = candidates.clone();
+            expander.keep_best(&mut best);
+            let is_out =
+                |candidate: &mut Candidate<'_>| !best.is_empty() && best.iter().all(|it| it.id != candidate.id);
+            losers.extend(candidates.extract_if(.., is_out).map(|out| (out.id, expander.why_not(&out, &winner))));
+        }
+        let tied = candidates.iter().filter(|candidate| candidate.id != self.group);
+        losers.extend(tied.map(|tied| (tied.id, "it is no better, and lost the tie".to_owned())));
+        self.losers = losers.into();
+    }
+
+    pub(crate) fn why_not(&self, group: GroupId) -> Option<&str> {
+        self.losers.iter().find(|(loser, _)| *loser == group).map(|(_, cause)| cause.as_str())
     }
 
     /// Whether balancing may give nodes to this group.
@@ -177,7 +218,7 @@ pub(super) fn choose(chain: &[&dyn Expander], mut candidates: Vec<Candidate<'_>>
     }
     let best =
         candidates.iter().min_by_key(|each| (each.idle_accelerators, each.template.nominal(), each.size, each.id))?;
-    Some(Choice { group: best.id, kept })
+    Some(Choice { group: best.id, losers: Arc::default(), kept })
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod packer;
 pub(crate) mod refusals;
 
 pub(crate) use self::estimate::Estimator;
+pub(crate) use self::expander::Choice;
 pub use self::expander::{Candidate, Expander, waste};
 pub(crate) use self::in_flight::MOST_LAUNCHES;
 pub(crate) use self::packer::{Packing, pack};

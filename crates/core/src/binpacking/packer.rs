@@ -35,6 +35,8 @@ pub(crate) struct Packing {
     pub(crate) trials: IndexVec<GroupId, Option<TrialNode>>,
     /// Whether this pass ordered nodes beyond those that it started with.
     pub(crate) has_ordered: bool,
+    /// The group in which each batch opens its nodes. Empty if none needs any.
+    pub(crate) choices: IndexVec<BatchId, Option<Choice>>,
 }
 
 /// Packs the estimator's batches, with so many new nodes of each group on their way from the start.
@@ -56,15 +58,16 @@ pub(crate) fn pack<'s>(
             placed: index_vec![0; batches.len()],
             trials: index_vec![None; ordered.len()],
             has_ordered: false,
+            choices: IndexVec::new(),
         },
-        assigned: IndexVec::new(),
+
         stand_ins: HashMap::default(),
     };
     // Groups are chosen for the pods that are left once all have had their turn at the room that there is.
     packer.place_all(Nodes::Existing);
     let wants: Wants = batches.indices().map(|id| (id, packer.left(id))).filter(|(_, left)| *left > 0).collect();
     if !wants.is_empty() {
-        packer.assigned = estimator.assign(&wants, &packer.simulator.limiter);
+        packer.packing.choices = estimator.assign(&wants, &packer.simulator.limiter);
         packer.place_all(Nodes::NewToo);
     }
     packer.packing
@@ -85,8 +88,7 @@ struct Packer<'a, 's> {
     similar: &'a SimilarGroups,
     in_flight: InFlight,
     packing: Packing,
-    /// The group in which each batch opens its nodes.
-    assigned: IndexVec<BatchId, Option<Choice>>,
+
     /// The choice among each set of groups that have had to stand in for another.
     stand_ins: HashMap<Vec<GroupId>, Choice>,
 }
@@ -189,7 +191,7 @@ impl<'s> Packer<'_, 's> {
 
     fn new_node(&mut self, id: BatchId, pod: PodId) -> Option<NodeId> {
         let batch = &self.batches[id];
-        if let Some(choice) = self.assigned[id].clone()
+        if let Some(choice) = self.packing.choices[id].clone()
             && let Some(node) = self.open_balanced(&choice, batch, pod)
         {
             return Some(node);
@@ -222,7 +224,7 @@ impl<'s> Packer<'_, 's> {
             return Some(choice.clone());
         }
         // The next batches of the same group will need a stand-in too, so it is chosen for them all.
-        let group_of = |batch: BatchId| self.assigned[batch].as_ref().map(|choice| choice.group);
+        let group_of = |batch: BatchId| self.packing.choices[batch].as_ref().map(|choice| choice.group);
         let next = batches.indices().skip(id.index()).take(LOOKAHEAD);
         let ahead: Wants =
             next.filter(|next| group_of(*next) == group_of(id)).map(|next| (next, self.left(next))).collect();

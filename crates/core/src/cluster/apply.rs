@@ -42,7 +42,9 @@ impl Cluster {
             return Ok(Applied::Skipped);
         };
         let stamp = Stamp { listing: self.listing(kind), polite, source: self.source, ..Stamp::default() };
-        self.put(kind, json, stamp).map_err(|cause| self.keep_unreadable(kind, json, stamp, cause))
+        let applied = self.put(kind, json, stamp).map_err(|cause| self.keep_unreadable(kind, json, stamp, cause))?;
+        self.follow_change(kind)?;
+        Ok(applied)
     }
 
     fn put(&mut self, kind: Kind, json: &str, stamp: Stamp) -> Converted<Applied> {

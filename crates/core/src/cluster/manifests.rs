@@ -11,17 +11,21 @@ use super::{Cluster, Kind, Stamp};
 
 /// As many pods as Kubernetes supports in one cluster.
 const MOST_STAND_INS: usize = 150_000;
+const KINDS_WITH_STAND_INS: [Kind; 3] = [Kind::StatefulSet, Kind::Deployment, Kind::Job];
 
 impl Cluster {
     /// Gives each Deployment, StatefulSet and Job that has no pods a pending pod for each replica, and applies
-    /// priority and runtime classes to the pods that name them. Call it once, after the last file.
+    /// priority and runtime classes to the pods that name them. Call it after the last file.
+    /// From then on, those pods follow any change to a workload, and its deletion.
     ///
     /// Returns how many pods it made. More than 150,000 in all is an error.
     pub fn stand_in_for_workloads(&mut self) -> Result<usize, ObjectError> {
+        self.has_stand_ins = true;
+        self.pods.drop_stand_ins();
         let stand_ins = self.stand_ins()?;
         let made = stand_ins.len();
         for pod in stand_ins {
-            self.pods.insert(Stamp::default(), pod);
+            self.pods.insert(Stamp { stand_in: true, ..Stamp::default() }, pod);
         }
         let unadmitted = |pod: &Pod| pod.policy.priority_class.is_some() || pod.policy.runtime_class.is_some();
         let ids: Vec<_> = self.pods.iter().filter(|(_, pod)| unadmitted(pod)).map(|(id, _)| id).collect();
@@ -38,14 +42,22 @@ impl Cluster {
         Ok(made)
     }
 
+    pub(super) fn follow_change(&mut self, kind: Kind) -> Result<(), ObjectError> {
+        if self.has_stand_ins && KINDS_WITH_STAND_INS.contains(&kind) {
+            self.stand_in_for_workloads()?;
+        }
+        Ok(())
+    }
+
     fn stand_ins(&self) -> Result<Vec<Pod>, ObjectError> {
         let owners: HashSet<_> = self
             .pods
             .iter()
             .filter_map(|(_, pod)| pod.policy.owner.as_ref().map(|owner| (pod.namespace(), owner.known, &owner.name)))
             .collect();
-        let (mut made, mut taken) = (Vec::new(), HashSet::default());
-        for kind in [Kind::StatefulSet, Kind::Deployment, Kind::Job] {
+        let mut made = Vec::new();
+        let mut taken = HashSet::default();
+        for kind in KINDS_WITH_STAND_INS {
             for ((namespace, name), workload) in self.workloads.get(&kind).map(Store::sorted).unwrap_or_default() {
                 let selects_pods = |selector| !self.pods.identities(namespace, selector).is_empty();
                 let has_pods = owners.contains(&(namespace, Some(kind), name))
@@ -81,7 +93,8 @@ impl Converter {
     pub(super) fn admit(&mut self, pod: &mut Pod, priorities: &Store<i32>, runtimes: &Store<RuntimeClass>) {
         let priority = pod.policy.priority_class.as_ref().and_then(|class| priorities.named(class).copied());
         if let Some(runtime) = pod.policy.runtime_class.as_ref().and_then(|class| runtimes.named(class)) {
-            let (mut needs, mut rules) = (SchedulingSpec::clone(&pod.spec), (*pod.spec.rules).clone());
+            let mut needs = SchedulingSpec::clone(&pod.spec);
+            let mut rules = (*pod.spec.rules).clone();
             needs.requests.add(&runtime.overhead, 1);
             rules.selector.0.extend_from_slice(&runtime.rules.selector.0);
             rules.tolerations.extend_from_slice(&runtime.rules.tolerations);

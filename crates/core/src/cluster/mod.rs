@@ -64,6 +64,8 @@ pub struct Cluster {
     listed: BTreeSet<Kind>,
     /// The number of the file that is being merged.
     source: u32,
+    /// Whether workloads stand for their replicas.
+    has_stand_ins: bool,
 }
 
 /// What applying an object did.
@@ -95,6 +97,8 @@ struct Stamp {
     source: u32,
     /// Whether this copy gives way to a newer one, as in files. Watch events come in order, and never do.
     polite: bool,
+    /// Whether it is a pod that was made up for a workload's replica.
+    stand_in: bool,
 }
 
 impl Stamp {
@@ -157,6 +161,8 @@ impl Cluster {
     pub fn delete(&mut self, kind: Kind, namespace: &str, name: &str) {
         let key = (Sym::of(if kind.is_namespaced() { namespace } else { "" }), Sym::of(name));
         self.on_shelves(kind, |shelf| shelf.remove(&key));
+        // The only error is that of too many replicas, which the change that made them has been given.
+        let _ = self.follow_change(kind);
     }
 
     /// Numbers the file whose objects are merged from now on, so that [`Applied::Conflicting`] can point back at it.

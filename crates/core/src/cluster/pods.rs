@@ -240,6 +240,18 @@ impl Pods {
         self.by_name.insert_unique(hash, id, |id| name_hash(pod_in(&self.slots, *id)));
     }
 
+    pub(super) fn drop_stand_ins(&mut self) {
+        self.drop_where(|stamp| stamp.stand_in);
+    }
+
+    fn drop_where(&mut self, is_unwanted: impl Fn(&Stamp) -> bool) {
+        for id in 0..self.slots.len() {
+            if self.slots[id].as_ref().is_some_and(|(stamp, _)| is_unwanted(stamp)) {
+                self.take(PodId(id as u32));
+            }
+        }
+    }
+
     pub(super) fn take(&mut self, id: PodId) -> Option<(Stamp, Pod)> {
         let (stamp, pod) = self.slots[id.0 as usize].take()?;
         if let Ok(entry) = self.by_name.find_entry(name_hash(&pod), |known| *known == id) {
@@ -270,7 +282,8 @@ impl Pods {
         if let Some(kind) = pod.policy.owner.as_ref().and_then(|owner| owner.known) {
             *self.owners.entry(kind).or_default() += sign;
         }
-        let (identity, namespace) = (&pod.identity, pod.namespace());
+        let identity = &pod.identity;
+        let namespace = pod.namespace();
         if self.by_identity.toggle(identity.clone(), id, present) {
             self.by_namespace.toggle(namespace.clone(), identity.clone(), present);
             for (key, value) in identity.labels.iter() {
@@ -331,10 +344,6 @@ impl Shelf for Pods {
     }
 
     fn drop_before(&mut self, listing: u32) {
-        for id in 0..self.slots.len() {
-            if self.slots[id].as_ref().is_some_and(|(stamp, _)| stamp.listing != listing) {
-                self.take(PodId(id as u32));
-            }
-        }
+        self.drop_where(|stamp| stamp.listing != listing);
     }
 }

@@ -141,6 +141,13 @@ impl Resources {
         dense.map(|index| DENSE[index]).or_else(|| extended().map(|(name, _)| name.as_str()))
     }
 
+    /// Each resource of which these requests ask more than is free, with both amounts.
+    pub(crate) fn shortages<'a>(&'a self, free: &'a Self) -> impl Iterator<Item = (&'a str, i64, i64)> {
+        let dense = (0..DENSE.len()).map(|index| (DENSE[index], self.dense[index], free.dense[index].max(0)));
+        let extended = self.extended.iter().map(|(name, amount)| (name.as_str(), *amount, free.extended_amount(name)));
+        dense.chain(extended).filter(|(_, requested, free)| requested > free)
+    }
+
     /// How many times these requests fit into what is free.
     pub(crate) fn times_in(&self, free: &Self) -> u32 {
         let extended = self.extended.iter().map(|(name, amount)| (*amount, free.extended_amount(name)));

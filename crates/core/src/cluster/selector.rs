@@ -85,7 +85,8 @@ impl Requirement {
 
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (key, values) = (&self.key, self.values.iter().map(Sym::as_str).collect::<Vec<_>>().join(", "));
+        let key = &self.key;
+        let values = self.values.iter().map(Sym::as_str).collect::<Vec<_>>().join(", ");
         match self.operator {
             Operator::In if self.values.len() == 1 => write!(f, "{key}={values}"),
             Operator::In => write!(f, "{key} in ({values})"),

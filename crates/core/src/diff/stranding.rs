@@ -12,6 +12,8 @@ use serde::Serialize;
 use super::Side;
 use super::gaps::Gaps;
 use super::workloads::{Workloads, find};
+use crate::explain;
+use crate::not_found::find_pod;
 use crate::{Cluster, Inventory, Kind, Memory, Planner, Reason, Refusal};
 
 /// A pod that no group could take after the change.
@@ -74,6 +76,8 @@ struct Judge<'a> {
     after: &'a Side<'a>,
     workloads: Workloads,
     now: SystemTime,
+    /// Whether the refusals from before the change matter, which they do only if something was unknown then.
+    had_gaps: bool,
 }
 
 /// `touched` are the groups that the change alters or removes.
@@ -83,7 +87,8 @@ pub(super) fn judge(
     touched: &BTreeSet<&String>,
     now: SystemTime,
 ) -> Stranding {
-    let judge = Judge { before, after, workloads: Workloads::new(before.cluster, after.cluster), now };
+    let had_gaps = touched.iter().any(|group| old_gaps.is_unsure_of(group));
+    let judge = Judge { before, after, workloads: Workloads::new(before.cluster, after.cluster), now, had_gaps };
     // What is unknown in the same way on both sides is not the change's doing.
     let (lasting_gaps, added_gaps) = new_gaps.shared_and_own(old_gaps);
     let old_groups = Gaps::at_best(before);
@@ -133,19 +138,23 @@ impl Judge<'_> {
     fn losses(&self, old_groups: &Inventory, new_groups: &Inventory) -> (Refused, Refused) {
         let Workloads { before, after, changed } = &self.workloads;
         let new_groups = &without_stopped_groups(new_groups, old_groups);
-        let new = self.verdicts(self.after, after, new_groups);
+
         // With no groups to compare with, every pod has to find one.
         if self.before.inventory.groups.is_empty() {
-            return (new.from_evidence, Refused::new());
+            return (self.verdicts(self.after, after, new_groups, &|_| true).from_evidence, Refused::new());
         }
-        let old = self.verdicts(self.before, before, old_groups);
+        let old = self.verdicts(self.before, before, old_groups, &|_| self.had_gaps);
+        let may_be_lost = |pod: &str| {
+            changed.contains_key(pod) || !old.from_evidence.contains_key(pod) || !old.from_settings.contains_key(pod)
+        };
+        let new = self.verdicts(self.after, after, new_groups, &may_be_lost);
         let mut lost = new.newly_refused(&old);
         // In a later dump, a pending pod that is new has lost nothing.
         let is_pending: BTreeSet<String> = after.unbound_pods().map(|pod| pod.name()).collect();
         lost.retain(|pod, _| !changed.contains_key(pod) && (find(before, pod).is_some() || !is_pending.contains(pod)));
 
         if !changed.is_empty() {
-            let mut refused = new.newly_refused(&self.verdicts(self.before, after, old_groups));
+            let mut refused = new.newly_refused(&self.verdicts(self.before, after, old_groups, &|_| false));
             refused.extend(new.from_evidence.clone());
             for (pod, refusals) in refused {
                 let Some(running) = changed.get(&pod) else { continue };
@@ -162,19 +171,20 @@ impl Judge<'_> {
         (lost, never_had)
     }
 
-    fn verdicts(&self, side: &Side<'_>, cluster: &Cluster, groups: &Inventory) -> Verdicts {
+    /// Refusals are slow to word, so only the pods that `needs_refusals` have any.
+    fn verdicts(
+        &self,
+        side: &Side<'_>,
+        cluster: &Cluster,
+        groups: &Inventory,
+        needs_refusals: &dyn Fn(&str) -> bool,
+    ) -> Verdicts {
         let groups = wakeable(groups);
         let refused = |planner: &Planner, memory: &Memory| {
-            let mut refused = Refused::new();
-            for pod in planner.explain(cluster, &groups, memory, self.now, &[]).unwrap_or_default() {
-                if pod.ignored.is_none() && pod.fits_groups.is_empty() {
-                    refused.insert(pod.pod, pod.refusals);
-                }
-            }
-            for pod in planner.stranded_pods(cluster, &groups, memory, self.now) {
-                refused.insert(pod.pod, pod.refusals);
-            }
-            refused
+            let state = planner.state(cluster, &groups, memory, self.now);
+            let pending = explain::without_group(&state, needs_refusals);
+            let running = explain::stranded(&state, needs_refusals);
+            pending.into_iter().chain(running).map(|pod| (pod.pod, pod.refusals)).collect()
         };
         // A manifest's pod counts although no scheduler has tried it.
         let options = side.planner.options().clone().wait_for_scheduler(false).new_pod_delay(Duration::ZERO);
@@ -193,20 +203,13 @@ impl Judge<'_> {
         groups: &Inventory,
         pods: impl Iterator<Item = &'p String>,
     ) -> BTreeMap<String, Vec<String>> {
-        let pods: Vec<String> = pods.filter(|pod| find(cluster, pod).is_some()).cloned().collect();
-        if pods.is_empty() {
+        let ids: Vec<_> = pods.filter_map(|pod| find_pod(cluster, pod).ok()).collect();
+        if ids.is_empty() {
             return BTreeMap::new();
         }
-        let explained = side.planner.explain(cluster, &wakeable(groups), side.memory, self.now, &pods);
-        let mut found = BTreeMap::new();
-        for pod in explained.unwrap_or_default() {
-            let passing = pod.refusals.iter().filter(|refusal| !is_lasting(&refusal.reason));
-            let mut groups: Vec<String> = passing.filter_map(|refusal| refusal.group.clone()).collect();
-            groups.extend_from_slice(&pod.fits_groups);
-            groups.sort();
-            found.insert(pod.pod, groups);
-        }
-        found
+        let groups = wakeable(groups);
+        let state = side.planner.state(cluster, &groups, side.memory, self.now);
+        explain::groups_for(&state, &ids, |reason| !is_lasting(reason))
     }
 }
 

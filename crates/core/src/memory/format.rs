@@ -118,7 +118,8 @@ mod tests {
 
     #[test]
     fn vanished_groups_are_shed_first() {
-        let (earlier, now) = (Time::from_unix_seconds(1), Time::from_unix_seconds(2));
+        let earlier = Time::from_unix_seconds(1);
+        let now = Time::from_unix_seconds(2);
         let mut memory = Memory { planned_at: now, ..Memory::default() };
         for number in 0..1000 {
             let seen = ObservedNode { labels: [("key".to_owned(), "v".repeat(800))].into(), ..ObservedNode::default() };

@@ -148,6 +148,13 @@ impl Launches {
             return;
         };
         match error.kind() {
+            ProviderErrorKind::Refused if error.added() > 0 => {
+                let reached = step.from.saturating_add(error.added()).min(order.to);
+                self.outstanding.withdraw_order(order.to - reached, order.at);
+                order.to = reached;
+                order.confirm();
+                self.refusal = Some(error.to_string());
+            }
             ProviderErrorKind::Refused if step.cause != GrowthCause::Retry => {
                 self.outstanding.withdraw_order(order.to.saturating_sub(order.from), order.at);
                 self.order = order.previous.take().map(|previous| *previous);

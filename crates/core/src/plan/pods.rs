@@ -88,6 +88,9 @@ pub struct PodPlan {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ignored: Option<Ignored>,
     /// Why it is unschedulable: each group's refusal, nearest miss first, or one refusal that holds for all.
+    ///
+    /// Where that would make over 5,000 refusals in one plan, only the nearest is kept.
+    /// [`Planner::explain`](crate::Planner::explain) always gives them all.
     #[serde(flatten, serialize_with = "code_and_summary")]
     pub refusals: Arc<[Refusal]>,
 }

@@ -83,12 +83,15 @@ pub struct LabelMismatch {
     pub values: Vec<String>,
     /// The node's value, if it has the label. A value that is known only at boot reads `?`.
     pub found: Option<String>,
-    /// How many of the pod's other requirements on labels the node does not meet either.
-    pub others: u32,
+    /// A label that the node has, as `key=value`, if the requirement looks like a misspelling of it.
+    pub near_miss: Option<String>,
 }
 
 impl fmt::Display for LabelMismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(meant) = &self.near_miss {
+            return write!(f, "{}, which no group has; did you mean {meant}?", self.wanted);
+        }
         match self.found.as_deref() {
             _ if self.key.is_empty() => f.write_str("an affinity that no node can match"),
             Some("?") => write!(f, "{}, and the node's value is not known in advance", self.wanted),
@@ -352,6 +355,8 @@ pub struct Refusal {
     pub group: Option<String>,
     /// What stops it.
     pub reason: Reason,
+    /// What else would stop it, once that is mended.
+    pub also: Vec<Reason>,
     /// The finding that withholds the field on which it stops.
     pub cites: Option<Finding>,
     /// What would change it.
@@ -393,6 +398,9 @@ impl Serialize for Refusal {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("group", &self.group)?;
+        if !self.also.is_empty() {
+            map.serialize_entry("also", &Vec::from_iter(self.also.iter().map(Reason::to_string)))?;
+        }
         serialize_cause(map, self.reason.code(), &self.message(), self.fix.as_ref())
     }
 }

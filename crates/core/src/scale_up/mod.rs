@@ -1,5 +1,6 @@
 //! Growth: which groups get how many nodes, and what becomes of each pending pod.
 
+mod maximums;
 mod orders;
 mod pods;
 mod steps;
@@ -7,12 +8,14 @@ mod zones;
 
 use std::collections::BTreeSet;
 
+use foldhash::{HashMap, HashSet};
 use index_vec::{IndexVec, index_vec};
 
 pub(crate) use self::orders::Orders;
 use self::zones::ZoneCounts;
 use crate::balancing::SimilarGroups;
-use crate::binpacking::{Estimator, Expander, Packing, pack};
+use crate::binpacking::refusals::Maximums;
+use crate::binpacking::{Choice, Estimator, Expander, Packing, pack};
 use crate::cluster::pods::PodId;
 use crate::nodes::GroupId;
 use crate::plan::PodPlan;
@@ -35,6 +38,9 @@ pub(crate) struct ScaleUpResult {
     pub(crate) fitting: Vec<PodId>,
     /// The caps that leave some pod without a node.
     pub(crate) caps: BTreeSet<Cap>,
+    pub(crate) maximums: Maximums,
+    /// The expanders' choice for each pod that is to be explained, if it needed a new node.
+    pub(crate) choices: HashMap<PodId, Choice>,
     pub(crate) orders: Orders,
     pub(crate) zones: IndexVec<GroupId, IndexVec<ZoneId, ZoneCounts>>,
 }
@@ -45,9 +51,12 @@ pub(crate) fn scale_up(
     pending: &PendingPods,
     similar: &SimilarGroups,
     chain: &[&dyn Expander],
+    to_explain: &[PodId],
 ) -> ScaleUpResult {
     let batches = batches(simulator, &pending.pending);
-    let estimator = Estimator::new(simulator, &batches, chain);
+    let to_explain: HashSet<_> = to_explain.iter().collect();
+    let mut estimator = Estimator::new(simulator, &batches, chain);
+    estimator.explain(batches.indices().filter(|id| batches[*id].pods.iter().any(|pod| to_explain.contains(pod))));
     let mut limiter = simulator.limiter.clone();
     let has_spread = batches.iter().any(|batch| !batch.class.spec.spread.is_empty());
     let (packing, added) = settle_order(simulator, &estimator, similar, has_spread);
@@ -56,12 +65,19 @@ pub(crate) fn scale_up(
     let zones = zones::order(&mut limiter, &added, simulator);
     simulator.limiter = limiter;
     let outcomes = pods::outcomes(simulator, &batches, pending, &packing);
+    let mut choices = HashMap::default();
+    for (batch, choice) in batches.iter().zip(&packing.choices) {
+        let explained = batch.pods.iter().filter(|pod| to_explain.contains(pod));
+        choices.extend(explained.filter_map(|pod| Some((*pod, choice.clone()?))));
+    }
     ScaleUpResult {
         steps: steps::steps(simulator, &packing, &added),
         pods: outcomes.pods,
         extra_pods: outcomes.extra_pods,
         fitting: outcomes.fitting,
         caps: outcomes.caps,
+        maximums: outcomes.maximums,
+        choices,
         orders: Orders::of(simulator, &batches),
         zones,
     }
@@ -92,6 +108,8 @@ fn settle_order<'s>(
     simulator.fork();
     let mut ordered = floor.clone();
     let (mut packing, mut used) = pack_afresh(simulator, &ordered);
+    // Later passes find these nodes on their way, and choose none.
+    let choices = std::mem::take(&mut packing.choices);
     for _ in 1..MOST_PASSES {
         if used == ordered {
             break;
@@ -107,7 +125,7 @@ fn settle_order<'s>(
         ordered = std::mem::replace(&mut used, used_again);
     }
     simulator.commit();
-    (packing, used)
+    (Packing { choices, ..packing }, used)
 }
 
 /// For each group, the launches that got a pod: those of this plan, or those that were ordered before it.

@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::maximums::{Waiting, maximums};
 use crate::binpacking::Packing;
-use crate::binpacking::refusals::{GroupCheck, RefusalBuilder, Verdict};
+use crate::binpacking::refusals::{GroupCheck, Maximums, RefusalBuilder, Verdict};
 use crate::cluster::pods::PodId;
 use crate::plan::{Outcome, PodPlan};
-use crate::reason::{Cap, Reason, Refusal};
+use crate::reason::{Cap, Reason};
 use crate::scheduler::NodeId;
-use crate::simulator::{Batches, EquivalentPods, PendingPods, Simulator};
+use crate::simulator::{Batches, PendingPods, Simulator};
+
+/// Where every group's refusal of every batch would come to more than this, only the nearest of each is worked out.
+const MOST_REFUSALS: usize = 5000;
 
 #[derive(Default)]
 pub(super) struct Outcomes {
@@ -20,6 +24,7 @@ pub(super) struct Outcomes {
     pub(super) extra_pods: Vec<PodPlan>,
     pub(super) fitting: Vec<PodId>,
     pub(super) caps: BTreeSet<Cap>,
+    pub(super) maximums: Maximums,
 }
 
 impl Outcomes {
@@ -48,17 +53,17 @@ pub(super) fn outcomes<'s>(
     }
     let placed = outcomes.pods.len();
 
-    let builder = RefusalBuilder::new(simulator.state);
-    for (batch, placed) in batches.iter().zip(&packing.placed) {
-        let left = &batch.pods[*placed..];
-        let Some(&first) = left.first() else { continue };
-        let refusals = builder.blanket(&batch.class).unwrap_or_else(|| refusals(simulator, &builder, batch, first));
+    let mut builder = RefusalBuilder::new(simulator.state);
+    let waiting = waiting(simulator, batches, packing, &mut builder);
+    outcomes.maximums = maximums(simulator, &waiting);
+    for Waiting { class, pods, misses } in waiting {
+        let refusals = builder.blanket(class).unwrap_or_else(|| builder.refusals(misses, &outcomes.maximums));
         for refusal in refusals.iter() {
             if let Reason::Cap(cap) = &refusal.reason {
                 outcomes.caps.insert(cap.clone());
             }
         }
-        for &pod in left {
+        for &pod in pods {
             let plan = pod_plan(simulator, pod, Outcome::Unschedulable);
             outcomes.push(pod, PodPlan { refusals: Arc::clone(&refusals), ..plan });
         }
@@ -70,18 +75,27 @@ pub(super) fn outcomes<'s>(
     outcomes
 }
 
-fn refusals<'s>(
+fn waiting<'a, 's>(
     simulator: &mut Simulator<'s>,
-    builder: &RefusalBuilder<'s>,
-    batch: &EquivalentPods<'s>,
-    pod: PodId,
-) -> Arc<[Refusal]> {
+    batches: &'a Batches<'s>,
+    packing: &Packing,
+    builder: &mut RefusalBuilder<'s>,
+) -> Vec<Waiting<'a, 's>> {
     let Simulator { state, scheduler, shapes, limiter, .. } = simulator;
-    let mut check = GroupCheck { state, scheduler, shapes, class: &batch.class, pod };
-    builder.refusals(state.groups.indices().filter_map(|group| match check.verdict(group, limiter) {
-        Verdict::Refused(reason) => Some((group, reason)),
-        Verdict::Fits | Verdict::Doubt(_) => None,
-    }))
+    let mut waiting = Vec::new();
+    for (batch, placed) in batches.iter().zip(&packing.placed).filter(|(batch, placed)| **placed < batch.pods.len()) {
+        waiting.push(Waiting { class: &batch.class, pods: &batch.pods[*placed..], misses: Vec::new() });
+    }
+    let groups = state.groups.len();
+    let most = if waiting.len() * groups <= MOST_REFUSALS { groups } else { 1 };
+    for batch in waiting.iter_mut().filter(|batch| batch.class.blocked.is_none()) {
+        let mut check = GroupCheck { state, scheduler, shapes, class: batch.class, pod: batch.pods[0] };
+        batch.misses = builder.nearest(&mut check, most, |check, group| match check.verdict(group, limiter) {
+            Verdict::Refused(reason) => Some(reason),
+            Verdict::Fits | Verdict::Doubt(_) => None,
+        });
+    }
+    waiting
 }
 
 /// Made-up names, such as `web-new-2`, for the launches that got a pod.

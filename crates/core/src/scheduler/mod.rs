@@ -22,7 +22,7 @@ pub(crate) use self::capacity::{CapacityTree, FreeCapacity};
 use self::claims::Claims;
 use self::class::Classes;
 pub(crate) use self::class::{Class, ClassId};
-use self::error::FilterError;
+pub(crate) use self::error::FilterError;
 use self::filters::node::NodeVerdicts;
 use self::filters::volume_binding::{Binding, ClaimKey, VolumeBinder};
 use self::filters::volume_limits::AttachedVolumes;
@@ -142,6 +142,13 @@ impl<'c> Scheduler<'c> {
             FilterError::EmptyNode => experience::reason(self.snapshot.pod(pod), shape, self.snapshot.cluster()),
             error => error.into_reason(class),
         }
+    }
+
+    /// All that a template's labels, taints and size have against a class.
+    pub(crate) fn obstacles(&self, class: &Class<'c>, shape: ShapeId) -> Vec<Reason> {
+        let mut obstacles = filters::node::obstacles(class, self.snapshot.shape(shape));
+        obstacles.extend(resources::obstacles(class, Target::template(shape), &self.snapshot));
+        obstacles
     }
 
     /// Adds a template. It is no node, and counts for nothing, until [`add_node`](Self::add_node) launches it.

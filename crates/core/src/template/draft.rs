@@ -232,7 +232,8 @@ impl Template {
             .map(|(driver, limit)| (driver.as_str(), *limit))
             .collect();
         for name in with_daemon_sets.iter().chain(peers.drivers.keys()).copied().collect::<BTreeSet<&str>>() {
-            let (driver, limit) = (peers.drivers.get(name), registered.get(name));
+            let driver = peers.drivers.get(name);
+            let limit = registered.get(name);
             if limit.is_none() && with_daemon_sets.contains(name) {
                 self.lacks_drivers.push(name.to_owned());
                 continue;

@@ -64,12 +64,13 @@ impl Forecaster<'_> {
         template: &Template,
         Disproof { field, node, absent, .. }: &Disproof,
     ) -> Option<Finding> {
-        let (what, source) = (declared.spell(field), declared.provenance.declared.get(field).copied());
+        let what = declared.spell(field);
+        let source = declared.provenance.declared.get(field).copied();
         let fault = if *absent { "does not have it" } else { "has another value" };
         let fix = match (field, source) {
             (Field::Label(_) | Field::Taint(_), Some(Source::Tag)) => {
-                let (code, message) =
-                    ("tag-not-on-node", format!("a tag promises {what}, and the node {node} {fault}"));
+                let code = "tag-not-on-node";
+                let message = format!("a tag promises {what}, and the node {node} {fault}");
                 let finding = if matches!(field, Field::Label(_)) {
                     Finding::error(code, message)
                 } else {

@@ -29,6 +29,9 @@ impl Dice {
     /// Nodes, their CSINodes, bound and pending pods, and their volumes.
     pub(crate) fn objects(&mut self, nodes: usize, bound: usize, pending: usize) -> Vec<Value> {
         let mut all: Vec<Value> = (0..nodes).flat_map(|number| self.node(&format!("n{number}"))).collect();
+        if self.chance(40) {
+            all.push(self.daemon_set());
+        }
         let (mut number, total) = (0, if nodes == 0 { pending } else { bound + pending });
         while number < total {
             let (template, is_stateful) = (self.pod(), self.chance(20));
@@ -48,6 +51,12 @@ impl Dice {
             }
         }
         all
+    }
+
+    fn daemon_set(&mut self) -> Value {
+        let requests = json!({ "cpu": format!("{}m", self.pick(&[50, 300])), "memory": "512Mi" });
+        let spec = json!({ "containers": [{ "resources": { "requests": requests } }], "tolerations": [{ "operator": "Exists" }] });
+        json!({ "kind": "DaemonSet", "metadata": { "name": "agent", "namespace": "ops" }, "spec": { "template": { "spec": spec } } })
     }
 
     fn node(&mut self, name: &str) -> [Value; 2] {

@@ -65,6 +65,7 @@ impl Case {
                 node["metadata"]["name"] = json!(format!("{}-new-{number}", step.group));
             }
         }
+        let daemons: Vec<_> = nodes.iter().flat_map(|node| self.daemon_pod(name(node))).collect();
         // They attach as many volumes as was forecast.
         let templates =
             self.planner.templates(&cluster_of(&self.objects), &self.cloud.list(), &Memory::default(), now());
@@ -73,7 +74,16 @@ impl Case {
             let csi = |node| json!({ "kind": "CSINode", "metadata": { "name": name(node) }, "spec": spec });
             nodes.extend(nodes.iter().map(csi).collect::<Vec<_>>());
         }
+        nodes.extend(daemons);
         nodes
+    }
+
+    fn daemon_pod(&self, node: &str) -> Option<Value> {
+        let mut spec = of_kind(&self.objects, "DaemonSet").next()?["spec"]["template"]["spec"].clone();
+        spec["nodeName"] = json!(node);
+        let owners = json!([{ "kind": "DaemonSet", "name": "agent", "controller": true }]);
+        let metadata = json!({ "name": format!("agent-{node}"), "namespace": "ops", "ownerReferences": owners });
+        Some(json!({ "kind": "Pod", "metadata": metadata, "spec": spec }))
     }
 
     fn bind(&mut self, pod: &str, node: Option<&str>) {
@@ -123,7 +133,8 @@ proptest! {
         for step in plan.scale_ups() {
             let own = plan.pods().iter().filter(|pod| pod.outcome == Outcome::ScaleUp && pod.group.as_ref() == Some(&step.group));
             assert_eq!(own.map(|pod| &pod.node).collect::<BTreeSet<_>>().len(), step.add as usize);
-            assert!(step.to <= step.max);
+            let listed = case.cloud.list().groups.into_iter().find(|group| group.name == step.group).unwrap();
+            assert!(step.to <= listed.max);
         }
         let capped = case.planner.clone().with_options(case.planner.options().clone().max_nodes_total(6));
         let plan = capped.plan(&cluster_of(&case.objects), &case.cloud.list(), &Memory::default(), now());
@@ -136,6 +147,14 @@ proptest! {
         let plan = case.plan();
         let nodes = case.launch(&plan);
         assert_eq!(case.plan().scale_ups(), [], "while its nodes are on their way");
+        let mut remembered = plan.memory().clone();
+        let mut stale = case.cloud.list();
+        plan.scale_ups().iter().for_each(|step| remembered.record(step, &Ok(()), now()));
+        for group in &mut stale.groups {
+            group.desired = 0;
+            group.instances.clear();
+        }
+        assert_eq!(case.planner.plan(&cluster_of(&case.objects), &stale, &remembered, now()).scale_ups(), [], "while only memory knows of them");
         case.objects.extend(nodes);
         assert_eq!(case.plan().scale_ups(), [], "once they have arrived");
     }
@@ -202,7 +221,8 @@ proptest! {
         for object in &mut case.objects {
             damage(object, &mut case.dice);
             if let Err(error) = cluster.merge_json(&object.to_string(), None) {
-                assert!(error.to_string().contains(": "));
+                let named = object["kind"].as_str().filter(|_| object["apiVersion"].is_null());
+                assert!(named.is_none_or(|kind| error.to_string().starts_with(kind)), "{error}");
             }
         }
         let inventory = case.cloud.list();
@@ -216,6 +236,16 @@ proptest! {
         assert!(nodecast_core::parse_duration(&text).is_err() || text.contains(|c: char| c.is_ascii_digit()));
         assert!(Memory::from_json(&text).is_err());
     }
+}
+
+/// The properties above would all hold of a planner that did nothing.
+#[test]
+fn most_cases_grow_and_many_leave_a_pod_waiting() {
+    let plans: Vec<_> = (0..64).map(|seed| Case::new(seed).plan()).collect();
+    let with = |outcome| plans.iter().filter(|plan| plan.pods().iter().any(|pod| pod.outcome == outcome)).count();
+    assert!(with(Outcome::ScaleUp) > 48);
+    assert!(with(Outcome::FitsExisting) > 16);
+    assert!(with(Outcome::Unschedulable) > 16);
 }
 
 /// Evictions are listed by name, so this looks for an order in which each move passes, and leaves the pods bound.

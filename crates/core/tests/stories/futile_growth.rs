@@ -3,7 +3,8 @@
 use nodecast_core::Source;
 use serde_json::{Value, json};
 
-use crate::world::{MINUTE, World, declaring, group, node, pod};
+use crate::world::{MINUTE, Story, declaring, group, node, pod, world_of};
+use nodecast_core::World;
 
 fn daemon_pod(node: &str, cpu: &str) -> Value {
     let mut pod = pod(&format!("agent-{node}"), cpu, json!({ "nodeName": node }));
@@ -14,7 +15,7 @@ fn daemon_pod(node: &str, cpu: &str) -> Value {
 
 /// One node, and a DaemonSet whose template asks for nothing. Returns the node's name too.
 fn with_an_agent(template: Value) -> (World, String) {
-    let mut world = World::new([(group("web", 1), node())]);
+    let mut world = world_of([(group("web", 1), node())]);
     world.apply(json!({ "kind": "DaemonSet", "metadata": { "name": "agent" }, "spec": { "template": template } }));
     let node = world.node_names().remove(0);
     (world, node)
@@ -32,7 +33,7 @@ fn no_node_is_ordered_for_a_pod_that_an_empty_one_refuses() {
     world.apply(web);
     assert_eq!(world.grown(), "");
     assert_eq!(world.findings(), ["empty-node-refuses"]);
-    assert!(world.plan().pods()[0].why_not().contains("refuses it: host port 80 is taken"));
+    assert!(world.planned().pods()[0].why_not().contains("refuses it: host port 80 is taken"));
 }
 
 #[test]
@@ -51,10 +52,10 @@ fn a_cordon_or_a_daemon_for_that_node_alone_says_nothing_of_the_next() {
 /// Plans each minute. Some operator puts a pod on every new node that leaves too little for ours.
 fn run_beside_an_operator(world: &mut World, minutes: u32) -> usize {
     for _ in 0..minutes {
-        world.step();
+        world.order().unwrap();
         world.wait(MINUTE);
         for node in world.node_names() {
-            if world.cluster.pod("default", &node).is_none() {
+            if world.cluster().unwrap().pod("default", &node).is_none() {
                 world.create(pod(&node, "1200m", json!({ "nodeName": node })));
             }
         }
@@ -64,7 +65,7 @@ fn run_beside_an_operator(world: &mut World, minutes: u32) -> usize {
 
 #[test]
 fn a_pod_that_its_nodes_never_help_orders_twice_and_then_ever_more_seldom() {
-    let mut world = World::new([(group("web", 0), node())]);
+    let mut world = world_of([(group("web", 0), node())]);
     world.create(pod("stuck", "1500m", json!({})));
     assert_eq!(run_beside_an_operator(&mut world, 170), 2);
     assert_eq!(world.findings(), ["growth-stopped"]);
@@ -80,10 +81,10 @@ fn a_pod_that_its_nodes_never_help_orders_twice_and_then_ever_more_seldom() {
 fn nodes_that_refuse_a_pod_need_not_settle_for_its_orders_to_stop() {
     let mut declared = group("web", 0);
     declared.evidence.push(declaring(Source::Tag, "never", "comes"));
-    let mut world = World::new([(declared, node().resource("cpu", 1000))]);
+    let mut world = world_of([(declared, node().resource("cpu", 1000))]);
     world.create(pod("stuck", "1500m", json!({})));
     for _ in 0..10 {
-        world.step();
+        world.order().unwrap();
         world.wait(MINUTE);
     }
     assert_eq!(world.node_names().len(), 3);
@@ -91,7 +92,7 @@ fn nodes_that_refuse_a_pod_need_not_settle_for_its_orders_to_stop() {
 
 #[test]
 fn a_pod_whose_nodes_go_to_others_that_waited_goes_on_ordering() {
-    let mut world = World::new([(group("web", 0), node())]);
+    let mut world = world_of([(group("web", 0), node())]);
     world.create(pod("patient", "1500m", json!({})));
     for round in 0..5 {
         let mut urgent = pod(&format!("urgent-{round}"), "1600m", json!({}));

@@ -1,6 +1,7 @@
 //! Short stories in a simulated world.
 
 mod cleanup;
+mod extensions;
 mod forecasts;
 mod futile_growth;
 mod launches;

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{MINUTE, World, group, node, pod};
+use crate::world::{MINUTE, Story, group, node, pod, world_of};
+use nodecast_core::World;
 
 /// Three nodes, each with one small pod.
 fn idle() -> World {
-    let mut world = World::new([(group("web", 3), node())]);
+    let mut world = world_of([(group("web", 3), node())]);
     for (number, node) in world.node_names().iter().enumerate() {
         world.apply(pod(&format!("p{number}"), "200m", json!({ "nodeName": node })));
     }
@@ -14,8 +15,10 @@ fn idle() -> World {
 }
 
 fn blockers(world: &World, node: &str) -> Vec<&'static str> {
-    let answer =
-        world.planner().explain_node(&world.cluster, &world.cloud.list(), &world.memory, world.now, node).unwrap();
+    let answer = world
+        .planner()
+        .explain_node(&world.cluster().unwrap(), &world.cloud.list(), &world.memory, world.now, node)
+        .unwrap();
     answer.blockers.iter().map(|blocker| blocker.reason.code()).collect()
 }
 
@@ -23,22 +26,22 @@ fn blockers(world: &World, node: &str) -> Vec<&'static str> {
 fn a_gap_between_plans_is_subtracted_and_the_watched_time_is_kept() {
     let mut world = idle();
     world.options = world.options.scan_interval(3 * MINUTE);
-    world.plan();
+    world.planned();
     world.wait(7 * MINUTE);
-    world.plan();
+    world.planned();
     world.wait(20 * MINUTE);
-    assert_eq!(world.plan().scale_downs()[0].due_at, Some(world.now + 3 * MINUTE));
+    assert_eq!(world.planned().scale_downs()[0].due_at, Some(world.now + 3 * MINUTE));
 }
 
 #[test]
 fn a_node_whose_removal_keeps_failing_waits_longer_each_time_and_pauses_the_others_once() {
     let mut world = idle();
-    let step = world.plan().scale_downs()[0].clone();
+    let step = world.planned().scale_downs()[0].clone();
     for (minutes, pauses) in [(5, true), (10, false), (20, false)] {
         world.memory.begin_removal(&step, world.now);
         world.memory.end_removal(&step.node, false, world.now);
         world.wait(MINUTE);
-        assert_eq!(world.plan().cluster().scale_down_paused, pauses);
+        assert_eq!(world.planned().cluster().scale_down_paused, pauses);
         world.wait((minutes - 2) * MINUTE);
         assert!(blockers(&world, &step.node).contains(&"recently-failed"));
         world.wait(MINUTE);
@@ -73,14 +76,14 @@ fn a_protection_holds_in_any_letter_case_and_a_waiver_only_as_it_is_spelt() {
 fn a_threshold_that_is_no_share_removes_nothing() {
     let mut world = idle();
     world.options = world.options.utilization_threshold(50.0);
-    assert_eq!(world.plan().scale_downs(), []);
+    assert_eq!(world.planned().scale_downs(), []);
 }
 
 #[test]
 fn unneeded_nodes_fall_due_and_one_drain_starts() {
     let mut world = idle();
     let states =
-        |world: &mut World| world.plan().scale_downs().iter().map(|step| (step.due, step.start)).collect::<Vec<_>>();
+        |world: &mut World| world.planned().scale_downs().iter().map(|step| (step.due, step.start)).collect::<Vec<_>>();
     assert_eq!(states(&mut world), [(false, false); 2]);
     world.wait(10 * MINUTE);
     assert_eq!(states(&mut world), [(true, true), (true, false)]);
@@ -91,10 +94,10 @@ fn a_budget_is_shared_by_the_nodes_that_go_together() {
     let mut world = idle();
     let spec = json!({ "selector": { "matchLabels": { "app": "app" } } });
     world.apply(json!({ "kind": "PodDisruptionBudget", "metadata": { "name": "app" }, "spec": spec, "status": { "disruptionsAllowed": 1 } }));
-    let plan = world.plan();
+    let plan = world.planned();
     let [step] = plan.scale_downs() else { panic!("{plan:?}") };
     world.memory.begin_removal(step, world.now);
-    assert_eq!(world.plan().scale_downs(), []);
+    assert_eq!(world.planned().scale_downs(), []);
 }
 
 #[test]
@@ -123,9 +126,10 @@ fn pods_that_cannot_be_judged_or_moved_keep_their_node() {
         let (node, mut odd) = (world.node_names().remove(0), pod("odd", "0", spec));
         odd["spec"]["nodeName"] = json!(node);
         assert_eq!(
-            world.cluster.apply_json(&odd.to_string(), None).is_err_and(|error| error.is_contained()),
+            world.cluster().unwrap().apply_json(&odd.to_string(), None).is_err_and(|error| error.is_contained()),
             code == "unreadable"
         );
+        world.apply(odd);
         assert_eq!(blockers(&world, &node)[0], code);
     }
 }
@@ -133,10 +137,10 @@ fn pods_that_cannot_be_judged_or_moved_keep_their_node() {
 #[test]
 fn the_second_look_sees_a_pod_that_landed_late() {
     let mut world = idle();
-    let step = world.plan().scale_downs()[0].clone();
+    let step = world.planned().scale_downs()[0].clone();
     world.memory.begin_removal(&step, world.now);
     let recheck = |world: &World| {
-        world.planner().recheck(&world.cluster, &world.cloud.list(), &world.memory, world.now, &step.node)
+        world.planner().recheck(&world.cluster().unwrap(), &world.cloud.list(), &world.memory, world.now, &step.node)
     };
     world.apply(json!({ "kind": "Pod", "metadata": { "name": "bare" }, "spec": { "nodeName": step.node } }));
     assert_eq!(recheck(&world).unwrap_err()[0].reason.code(), "no-controller");
@@ -157,7 +161,7 @@ fn a_draining_node_stays_a_domain_of_a_spread_unless_taints_are_honoured() {
                 json!({ "nodeName": node, "topologySpreadConstraints": [spread] }),
             ));
         }
-        assert_eq!(world.plan().scale_downs().is_empty(), stays, "{policy}");
+        assert_eq!(world.planned().scale_downs().is_empty(), stays, "{policy}");
     }
 }
 
@@ -165,17 +169,18 @@ fn a_draining_node_stays_a_domain_of_a_spread_unless_taints_are_honoured() {
 fn removals_keep_zones_even() {
     let mut wide = group("wide", 5).in_zone("b");
     wide.min = 2;
-    let mut world = World::new([(wide, node())]);
-    let plan = world.plan();
+    let mut world = world_of([(wide, node())]);
+    let plan = world.planned();
+    let cluster = world.cluster().unwrap();
     let mut left: Vec<_> =
-        plan.kept().map(|(node, _)| world.cluster.node(node).unwrap().label(crate::world::ZONE).unwrap()).collect();
+        plan.kept().map(|(node, _)| cluster.node(node).unwrap().label(crate::world::ZONE).unwrap()).collect();
     left.sort_unstable();
     assert_eq!(left, ["a", "b"]);
 }
 
 #[test]
 fn fresh_nodes_of_a_rolling_update_are_spared() {
-    let mut world = World::new([(group("web", 1), node())]);
+    let mut world = world_of([(group("web", 1), node())]);
     world.cloud.edit_group("web", |group, _| {
         (group.fingerprint, group.rolling_update, group.desired) = ("second".to_owned(), true, 2)
     });

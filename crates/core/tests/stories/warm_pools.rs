@@ -3,20 +3,21 @@
 use nodecast_core::{Outcome, Plan};
 use serde_json::{Value, json};
 
-use crate::world::{MINUTE, World, group, node};
+use crate::world::{MINUTE, Story, group, node, world_of};
+use nodecast_core::World;
 
 /// Changes the only node while its instance is away, and plans once that is back.
 fn back_after(edit: impl FnOnce(&mut Value)) -> (World, Plan) {
-    let mut world = World::new([(group("web", 1), node())]);
+    let mut world = world_of([(group("web", 1), node())]);
     let name = world.node_names().remove(0);
     world.edit_node(&name, edit);
     let mut stopped = world.cloud.list();
     stopped.groups[0].desired = 0;
     stopped.groups[0].instances.clear();
-    world.memory = world.planner().plan(&world.cluster, &stopped, &world.memory, world.now).memory().clone();
+    world.memory = world.planner().plan(&world.cluster().unwrap(), &stopped, &world.memory, world.now).memory().clone();
     world.wait(MINUTE);
     world.want(1, json!({}));
-    let plan = world.plan();
+    let plan = world.planned();
     (world, plan)
 }
 

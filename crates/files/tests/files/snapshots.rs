@@ -1,9 +1,10 @@
 //! A snapshot replays to the plan that it was taken of.
 
 use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
-use nodecast_core::{Kind, Memory, Options, Planner};
+use nodecast_core::{Kind, Memory, Options, Planner, Strategy};
 use nodecast_files::{Input, Snapshot, SnapshotWriter};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -85,11 +86,11 @@ fn the_first_format_still_opens() {
 
 #[test]
 fn a_newer_format_is_refused_before_its_objects_are_read() {
-    let head = r#"{"apiVersion":"nodecast.io/v2","kind":"Snapshot","format":2"#;
+    let head = r#"{"apiVersion":"nodecast.io/v2","kind":"Snapshot","format":3"#;
     for rest in [r#","items":[1]}"#, r#","objects":{}}"#] {
         let folder = folder(&[("snapshot.json", format!("{head}{rest}").as_bytes())]);
         let message = read_path(folder.path()).unwrap_err().to_string();
-        assert!(message.ends_with("has format 2, and this release reads up to 1; use a newer nodecast"), "{message}");
+        assert!(message.ends_with("has format 3, and this release reads up to 2; use a newer nodecast"), "{message}");
     }
 }
 
@@ -112,4 +113,21 @@ fn a_pod_beside_it_need_not_wait_for_the_scheduler() {
         assert_eq!([&pods[0]["pod"], &pods[0]["outcome"]], ["default/added", "scale-up"]);
         assert_eq!([&pods[1]["pod"], &pods[1]["ignored"]], ["default/saved", "unmarked"]);
     }
+}
+
+#[test]
+fn the_first_format_keeps_what_it_took_for_granted() {
+    let Snapshot { inventory, options, .. } = read(FORMAT_1).snapshot.unwrap();
+    assert_eq!(inventory.conventions.accelerator_label.as_deref(), Some("k8s.amazonaws.com/accelerator"));
+    assert_eq!(*options.get_max_node_startup_time(), Some(*options.get_max_node_provision_time()));
+}
+
+#[test]
+fn it_says_that_it_cannot_replay_a_custom_expander() {
+    let caveats = |planner: Planner| {
+        let saved = save(&objects(), &Snapshot::of_planner(&planner, inventory(), Memory::default(), now()));
+        read_path(saved.path()).unwrap().findings.iter().filter(|finding| finding.code == "replay-incomplete").count()
+    };
+    assert_eq!(caveats(Planner::default()), 0);
+    assert_eq!(caveats(Planner::default().with_expanders(vec![Arc::new(Strategy::MostPods)])), 1);
 }

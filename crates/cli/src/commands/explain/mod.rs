@@ -6,7 +6,7 @@ mod pod;
 use std::collections::{BTreeSet, HashMap};
 use std::time::SystemTime;
 
-use nodecast_core::{GroupNames, Ignored, Outcome, Planner, PodPlan, find_node, find_pods};
+use nodecast_core::{GroupNames, Ignored, Outcome, Planner, PodExplanation, PodPlan, find_node, find_pods};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -65,8 +65,9 @@ impl Serialize for Question<'_> {
         if self.pods.is_empty() {
             return serializer.collect_seq([(); 0]);
         }
-        let all = self.planner.explain(cluster, inventory, memory, *now, self.pods);
-        serializer.collect_seq(all.map_err(serde::ser::Error::custom)?)
+        let written =
+            self.planner.explain_lazily(cluster, inventory, memory, *now, self.pods, |all| serializer.collect_seq(all));
+        written.map_err(serde::ser::Error::custom)?
     }
 }
 
@@ -86,14 +87,17 @@ impl Question<'_> {
         let shown = page.part_of(&folds);
         let firsts: Vec<String> = shown.iter().map(|alike| alike[0].clone()).collect();
         let Loaded { cluster, inventory, memory, now, .. } = self.loaded;
-        let all = self.planner.explain(cluster, inventory, memory, *now, &firsts).map_err(Failure::input)?;
-        for (explained, alike) in all.into_iter().zip(shown) {
-            let groups = alike.iter().filter_map(|name| plan_of(name)?.group.clone()).collect();
-            pod::write(page, &Alike { first: reread(&explained)?, count: alike.len(), groups });
-            if page.is_closed() {
-                break;
+        let write_all = |all: &mut dyn Iterator<Item = PodExplanation>| {
+            for (explained, alike) in all.zip(shown) {
+                let groups = alike.iter().filter_map(|name| plan_of(name)?.group.clone()).collect();
+                pod::write(page, &Alike { first: reread(&explained)?, count: alike.len(), groups });
+                if page.is_closed() {
+                    break;
+                }
             }
-        }
+            Ok::<(), Failure>(())
+        };
+        self.planner.explain_lazily(cluster, inventory, memory, *now, &firsts, write_all).map_err(Failure::input)??;
         write_end(page, &folds);
         Ok(())
     }

@@ -10,8 +10,10 @@ const JOINING: std::time::Duration = std::time::Duration::from_secs(15 * 60);
 
 impl Converter {
     pub(in crate::cluster) fn node(&mut self, node: &wire::Node<'_>, meta: &wire::Meta<'_>) -> Converted<Node> {
-        let (no_spec, no_status) = (wire::NodeSpec::default(), wire::NodeStatus::default());
-        let (spec, status) = (node.spec.as_ref().unwrap_or(&no_spec), node.status.as_ref().unwrap_or(&no_status));
+        let no_spec = wire::NodeSpec::default();
+        let no_status = wire::NodeStatus::default();
+        let spec = node.spec.as_ref().unwrap_or(&no_spec);
+        let status = node.status.as_ref().unwrap_or(&no_status);
         let created = time("metadata.creationTimestamp", &meta.creation_timestamp)?;
         let mut taints = Vec::new();
         let mut late_taints = Vec::new();

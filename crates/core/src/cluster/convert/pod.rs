@@ -41,8 +41,10 @@ impl Converter {
         (namespace, name): (&Sym, &str),
         made_by: Option<Owner>,
     ) -> Converted<Pod> {
-        let (no_meta, no_spec) = (wire::Meta::default(), wire::PodSpec::default());
-        let (meta, spec) = (pod.metadata.as_ref().unwrap_or(&no_meta), pod.spec.as_ref().unwrap_or(&no_spec));
+        let no_meta = wire::Meta::default();
+        let no_spec = wire::PodSpec::default();
+        let meta = pod.metadata.as_ref().unwrap_or(&no_meta);
+        let spec = pod.spec.as_ref().unwrap_or(&no_spec);
         let labels = self.labels(&meta.labels);
         let identity = self.identities.intern(Identity { namespace: namespace.clone(), labels });
         let policy = self.policy(meta, spec, made_by);

@@ -88,7 +88,9 @@ impl Converter {
             container_requests(container, status)
                 .map_err(|cause| format!("container {}: {cause}", given(&container.name).unwrap_or_default()))
         };
-        let (mut total, mut sidecars, mut start_up) = (Sum::default(), Sum::default(), Sum::default());
+        let mut total = Sum::default();
+        let mut sidecars = Sum::default();
+        let mut start_up = Sum::default();
         for container in items(&spec.containers) {
             total.add(&of(container, status)?);
         }

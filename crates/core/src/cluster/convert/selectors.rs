@@ -42,7 +42,8 @@ impl Converter {
     pub(super) fn node_affinity(&mut self, selector: &wire::NodeSelector<'_>) -> Converted<NodeAffinity> {
         let mut terms = Vec::new();
         for term in items(&selector.node_selector_terms) {
-            let (labels, name) = (self.requirements(&term.match_expressions)?, self.requirements(&term.match_fields)?);
+            let labels = self.requirements(&term.match_expressions)?;
+            let name = self.requirements(&term.match_fields)?;
             let parses = |requirement: &Requirement| match requirement.operator {
                 Operator::In | Operator::NotIn => !requirement.values.is_empty(),
                 Operator::Exists | Operator::DoesNotExist => requirement.values.is_empty(),
@@ -102,7 +103,8 @@ impl Converter {
         for spread in items(all).iter().filter(|spread| given(&spread.when_unsatisfiable) != Some("ScheduleAnyway")) {
             let mut selector = self.selector(&spread.label_selector)?;
             self.narrow(&mut selector, &spread.match_label_keys, Operator::In, own);
-            let (key, namespaces) = (self.text(&spread.topology_key), vec![own.namespace.clone()]);
+            let key = self.text(&spread.topology_key);
+            let namespaces = vec![own.namespace.clone()];
             spreads.push(Spread {
                 term: self.terms.intern(PodTerm { key, namespaces, namespace_selector: None, selector }),
                 max_skew: spread.max_skew.unwrap_or(1),

@@ -39,8 +39,10 @@ pub(crate) fn migrated_plugins() -> Vec<Sym> {
 
 impl Converter {
     pub(in crate::cluster) fn claim(&mut self, claim: &wire::Claim<'_>) -> Converted<Claim> {
-        let (no_meta, no_spec) = (wire::Meta::default(), wire::ClaimSpec::default());
-        let (meta, spec) = (claim.metadata.as_ref().unwrap_or(&no_meta), claim.spec.as_ref().unwrap_or(&no_spec));
+        let no_meta = wire::Meta::default();
+        let no_spec = wire::ClaimSpec::default();
+        let meta = claim.metadata.as_ref().unwrap_or(&no_meta);
+        let spec = claim.spec.as_ref().unwrap_or(&no_spec);
         let annotation = |key| entry(&meta.annotations, key);
         let volume = self.optional(&spec.volume_name);
         let requests = spec.resources.as_ref().map_or(&None, |resources| &resources.requests);

@@ -32,9 +32,10 @@ impl Converter {
         meta: &wire::Meta<'_>,
         (namespace, name): &(Sym, Sym),
     ) -> Converted<Workload> {
-        let (no_spec, no_status) = (wire::WorkloadSpec::default(), wire::WorkloadStatus::default());
-        let (spec, status) =
-            (workload.spec.as_ref().unwrap_or(&no_spec), workload.status.as_ref().unwrap_or(&no_status));
+        let no_spec = wire::WorkloadSpec::default();
+        let no_status = wire::WorkloadStatus::default();
+        let spec = workload.spec.as_ref().unwrap_or(&no_spec);
+        let status = workload.status.as_ref().unwrap_or(&no_status);
         let mut template = None;
         if let Some(pod) = &spec.template {
             let owner = Owner { kind: self.sym(kind.name()), name: name.clone(), known: Some(kind) };

@@ -201,21 +201,28 @@ impl<'c> NodeVerdicts<'c> {
         shape: &NodeShape<'_>,
         assume: Assume,
     ) -> Option<Reason> {
-        let with_others = |unmet| {
-            let all_unmet = class.spec.rules.musts().filter(|it| !it.matches(&shape.attributes.labels)).count();
-            LabelMismatch { others: all_unmet.saturating_sub(1) as u32, ..mismatch(unmet, shape) }
-        };
         Some(match class.node_filter.check(shape, assume, self.custom).err()? {
             NodeFilterError::Cordoned => Reason::Cordoned,
             NodeFilterError::Taint(taint) => Reason::Taint(taint.public()),
-            NodeFilterError::Selector(unmet) => Reason::NodeSelector(with_others(Some(unmet))),
-            NodeFilterError::Affinity(unmet) => Reason::NodeAffinity(with_others(unmet)),
+            NodeFilterError::Selector(unmet) => Reason::NodeSelector(mismatch(Some(unmet), shape)),
+            NodeFilterError::Affinity(unmet) => Reason::NodeAffinity(mismatch(unmet, shape)),
             NodeFilterError::VolumeTopology(unmet) => Reason::VolumeZone(mismatch(unmet, shape)),
             NodeFilterError::Driver(driver) => Reason::VolumeDriver(driver.to_string()),
             NodeFilterError::Feature(feature) => Reason::DeclaredFeature(feature.to_owned()),
             NodeFilterError::Custom(message) => Reason::Filter(message),
         })
     }
+}
+
+/// Every label and taint that surely keeps a class off a shape, where [`NodeVerdicts::reason`] gives only the first.
+pub(in crate::scheduler) fn obstacles(class: &Class<'_>, shape: &NodeShape<'_>) -> Vec<Reason> {
+    let rules = &class.spec.rules;
+    let possible_labels = || [&shape.attributes.labels].into_iter().chain(shape.other_labels());
+    let unmet = rules.musts().filter(|it| possible_labels().all(|labels| !it.matches(labels)));
+    let sure_taints = shape.forecast.as_ref().and_then(|forecast| forecast.fewest_taints.as_ref());
+    let untolerated = sure_taints.unwrap_or(&shape.attributes.taints).iter().filter(|taint| !rules.tolerates(taint));
+    let labels = unmet.map(|unmet| Reason::NodeSelector(mismatch(Some(unmet), shape)));
+    labels.chain(untolerated.map(|taint| Reason::Taint(taint.public()))).collect()
 }
 
 fn mismatch(unmet: Option<&Requirement>, shape: &NodeShape<'_>) -> LabelMismatch {
@@ -231,7 +238,7 @@ fn mismatch(unmet: Option<&Requirement>, shape: &NodeShape<'_>) -> LabelMismatch
         wanted: unmet.to_string(),
         values: if unmet.operator == Operator::In { unmet.values.iter().map(Sym::to_string).collect() } else { vec![] },
         found: found.map(|value| if *value == *UNKNOWN_VALUE { "?".to_owned() } else { value.to_string() }),
-        others: 0,
+        near_miss: None,
     }
 }
 

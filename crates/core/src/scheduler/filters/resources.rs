@@ -28,6 +28,13 @@ pub(in crate::scheduler) fn reason(
     Reason::shortage(&class.spec.requests, &free(target, assume, snapshot))
 }
 
+/// Every resource of which too little is free.
+pub(in crate::scheduler) fn obstacles(class: &Class<'_>, target: Target, snapshot: &Snapshot<'_>) -> Vec<Reason> {
+    let reason =
+        |(name, requested, free): (&str, _, _)| Reason::Resources { resource: name.to_owned(), requested, free };
+    class.spec.requests.shortages(&free(target, Assume::Best, snapshot)).map(reason).collect()
+}
+
 fn free<'a>(target: Target, assume: Assume, snapshot: &'a Snapshot<'_>) -> Cow<'a, Resources> {
     let shape = snapshot.shape(target.shape);
     let mut free = Cow::Borrowed(target.node.map_or(&shape.allocatable, |node| snapshot.node(node).free()));

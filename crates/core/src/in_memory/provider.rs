@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use crate::cluster::{Cluster, Kind, ObjectError};
-use crate::inventory::{Group, Instance, InstanceState, Inventory, LaunchFailure};
+use crate::inventory::{Group, Instance, InstanceState, Inventory, LaunchFailure, Zone};
 use crate::node_spec::{Amounts, NodeSpec};
 use crate::provider::{CloudProvider, ProviderError, ProviderErrorKind};
 use crate::quantity::format_amount;
@@ -16,7 +16,7 @@ use crate::step::{Cancel, ScaleUp, Termination};
 use crate::time::Time;
 use crate::well_known::{HOSTNAME, INSTANCE_TYPE, ZONE};
 
-const SCHEME: &str = "memory://";
+pub(super) const SCHEME: &str = "memory://";
 
 /// A [`CloudProvider`] whose groups launch at once, into their emptiest zone.
 ///
@@ -26,13 +26,13 @@ pub struct InMemoryProvider(Mutex<Cloud>);
 
 #[derive(Debug, Default)]
 struct Cloud {
-    fleets: BTreeMap<String, Fleet>,
+    groups: BTreeMap<String, LiveGroup>,
     now: Option<SystemTime>,
     launches: u64,
 }
 
 #[derive(Debug)]
-struct Fleet {
+struct LiveGroup {
     group: Group,
     truth: NodeSpec,
     supply: Option<u32>,
@@ -43,7 +43,7 @@ struct Fleet {
 impl Cloud {
     /// Launches or ends instances until the group has its desired size. The oldest ends first, busy or not.
     fn settle(&mut self, name: &str) {
-        let Some(Fleet { group, truth, supply, nodes }) = self.fleets.get_mut(name) else { return };
+        let Some(LiveGroup { group, truth, supply, nodes }) = self.groups.get_mut(name) else { return };
         let active = |group: &Group| {
             group.instances.iter().filter(|instance| instance.state == InstanceState::Active).count() as u32
         };
@@ -52,7 +52,7 @@ impl Cloud {
         }
         while active(group) < group.desired.min(supply.unwrap_or(u32::MAX)) {
             self.launches += 1;
-            let load = |zone: &&crate::Zone| {
+            let load = |zone: &&Zone| {
                 group.instances.iter().filter(|instance| instance.zone.as_ref() == Some(&zone.name)).count()
             };
             let mut instance = Instance::new(format!("i-{:08}", self.launches));
@@ -73,7 +73,8 @@ impl Cloud {
 }
 
 fn node_json(group: &Group, truth: &NodeSpec, instance: &Instance, now: Option<SystemTime>) -> String {
-    let (name, zone) = (format!("{}-{}", group.name, instance.id), instance.zone.as_deref().unwrap_or_default());
+    let name = format!("{}-{}", group.name, instance.id);
+    let zone = instance.zone.as_deref().unwrap_or_default();
     let mut labels: BTreeMap<&str, String> = truth
         .labels
         .iter()
@@ -117,15 +118,16 @@ impl InMemoryProvider {
     ///
     /// Its nodes are `true_node` with a hostname and a zone. In label values, `{zone}` and `{id}` are filled in.
     pub fn add_group(&self, group: Group, true_node: NodeSpec) {
-        let (mut cloud, name) = (self.cloud(), group.name.clone());
-        cloud.fleets.insert(name.clone(), Fleet { group, truth: true_node, supply: None, nodes: BTreeMap::new() });
+        let mut cloud = self.cloud();
+        let name = group.name.clone();
+        cloud.groups.insert(name.clone(), LiveGroup { group, truth: true_node, supply: None, nodes: BTreeMap::new() });
         cloud.settle(&name);
     }
 
     /// Changes a group, or the node that it will launch. A new fingerprint makes its instances outdated.
     /// Says whether there is such a group.
     pub fn edit_group(&self, name: &str, edit: impl FnOnce(&mut Group, &mut NodeSpec)) -> bool {
-        self.change(name, |Fleet { group, truth, .. }| {
+        self.change(name, |LiveGroup { group, truth, .. }| {
             let fingerprint = group.fingerprint.clone();
             edit(group, truth);
             group.instances.iter_mut().for_each(|instance| instance.outdated |= group.fingerprint != fingerprint);
@@ -136,8 +138,8 @@ impl InMemoryProvider {
 
     /// Makes a group's launches fail past so many instances. Says whether there is such a group.
     pub fn limit_supply(&self, name: &str, instances: Option<u32>) -> bool {
-        self.change(name, |fleet| {
-            fleet.supply = instances;
+        self.change(name, |live| {
+            live.supply = instances;
             Ok(())
         })
         .is_ok()
@@ -151,7 +153,7 @@ impl InMemoryProvider {
     /// The inventory, without `async`.
     pub fn list(&self) -> Inventory {
         let cloud = self.cloud();
-        let groups = cloud.fleets.values().map(|fleet| fleet.group.clone());
+        let groups = cloud.groups.values().map(|live| live.group.clone());
         Inventory {
             read_at: cloud.now,
             provider_id_pattern: Some(format!("^{SCHEME}.*[^/]$")),
@@ -161,14 +163,14 @@ impl InMemoryProvider {
 
     /// The Ready Node, as JSON, of each instance that it has launched and not ended.
     pub fn node_json(&self) -> Vec<String> {
-        self.cloud().fleets.values().flat_map(|fleet| fleet.nodes.values().cloned()).collect()
+        self.cloud().groups.values().flat_map(|live| live.nodes.values().cloned()).collect()
     }
 
     /// Adds the nodes of new instances to a cluster, and deletes those of ended ones.
     pub fn join(&self, cluster: &mut Cluster) -> Result<(), ObjectError> {
         let cloud = self.cloud();
         let live: BTreeMap<&str, &String> =
-            cloud.fleets.values().flat_map(|fleet| &fleet.nodes).map(|(id, json)| (id.as_str(), json)).collect();
+            cloud.groups.values().flat_map(|live| &live.nodes).map(|(id, json)| (id.as_str(), json)).collect();
         let own = cluster.nodes().filter_map(|node| {
             Some((node.name().to_owned(), node.provider_id().strip_prefix(SCHEME)?.rsplit('/').next()?.to_owned()))
         });
@@ -187,10 +189,10 @@ impl InMemoryProvider {
     fn change(
         &self,
         name: &str,
-        change: impl FnOnce(&mut Fleet) -> Result<(), &'static str>,
+        change: impl FnOnce(&mut LiveGroup) -> Result<(), &'static str>,
     ) -> Result<(), ProviderError> {
         let mut cloud = self.cloud();
-        let outcome = cloud.fleets.get_mut(name).ok_or("there is no such group").and_then(change);
+        let outcome = cloud.groups.get_mut(name).ok_or("there is no such group").and_then(change);
         cloud.settle(name);
         outcome.map_err(|cause| ProviderError::new(ProviderErrorKind::Refused, format!("group {name}: {cause}")))
     }
@@ -203,7 +205,7 @@ impl CloudProvider for InMemoryProvider {
     }
 
     async fn grow(&self, step: &ScaleUp) -> Result<(), ProviderError> {
-        self.change(&step.group, |Fleet { group, .. }| {
+        self.change(&step.group, |LiveGroup { group, .. }| {
             group.desired =
                 Some(step.to).filter(|to| *to <= group.max).ok_or("that is above its maximum size")?.max(group.desired);
             Ok(())
@@ -211,7 +213,7 @@ impl CloudProvider for InMemoryProvider {
     }
 
     async fn terminate(&self, step: &Termination) -> Result<(), ProviderError> {
-        self.change(&step.group, |Fleet { group, .. }| {
+        self.change(&step.group, |LiveGroup { group, .. }| {
             if let Some(position) = group.instances.iter().position(|instance| instance.id == step.instance) {
                 group.desired = group
                     .desired
@@ -225,7 +227,7 @@ impl CloudProvider for InMemoryProvider {
     }
 
     async fn cancel(&self, step: &Cancel) -> Result<(), ProviderError> {
-        self.change(&step.group, |Fleet { group, .. }| {
+        self.change(&step.group, |LiveGroup { group, .. }| {
             let is_safe = group.desired == step.from && group.instances.len() <= step.to as usize;
             group.desired = is_safe.then_some(step.to).ok_or("its size has changed")?;
             Ok(())
