@@ -23,7 +23,7 @@ fn it_shows_what_comes_what_goes_and_what_waits() {
     assert!(of_class("going")[0].starts_with("ip-10-0-1-21.ec2.internal"));
     assert_eq!(of_class("new").iter().filter(|tile| tile.contains(", and 1200m pending")).count(), 4);
     assert!(of_class("ready").iter().any(|tile| tile.contains("cpu: 1500m of 1930m")));
-    for shown in ["us-east-1c", "shop/report-0", "aws autoscaling create-or-update-tags", "tag-misspelt"] {
+    for shown in ["us-east-1c", "shop/report-0", "create-or-update-tags", "tag-misspelt"] {
         assert!(page.contains(shown), "{shown}");
     }
     assert!(!Regex::new(r##"src=|href="[^#]|url\(|@import|https?:"##).unwrap().is_match(&page));

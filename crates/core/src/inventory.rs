@@ -9,6 +9,7 @@ use crate::adjustment::Adjustment;
 use crate::conventions::Conventions;
 use crate::finding::Finding;
 use crate::node_spec::{Amounts, NodeSpec, Size, Source, Taint};
+use crate::options::Options;
 use crate::time;
 use crate::well_known;
 
@@ -308,25 +309,31 @@ impl LaunchFailure {
     }
 }
 
-/// A group's own settings. What is `None` comes from [`Options`](crate::Options).
+/// A group's own settings. What is `None` comes from [`Options`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Overrides {
-    /// Replaces [`Options::utilization_threshold`](crate::Options::utilization_threshold).
+    /// Replaces [`Options::utilization_threshold`](Options::utilization_threshold).
     pub utilization_threshold: Option<f64>,
-    /// Replaces [`Options::gpu_utilization_threshold`](crate::Options::gpu_utilization_threshold).
+    /// Replaces [`Options::gpu_utilization_threshold`](Options::gpu_utilization_threshold).
     pub gpu_utilization_threshold: Option<f64>,
-    /// Replaces [`Options::unneeded_time`](crate::Options::unneeded_time).
+    /// Replaces [`Options::unneeded_time`](Options::unneeded_time).
     pub unneeded_time: Option<Duration>,
-    /// Replaces [`Options::unready_time`](crate::Options::unready_time).
+    /// Replaces [`Options::unready_time`](Options::unready_time).
     pub unready_time: Option<Duration>,
-    /// Replaces [`Options::ignore_daemon_set_utilization`](crate::Options::ignore_daemon_set_utilization).
+    /// Replaces [`Options::ignore_daemon_set_utilization`](Options::ignore_daemon_set_utilization).
     pub ignore_daemon_set_utilization: Option<bool>,
-    /// Replaces [`Options::max_node_provision_time`](crate::Options::max_node_provision_time).
+    /// Replaces [`Options::max_node_provision_time`](Options::max_node_provision_time).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_node_provision_time: Option<Duration>,
-    /// Replaces [`Options::max_node_startup_time`](crate::Options::max_node_startup_time).
+    /// Replaces [`Options::max_node_startup_time`](Options::max_node_startup_time).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_node_startup_time: Option<Duration>,
+}
+
+impl Overrides {
+    pub(crate) fn provision_time(&self, options: &Options) -> Duration {
+        self.max_node_provision_time.unwrap_or(options.max_node_provision_time)
+    }
 }

@@ -10,7 +10,7 @@ use crate::cluster::intern::Sym;
 use crate::cluster::model::{CsiNode, Node};
 use crate::cluster::pods::{NodeUsage, PodId, PodSet};
 use crate::extensions::{DrainRule, Filter};
-use crate::inventory::{Instance, Inventory};
+use crate::inventory::{Instance, Inventory, Overrides};
 use crate::memory::launches::Read;
 use crate::options::Options;
 use crate::scheduler::NodeId;
@@ -70,12 +70,12 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
-    fn of(is_usable: bool, started: Option<Time>, options: &Options, now: Time) -> Self {
+    fn of(is_usable: bool, started: Option<Time>, own: &Overrides, options: &Options, now: Time) -> Self {
         let is_under = |age| started.is_some_and(|started| now < started + age);
         match is_usable {
-            true if is_under(options.max_node_provision_time) => Self::Arriving,
+            true if is_under(own.provision_time(options)) => Self::Arriving,
             true => Self::Settled,
-            false if is_under(options.startup_time()) => Self::Upcoming,
+            false if is_under(own.max_node_startup_time.unwrap_or(options.startup_time())) => Self::Upcoming,
             false => Self::Unready,
         }
     }
@@ -133,7 +133,7 @@ impl<'c> NodeState<'c> {
             os: label(os).unwrap_or_default(),
             gpu_type,
             managed: None,
-            phase: Phase::of(is_usable, node.created, options, now),
+            phase: Phase::of(is_usable, node.created, &Overrides::default(), options, now),
             started: node.created,
             has_stale_marks: false,
             is_usable,
@@ -143,9 +143,14 @@ impl<'c> NodeState<'c> {
     }
 
     /// Counts its age from this time on.
-    pub(crate) fn start_again(&mut self, at: Time, input: &PlanInput<'_>) {
+    pub(crate) fn start_again(&mut self, at: Time, own: &Overrides, input: &PlanInput<'_>) {
         self.started = self.started.max(Some(at));
-        self.phase = Phase::of(self.is_usable, self.started, input.options, input.now);
+        self.find_phase(own, input);
+    }
+
+    /// Goes by its group's own waiting times.
+    pub(crate) fn find_phase(&mut self, own: &Overrides, input: &PlanInput<'_>) {
+        self.phase = Phase::of(self.is_usable, self.started, own, input.options, input.now);
     }
 
     /// When it got the taint of a node that is being removed.

@@ -100,7 +100,7 @@ honoured! {
     "Failed launches and unready nodes" {
         /// How long a launch may take to register as a node.
         "max-node-provision-time" max_node_provision_time: Duration = DURATION("15m") => max_node_provision_time;
-        /// How long a registered node may take to turn ready. Without it, the provision time.
+        /// How long a registered node may take to turn ready. Without it, 15 minutes.
         "max-node-startup-time" max_node_startup_time: Option<Duration> = OPTIONAL_DURATION("") => max_node_startup_time;
         /// How long a group rests after its first failed launch. It doubles each time.
         "initial-node-group-backoff-duration" initial_node_group_backoff_duration: Duration = DURATION("5m")

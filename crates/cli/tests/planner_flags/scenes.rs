@@ -167,6 +167,7 @@ pub(crate) fn failed_once() -> World {
     let mut world = sized(0, 1);
     world.cloud.limit_supply("a", Some(0));
     world.order().unwrap();
+    world.wait(minutes(1));
     world
 }
 
@@ -179,6 +180,7 @@ pub(crate) fn failed_twice() -> World {
     });
     world.wait(minutes(59));
     assert_eq!(world.order().unwrap().scale_ups().len(), 1);
+    world.wait(minutes(1));
     world
 }
 

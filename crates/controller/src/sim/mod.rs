@@ -61,6 +61,7 @@ impl Sim {
             .delay_after_failure(seconds(10))
             .unremovable_recheck(seconds(15))
             .max_node_provision_time(seconds(40))
+            .max_node_startup_time(Some(seconds(40)))
             .initial_backoff(seconds(10))
             .max_backoff(seconds(20));
         let config = Config::default().leader_elect(false);

@@ -45,8 +45,7 @@ pub(super) fn reasons_to_keep(
         return found;
     }
 
-    // The pods of the nodes that a rolling update has yet to replace will need this one.
-    if group.spec.rolling_update && !node.is_outdated() {
+    if group.incoming.contains(node.name) {
         found.push(KeepReason::RollingUpdate);
     }
     if node.object.allocatable.cpu() <= 0 || node.object.allocatable.memory() <= 0 {

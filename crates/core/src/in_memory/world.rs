@@ -175,7 +175,7 @@ impl World {
             }
         }
         self.wait(MINUTE);
-        let placements = self.ask(Planner::plan)?;
+        let placements = self.plan()?;
         for placed in placements.pods().iter().filter(|pod| pod.outcome == Outcome::FitsExisting) {
             self.bind(&placed.pod, placed.node.as_deref());
         }

@@ -87,7 +87,8 @@ pub(super) fn run<'c>(
     input: &PlanInput<'_>,
     cleanup: &mut LaunchCleanup,
 ) {
-    let timed_out = group.memory.launches.outstanding.time_out(input.options.max_node_provision_time, input.now);
+    let timed_out =
+        group.memory.launches.outstanding.time_out(group.spec.overrides.provision_time(input.options), input.now);
     let judged = judge_instances(group, without_node, evidence, input);
     // An instance that we did not order, and that may have joined somewhere, is no sign of a broken group.
     let has_failed = |each: &&Judged<'_>| {
@@ -142,7 +143,7 @@ fn judge_instances<'c>(
             _ => false,
         };
         let is_old = record.is_written_off() || has_joined_perhaps || group.foreign.is_some();
-        let is_overdue = record.is_overdue(input.options.max_node_provision_time, input.now);
+        let is_overdue = record.is_overdue(group.spec.overrides.provision_time(input.options), input.now);
         Some(Judged { instance, missing_proof, is_old, is_overdue, is_ours, record: record.clone() })
     };
     without_node.iter().filter_map(judge).collect()

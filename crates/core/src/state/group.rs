@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use index_vec::{IndexVec, define_index_type};
 
 use super::attempts::Attempt;
+use super::rolls;
+use crate::cluster::intern::Sym;
 use crate::cluster::pods::PodId;
 use crate::finding::Finding;
 use crate::inventory::{Group, Instance};
@@ -62,6 +64,8 @@ pub(crate) struct GroupState<'c> {
     /// The pending pods that it has been grown for.
     pub(crate) attempts: HashMap<PodId, Attempt>,
     pub(crate) counts: NodeCounts,
+    /// Its nodes that a rolling update has brought.
+    pub(crate) incoming: HashSet<&'c Sym>,
     /// Empty if the size of its nodes is unknown.
     pub(crate) templates: IndexVec<ZoneId, Template>,
     /// Zones in which it has lately failed to launch.
@@ -95,6 +99,7 @@ impl<'c> GroupState<'c> {
             context: String::new(),
             attempts: HashMap::default(),
             counts: NodeCounts::default(),
+            incoming: HashSet::default(),
             templates: IndexVec::new(),
             failing_zones: BTreeSet::new(),
             priority: None,
@@ -179,6 +184,7 @@ impl<'c> GroupState<'c> {
     /// Counts its nodes and decides whether it may grow, once all else is known.
     pub(super) fn conclude(&mut self, nodes: &Nodes<'c>, input: &PlanInput<'_>) {
         self.node_ids.iter().for_each(|id| count_in(&nodes[*id], &mut self.counts));
+        self.incoming = rolls::incoming(self.spec, self.nodes(nodes));
         self.hold = self.find_hold(input);
         self.memory.listed_at = Some(input.now);
     }

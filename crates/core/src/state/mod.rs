@@ -9,6 +9,7 @@ mod matching;
 mod ownership;
 mod priorities;
 mod returns;
+mod rolls;
 mod slips;
 
 use std::collections::BTreeMap;
@@ -189,6 +190,7 @@ fn match_instances<'c>(nodes: &mut Nodes<'c>, groups: &mut Groups<'c>, input: &P
         let Some((group, instance)) = node.managed else { continue };
         let group = &mut groups[group];
         group.node_ids.push(id);
+        node.find_phase(&group.spec.overrides, input);
         if node.zone.is_empty() {
             node.zone = instance.zone.as_deref().unwrap_or_default();
         }

@@ -53,9 +53,9 @@ impl Returns {
             let Some(returned) = earlier[group].get(name).copied().or(is_returning.then_some(input.now)) else {
                 continue;
             };
+            node.start_again(returned, &groups[group].spec.overrides, input);
             let memory = &mut groups[group].memory;
             memory.returned.insert(name.to_owned(), returned);
-            node.start_again(returned, input);
             if node.marked_at().is_none_or(|marked| marked > returned) || memory.removals.contains_key(name) {
                 continue;
             }

@@ -106,7 +106,7 @@ fn forecast_gpus(shown: &[(u32, u32)]) -> i64 {
     let amounts = |gpus: u32| json!({ "cpu": "2", "memory": "8Gi", "pods": "110", GPU: gpus.to_string() });
     let nodes = shown.iter().zip(0..).map(|(&(capacity, allocatable), number)| {
         let status = json!({ "capacity": amounts(capacity), "allocatable": amounts(allocatable) });
-        node(&format!("n{number}")).aged(90_000 - number).status(status)
+        node(&format!("n{number}")).label("team", "ml").aged(90_000 - number).status(status)
     });
     template(&Scene::new([]).with(gpu, nodes)).gpus()
 }

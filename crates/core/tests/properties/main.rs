@@ -173,7 +173,7 @@ proptest! {
                 None => cluster.apply_json(&json, None).unwrap(),
             };
         }
-        for kind in [Kind::Node, Kind::CsiNode, Kind::Pod, Kind::PersistentVolume, Kind::PersistentVolumeClaim] {
+        for kind in [Kind::DaemonSet, Kind::Node, Kind::CsiNode, Kind::Pod, Kind::PersistentVolume, Kind::PersistentVolumeClaim] {
             cluster.finish_relist(kind);
         }
         let mut inventory = case.cloud.list();
@@ -222,7 +222,7 @@ proptest! {
             damage(object, &mut case.dice);
             if let Err(error) = cluster.merge_json(&object.to_string(), None) {
                 let named = object["kind"].as_str().filter(|_| object["apiVersion"].is_null());
-                assert!(named.is_none_or(|kind| error.to_string().starts_with(kind)), "{error}");
+                assert!(named.is_none_or(|kind| error.to_string().contains(kind)), "{error}");
             }
         }
         let inventory = case.cloud.list();

@@ -110,8 +110,8 @@ fn a_pod_beside_it_need_not_wait_for_the_scheduler() {
     added["metadata"]["creationTimestamp"] = json!("2099-01-01T00:00:00Z");
     for text in [format!("{saved}{added}"), format!("{added}{saved}")] {
         let pods = &replay(&read(text))["pods"];
-        assert_eq!([&pods[0]["pod"], &pods[0]["outcome"]], ["default/added", "scale-up"]);
-        assert_eq!([&pods[1]["pod"], &pods[1]["ignored"]], ["default/saved", "unmarked"]);
+        assert_eq!([&pods[0]["pod"], &pods[0]["outcome"]], ["shop/added", "scale-up"]);
+        assert_eq!([&pods[1]["pod"], &pods[1]["ignored"]], ["shop/saved", "unmarked"]);
     }
 }
 
