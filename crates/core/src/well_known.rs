@@ -93,6 +93,19 @@ pub(crate) fn is_native(resource: &str) -> bool {
     !resource.contains('/')
 }
 
+/// Whether a label is one of those by which Kubernetes says what and where a node is.
+pub(crate) fn is_kubernetes_label(key: &str) -> bool {
+    const DOMAINS: [&str; 5] = [
+        "kubernetes.io",
+        "beta.kubernetes.io",
+        "node.kubernetes.io",
+        "topology.kubernetes.io",
+        "failure-domain.beta.kubernetes.io",
+    ];
+    // Users set this one themselves, to `spot` or `normal`.
+    key != "node.kubernetes.io/lifecycle" && key.split_once('/').is_some_and(|(domain, _)| DOMAINS.contains(&domain))
+}
+
 #[cfg(test)]
 mod tests {
     use super::is_accelerator;
@@ -106,17 +119,4 @@ mod tests {
             assert!(!is_accelerator(name), "{name}");
         }
     }
-}
-
-/// Whether a label is one of those by which Kubernetes says what and where a node is.
-pub(crate) fn is_kubernetes_label(key: &str) -> bool {
-    const DOMAINS: [&str; 5] = [
-        "kubernetes.io",
-        "beta.kubernetes.io",
-        "node.kubernetes.io",
-        "topology.kubernetes.io",
-        "failure-domain.beta.kubernetes.io",
-    ];
-    // Users set this one themselves, to `spot` or `normal`.
-    key != "node.kubernetes.io/lifecycle" && key.split_once('/').is_some_and(|(domain, _)| DOMAINS.contains(&domain))
 }

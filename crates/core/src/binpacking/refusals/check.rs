@@ -31,6 +31,7 @@ impl<'s> GroupCheck<'_, 's> {
     }
 
     /// The zones in which a group's node may fit, whatever its limits. With none, the nearest refusal, if it has zones.
+    #[expect(clippy::result_large_err, reason = "a refusal is as common as a fit, and a box would allocate for each")]
     pub(crate) fn fitting_zones(&mut self, group: GroupId) -> Result<Vec<ZoneId>, Option<Reason>> {
         let zones: Vec<_> = self.shapes.of(group).indices().filter(|zone| self.may_fit(group, *zone)).collect();
         if !zones.is_empty() {
