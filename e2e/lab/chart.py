@@ -38,7 +38,9 @@ def install(cluster: ControlPlane, values: Object) -> Release:
     cluster.kubectl("apply", "--validate=strict", "-f", "-", stdin=rendered)
     (pod,) = (item["spec"]["template"]["spec"] for item in objects if item["kind"] == "Deployment")
     token = cluster.kubectl("create", "token", pod["serviceAccountName"], f"--namespace={NAMESPACE}")
-    stock = set(rights([role for path in (STOCK_RBAC, cluster_api.RBAC) for role in yaml.safe_load_all(path.read_text())]))
+    stock = set(
+        rights([role for path in (STOCK_RBAC, cluster_api.RBAC) for role in yaml.safe_load_all(path.read_text())])
+    )
     excess = [" ".join(right) for right in rights(objects) if not covered(right, stock)]
     return Release(pod["containers"][0]["args"], token.strip(), excess + sorted(iam_actions() - ALLOWED))
 

@@ -5,7 +5,6 @@ import socket
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
-
 # No name server knows this host, so only the proxy can reach it.
 PROXIED_HOST = "cluster.invalid"
 

@@ -87,13 +87,17 @@ class Controllers(threading.Thread):
         if described["kind"] == "MachinePool" and described["spec"].get("providerIDList", []) != ids:
             self._patch(described, {"spec": {"providerIDList": ids}})
 
-    def _sync_deployment(self, group: Group, deployment: Object, sets: list[Object], machines: list[Object]) -> list[Object]:
+    def _sync_deployment(
+        self, group: Group, deployment: Object, sets: list[Object], machines: list[Object]
+    ) -> list[Object]:
         """Rolls out with one extra Machine. Returns its sets, the current one last."""
         sets.sort(key=lambda each: int(each["metadata"]["annotations"][REVISION]))
         spec = deployment["spec"]
         if not sets or sets[-1]["spec"]["template"]["spec"] != spec["template"]["spec"]:
             new = blank("MachineSet", f"{group.name}-v{len(sets) + 1}", self.version) | {"spec": spec | {"replicas": 0}}
-            new["metadata"]["annotations"] = deployment["metadata"].get("annotations", {}) | {REVISION: str(len(sets) + 1)}
+            new["metadata"]["annotations"] = deployment["metadata"].get("annotations", {}) | {
+                REVISION: str(len(sets) + 1)
+            }
             new["metadata"]["ownerReferences"] = owned_by(deployment)
             sets.append(self.cluster.call("POST", self.path("MachineSet"), new))
         *older, current = sets
@@ -113,7 +117,10 @@ class Controllers(threading.Thread):
         for _ in range(len(machines), replicas):
             template = owner["spec"]["template"]
             machine = blank("Machine", f"{group.name}-{next(self._serials[group.name])}", self.version)
-            machine["metadata"] |= template["metadata"] | {"ownerReferences": owned_by(owner), "finalizers": [f"{CORE}/machine"]}
+            machine["metadata"] |= template["metadata"] | {
+                "ownerReferences": owned_by(owner),
+                "finalizers": [f"{CORE}/machine"],
+            }
             self.cluster.call("POST", self.path("Machine"), machine | {"spec": template["spec"]})
         machines.sort(key=lambda it: (not is_deleting(it), not is_marked(it), int(name_of(it).rsplit("-", 1)[1])))
         for victim in machines[: max(0, len(machines) - replicas)]:
@@ -150,12 +157,16 @@ class Controllers(threading.Thread):
     def _launch(self, group: Group, machine: Object) -> None:
         status: Object = {"phase": "Provisioning", "lastUpdated": datetime.fromtimestamp(time.time(), UTC).isoformat()}
         if len(group.instances) < group.spec.get("available", len(group.instances) + 1):
-            labels = {key: value for key, value in machine["metadata"]["labels"].items() if key.startswith(COPIED_LABELS)}
+            labels = {
+                key: value for key, value in machine["metadata"]["labels"].items() if key.startswith(COPIED_LABELS)
+            }
             joins = group.spec.get("joins", {})
             joins = {"providerID": "lab:///{id}/0", **joins, "labels": labels | joins.get("labels", {})}
             instance = self.fleet.launch(group, machine["spec"]["failureDomain"], joins)
             self._instances[name_of(machine)] = instance
-            self._patch(machine, {"spec": {"providerID": joins["providerID"].format(zone=instance.zone, id=instance.id)}})
+            self._patch(
+                machine, {"spec": {"providerID": joins["providerID"].format(zone=instance.zone, id=instance.id)}}
+            )
         elif self.version == "v1beta1":
             # In v1beta2, nothing tells a launch that has failed from one that is slow.
             status |= {"phase": "Failed", "failureReason": "InsufficientResources", "failureMessage": "no capacity"}

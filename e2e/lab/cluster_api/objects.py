@@ -48,7 +48,10 @@ def blank(kind: str, name: str, version: str) -> Object:
 
 def owned_by(owner: Object) -> list[Object]:
     meta = owner["metadata"]
-    return [{key: owner[key] for key in ("apiVersion", "kind")} | {"name": meta["name"], "uid": meta["uid"], "controller": True}]
+    return [
+        {key: owner[key] for key in ("apiVersion", "kind")}
+        | {"name": meta["name"], "uid": meta["uid"], "controller": True}
+    ]
 
 
 def kind_of(group: Group) -> str:
