@@ -5,7 +5,7 @@ clusterApi: v1beta2
 groups:
   - {name: copied, machineLabels: {node.cluster.x-k8s.io/team: ml}}
   - {name: seen, size: 1, templateStatus: false, joins: {labels: {app: storefront}}}
-  - {name: typo, annotations: {capacity.cluster_autoscaler.kubernetes.io/labels: app=reports}}
+  - {name: typo, annotations: {capacity.cluster-autoscaler.kubernetes.io/lables: app=reports}}
 steps:
   - expect: {status: {memory: storefront}, hold: 0}
   - restart: true
@@ -16,5 +16,5 @@ steps:
   - expect:
       sizes: {copied: 1, seen: 1, typo: 0}
       running: {train: 1, web: 1}
-      event: capacity.cluster_autoscaler.kubernetes.io/labels
+      event: capacity.cluster-autoscaler.kubernetes.io/lables
       launchesAtMost: 2
