@@ -9,7 +9,7 @@ use crate::options::Options;
 use crate::quantity::describe_amount;
 use crate::template::Template;
 use crate::well_known::{
-    BETA_INSTANCE_TYPE, BETA_REGION, BETA_ZONE, CPU, DISK, HOSTNAME, INSTANCE_TYPE, MEMORY, REGION, ZONE,
+    BETA_INSTANCE_TYPE, BETA_REGION, BETA_ZONE, CPU, DISK, HOSTNAME, INSTANCE_TYPE, MEMORY, PODS, REGION, ZONE,
 };
 
 /// What the Cluster Autoscaler leaves out on every cloud, and the instance type, for which sizes are compared instead.
@@ -220,11 +220,22 @@ impl<'t> Profile<'t> {
             }
         }
         let by_size = |(own, theirs): (&Self, &Self)| own.size_mismatch(theirs, options);
-        (self.types != other.types).then(|| sides.into_iter().find_map(by_size)).flatten().map(Mismatch::Resource)
+        // Two types that have no name may be of any sizes.
+        if self.types == other.types && !self.types.contains("") {
+            return None;
+        }
+        sides.into_iter().find_map(by_size).map(Mismatch::Resource)
+    }
+
+    /// Whether only the server's stated size is known, and nothing of what the kubelet keeps back.
+    fn is_stated_only(&self) -> bool {
+        let reserves_nothing = |[capacity, allocatable, _]: &[i64; 3]| capacity == allocatable;
+        !self.seen && self.resources.iter().all(|(_, amounts, _)| reserves_nothing(amounts))
     }
 
     fn size_mismatch(&self, other: &Self, options: &Options) -> Option<&'t str> {
         let within = |a: i64, b: i64, ratio: f64| a.abs_diff(b) as f64 <= ratio * a.max(b) as f64;
+        let by_capacity_alone = self.is_stated_only() != other.is_stated_only();
         let differs = |&&(name, [capacity, allocatable, free], shown): &&(&str, [i64; 3], bool)| {
             let Some(&(_, theirs, they_showed)) = other.resources.iter().find(|(their, ..)| *their == name) else {
                 return other.seen || !shown || crate::well_known::is_accelerator(name);
@@ -238,6 +249,9 @@ impl<'t> Profile<'t> {
                 DISK => true,
                 _ => capacity == theirs[0],
             };
+            if by_capacity_alone {
+                return !same_capacity && name != PODS;
+            }
             !(same_capacity
                 && within(allocatable, theirs[1], options.allocatable_difference_ratio)
                 && within(free, theirs[2], options.free_difference_ratio))

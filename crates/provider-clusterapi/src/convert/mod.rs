@@ -16,10 +16,14 @@ use crate::objects::{Machine, Scalable};
 use crate::options::Options;
 use crate::store::Store;
 
+/// Labels by which clouds say where a node is, with a value other than its zone's name.
+const PLACE_LABELS: [&str; 2] = ["topology.k8s.aws/zone-id", "csi.hetzner.cloud/location"];
+
 pub(crate) fn inventory(store: &Store, options: &Options) -> Inventory {
     let mut inventory = Inventory::default();
     inventory.conventions.accelerator_label = Some("cluster-api/accelerator".to_owned());
     inventory.conventions.status_taints = vec!["node.cluster.x-k8s.io/outdated-revision".to_owned()];
+    inventory.conventions.balancing_ignored_labels = PLACE_LABELS.map(str::to_owned).into();
     for object in store.discovered(options) {
         let mut annotations = Annotations::of(object, options);
         let mut found = std::mem::take(&mut annotations.findings);

@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime};
 
 use nodecast_clusterapi::{Documents, Options, annotations_for_cluster_autoscaler, fix_wording};
-use nodecast_core::{Change, Cluster, Finding, Inventory, Memory, Plan, Planner, Template, conformance};
+use nodecast_core::{Change, Cluster, Finding, Inventory, Memory, Plan, Planner, Template, conformance, difference};
 use serde_json::{Value, json};
 
 use crate::objects::{MARK, MAX, MIN, WEB, deployment, fail, group, machine, provider_id, set_of, template};
@@ -133,6 +133,31 @@ fn what_a_node_showed_is_kept_until_the_settings_change() {
     web["spec"]["template"]["spec"]["failureDomain"] = json!("nbg1");
     let node = forecast(&read(&[&web]), seen.memory());
     assert_eq!((node.allocatable()["cpu"].value, node.zone()), (8000, Some("nbg1")));
+}
+
+/// What keeps `web`, which has one node or none, from being balanced with an empty group of this size.
+fn difference_from_web(replicas: u32, cpu: &str, memory: &str) -> Option<String> {
+    let mut web = sized(replicas);
+    declare(&mut web, "labels", "topology.k8s.aws/zone-id=use1-az1");
+    let mut twin = deployment("twin", 0);
+    declare(&mut twin, "labels", "topology.k8s.aws/zone-id=use1-az2");
+    declare(&mut twin, "cpu", cpu);
+    declare(&mut twin, "memory", memory);
+    let (inventory, cluster) = match replicas {
+        0 => (read(&[&web, &twin]), Cluster::new()),
+        _ => (read(&[&web, &twin, &machine(&set_of(&web, 1), "m1")]), cluster_with_node(&provider_id("m1"), "a")),
+    };
+    let templates = Planner::default().templates(&cluster, &inventory, &Memory::default(), at(0));
+    difference(&templates[0], &templates[1], &Default::default()).map(|found| found.field.to_string())
+}
+
+#[test]
+fn groups_are_similar_by_their_stated_sizes_whether_they_have_nodes_or_not() {
+    for replicas in [0, 1] {
+        assert_eq!(difference_from_web(replicas, "4", "16Gi"), None);
+        assert_eq!(difference_from_web(replicas, "8", "16Gi").as_deref(), Some("resource cpu"));
+        assert_eq!(difference_from_web(replicas, "4", "32Gi").as_deref(), Some("resource memory"));
+    }
 }
 
 #[test]
