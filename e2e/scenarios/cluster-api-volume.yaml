@@ -9,7 +9,7 @@ groups:
   - {name: db-c, zones: [c]}
 steps:
   - pods: {name: db, replicas: 2, cpu: 1500m, volumeIn: [b, b]}
-  - await: {unschedulable: 2, hold: 0}
+  - await: {unschedulable: 2, hold: 20}  # the claims are bound meanwhile, so that both plans see the same
   - command: {args: [plan, -o, json], saveAs: live, prints: '"group": "MachineDeployment/fleet/db-b"'}
   - command: {args: [snapshot, --out, $WORK/saved]}
   - command: {args: [plan, -f, $WORK/saved, -o, json, --cloud-provider=clusterapi], live: false, samePlanAs: live}

@@ -191,12 +191,30 @@ fn an_image_tells_the_system_and_the_default_disk() {
         aws.add_group("web", 0);
         aws.account().images.push(json!({
             "ImageId": "ami-1", "Name": "Windows_Server-2022-English-Core-2025.01.01", "Platform": "windows",
-            "RootDeviceName": "/dev/sda1",
+            "RootDeviceName": "/dev/sda1", "RootDeviceType": "ebs",
             "blockDeviceMapping": [{"DeviceName": "/dev/sda1", "Ebs": {"VolumeSize": 70}}],
         }));
         let group = first(&aws.provider().await).await;
         assert_eq!(group.evidence[0].labels["node.kubernetes.io/windows-build"], "10.0.20348");
         assert_eq!(group.machines[0].capacity["ephemeral-storage"], 70 << 30);
+    });
+}
+
+#[test]
+fn an_image_that_boots_from_ebs_says_which_of_its_volumes_is_the_root() {
+    isolate(async |aws| {
+        aws.add_group("web", 0);
+        for (root_type, root_gib) in [("ebs", 8), ("instance-store", 200)] {
+            aws.account().images = vec![json!({
+                "ImageId": "ami-1", "RootDeviceName": "/dev/sda1", "RootDeviceType": root_type,
+                "blockDeviceMapping": [
+                    {"DeviceName": "/dev/sda1", "Ebs": {"VolumeSize": 8}},
+                    {"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": 200}},
+                ],
+            })];
+            let bytes = first(&aws.provider().await).await.machines[0].capacity["ephemeral-storage"];
+            assert_eq!(bytes >> 30, root_gib - 1, "{root_type}");
+        }
     });
 }
 

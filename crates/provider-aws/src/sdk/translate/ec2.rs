@@ -38,12 +38,14 @@ fn launch_data(data: &sdk::ResponseLaunchTemplateData) -> LaunchData {
 }
 
 pub(in crate::sdk) fn image(image: &sdk::Image) -> (String, Image) {
+    // The root device names a volume only in an image that boots from EBS.
+    let boots_from_ebs = image.root_device_type() == Some(&sdk::DeviceType::Ebs);
     let record = Image {
         name: text(image.name()),
         architecture: text(image.architecture()),
         // The API's model spells it "Windows", and its replies "windows".
         windows: text(image.platform()).eq_ignore_ascii_case("windows"),
-        root_device: text(image.root_device_name()),
+        root_device: text(image.root_device_name().filter(|_| boots_from_ebs)),
         mappings: mappings!(image),
     };
     (text(image.image_id()), record)
