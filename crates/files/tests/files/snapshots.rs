@@ -11,8 +11,9 @@ use tempfile::TempDir;
 
 use crate::sample::*;
 
-/// Written by the first release. It must never change: add a fixture for each new format.
+// Each was written by the release that brought its format in. They must never change: add one for each new format.
 const FORMAT_1: &str = include_str!("../fixtures/snapshot-format-1.json");
+const FORMAT_2: &str = include_str!("../fixtures/snapshot-format-2.json");
 
 fn snapshot() -> Snapshot {
     let options = Options::default().seed(u64::MAX).max_nodes_total(2);
@@ -73,9 +74,12 @@ fn one_that_is_not_finished_leaves_no_file() {
 }
 
 #[test]
-fn the_first_format_still_opens() {
-    let sorted: Value = serde_json::from_str(FORMAT_1).unwrap();
-    for text in [FORMAT_1.to_owned(), sorted.to_string(), yaml(&sorted)] {
+fn every_format_still_opens() {
+    let spellings = |saved: &str| {
+        let sorted: Value = serde_json::from_str(saved).unwrap();
+        [saved.to_owned(), sorted.to_string(), yaml(&sorted)]
+    };
+    for text in [FORMAT_1, FORMAT_2].into_iter().flat_map(spellings) {
         let input = read(text);
         let snapshot = input.snapshot.as_ref().unwrap();
         assert_eq!(snapshot.memory.summary(snapshot.now)[0].remembered[0].node.labels["pool"], "web");
