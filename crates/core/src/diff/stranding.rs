@@ -71,7 +71,7 @@ impl Verdicts {
     }
 }
 
-struct Judge<'a> {
+struct Comparison<'a> {
     before: &'a Side<'a>,
     after: &'a Side<'a>,
     workloads: Workloads,
@@ -88,15 +88,16 @@ pub(super) fn judge(
     now: SystemTime,
 ) -> Stranding {
     let had_gaps = touched.iter().any(|group| old_gaps.is_unsure_of(group));
-    let judge = Judge { before, after, workloads: Workloads::new(before.cluster, after.cluster), now, had_gaps };
+    let comparison =
+        Comparison { before, after, workloads: Workloads::new(before.cluster, after.cluster), now, had_gaps };
     // What is unknown in the same way on both sides is not the change's doing.
     let (lasting_gaps, added_gaps) = new_gaps.shared_and_own(old_gaps);
     let old_groups = Gaps::at_best(before);
     let new_groups = Gaps::at_best(after);
-    let (lost, never_had) = judge.losses(&old_groups, &new_groups);
+    let (lost, never_had) = comparison.losses(&old_groups, &new_groups);
 
-    let mut stranding = Stranding { has_pods: judge.workloads.after.count(Kind::Pod) > 0, ..Stranding::default() };
-    let mut former = judge.groups_for(before, &judge.workloads.before, &old_groups, lost.keys());
+    let mut stranding = Stranding { has_pods: comparison.workloads.after.count(Kind::Pod) > 0, ..Stranding::default() };
+    let mut former = comparison.groups_for(before, &comparison.workloads.before, &old_groups, lost.keys());
     let mut unchecked = BTreeMap::new();
     for (pod, refusals) in &lost {
         let unsure = added_gaps.unsure_refusers(refusals);
@@ -120,9 +121,9 @@ pub(super) fn judge(
         }
     }
     if new_groups.groups.iter().any(|group| new_gaps.is_unsure_of(&group.name)) {
-        let (at_risk, _) = judge.losses(&lasting_gaps.at_worst(&old_groups), &new_gaps.at_worst(&new_groups));
+        let (at_risk, _) = comparison.losses(&lasting_gaps.at_worst(&old_groups), &new_gaps.at_worst(&new_groups));
         let at_risk = at_risk.keys().filter(|pod| !lost.contains_key(*pod));
-        for (pod, mut groups) in judge.groups_for(after, &judge.workloads.after, &new_groups, at_risk) {
+        for (pod, mut groups) in comparison.groups_for(after, &comparison.workloads.after, &new_groups, at_risk) {
             groups.retain(|group| new_gaps.is_unsure_of(group));
             if !groups.is_empty() {
                 unchecked.insert(pod, groups);
@@ -133,7 +134,7 @@ pub(super) fn judge(
     stranding
 }
 
-impl Judge<'_> {
+impl Comparison<'_> {
     /// The pods that are stranded, and those that have no group on either side, with the refusals from before.
     fn losses(&self, old_groups: &Inventory, new_groups: &Inventory) -> (Refused, Refused) {
         let Workloads { before, after, changed } = &self.workloads;
