@@ -14,6 +14,6 @@ steps:
   - command: {args: [snapshot, --out, $WORK/saved]}
   - command: {args: [plan, -f, $WORK/saved, -o, json, --cloud-provider=clusterapi], live: false, samePlanAs: live}
   - command: {args: [template, MachineDeployment/fleet/db-b], prints: topology.ebs.csi.aws.com/zone.*us-east-1b}
-  - command: {args: [explain, default/db-0], prints: MachineDeployment/fleet/db-b}
+  - command: {args: [explain, default/db-0], prints: gets one from db-b}
   - command: {args: [lint], prints: Nothing is wrong in 3 groups}
   - expect: {sizes: {db-b: 2}, total: 2, running: {db: 2}, launchesAtMost: 2}
