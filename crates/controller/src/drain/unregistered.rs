@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::reporter::RemovalReporter;
 use super::terminate::LOOK_LIFETIME;
-use crate::api::{Api, Query};
+use crate::api::{Api, ApiError, Query};
 use crate::orders::Orders;
 use crate::status::StatusReader;
 use crate::store::{Groups, Node, Store};
@@ -79,16 +79,13 @@ impl<'a> UnregisteredRemover<'a> {
                 Err(error) => self.reporter.unregistered_not_removed(step, &error),
             }
         }
-        let all_nodes = Query::all(Kind::Node);
-        let listed = match futures::try_join!(self.api.list_as::<ListedNode>(&all_nodes), self.status.read()) {
-            Ok((listed, _)) => listed,
+        let (listed, deadline) = match self.last_look().await {
+            Ok(look) => look,
             Err(error) => {
                 self.reporter.call_failed("tell which instances have joined", &error);
                 return;
             }
         };
-        // A large cluster takes seconds to list. The watch covers that time, and a new node takes longer to get a pod.
-        let deadline = Instant::now() + LOOK_LIFETIME;
         for step in prepared {
             let guard = self.orders.lock(&step.group).await;
             if self.store.is_paused() || self.may_have_joined(&step.instance, &listed, ruled_out) {
@@ -100,6 +97,17 @@ impl<'a> UnregisteredRemover<'a> {
                 Err(error) => self.reporter.unregistered_not_removed(step, &error),
             }
         }
+    }
+
+    /// Lists the nodes, and then reads the pause. Returns the nodes, and until when both may be relied on.
+    async fn last_look(&self) -> Result<(Vec<ListedNode>, Instant), ApiError> {
+        let list_began = Instant::now();
+        let listed = self.api.list_as(&Query::all(Kind::Node)).await?;
+        let pause_read = Instant::now();
+        self.status.read().await?;
+        // A large cluster takes seconds to list. The watch covers that time, as far as it has shown that it is alive.
+        let nodes_known = self.store.watch_heard_at(Kind::Node).map_or(list_began, |heard| heard.max(list_began));
+        Ok((listed, nodes_known.min(pause_read) + LOOK_LIFETIME))
     }
 
     fn may_have_joined(&self, instance: &str, listed: &[ListedNode], ruled_out: &RuledOutNodes) -> bool {

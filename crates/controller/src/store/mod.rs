@@ -197,6 +197,15 @@ impl Store {
         self.state.lock().watches.set_version(kind, resource_version);
     }
 
+    pub(crate) fn note_watch_heard(&self, kind: Kind) {
+        self.state.lock().watches.note_heard(kind);
+    }
+
+    /// When the watch of this kind last sent a line.
+    pub(crate) fn watch_heard_at(&self, kind: Kind) -> Option<Instant> {
+        self.state.lock().watches.heard_at(kind)
+    }
+
     /// Whether the watch of this kind has delivered this resource version, or a later one.
     pub(crate) fn has_seen(&self, kind: Kind, resource_version: &str) -> bool {
         self.state.lock().watches.has_seen(kind, resource_version)

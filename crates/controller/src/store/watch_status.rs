@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nodecast_core::Kind;
+use tokio::time::Instant;
 
 #[derive(Default)]
 pub(super) struct WatchStatus {
@@ -10,6 +11,8 @@ pub(super) struct WatchStatus {
     current: BTreeSet<Kind>,
     /// The resource version that each kind last delivered.
     versions: BTreeMap<Kind, u64>,
+    /// When each watch last sent a line, which shows that it had not stalled.
+    heard_at: BTreeMap<Kind, Instant>,
 }
 
 impl WatchStatus {
@@ -25,6 +28,14 @@ impl WatchStatus {
 
     pub(super) fn set_version(&mut self, kind: Kind, resource_version: &str) {
         self.versions.insert(kind, number(resource_version));
+    }
+
+    pub(super) fn note_heard(&mut self, kind: Kind) {
+        self.heard_at.insert(kind, Instant::now());
+    }
+
+    pub(super) fn heard_at(&self, kind: Kind) -> Option<Instant> {
+        self.heard_at.get(&kind).copied()
     }
 
     pub(super) fn has_seen(&self, kind: Kind, resource_version: &str) -> bool {

@@ -162,6 +162,7 @@ impl<'a> Watcher<'a> {
     fn handle(&self, kind: Kind, line: &str) -> Result<String, ApiError> {
         let event = WatchEvent::parse(line)?;
         self.store.set_version(kind, event.resource_version());
+        self.store.note_watch_heard(kind);
         match event.change() {
             Change::Added | Change::Modified => {
                 let is_newly_pending = self.apply(kind, event.json()) == Some(Applied::Unschedulable);

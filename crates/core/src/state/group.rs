@@ -184,7 +184,7 @@ impl<'c> GroupState<'c> {
     /// Counts its nodes and decides whether it may grow, once all else is known.
     pub(super) fn conclude(&mut self, nodes: &Nodes<'c>, input: &PlanInput<'_>) {
         self.node_ids.iter().for_each(|id| count_in(&nodes[*id], &mut self.counts));
-        self.incoming = rolls::incoming(self.spec, self.nodes(nodes));
+        self.incoming = rolls::incoming(self.spec, self.nodes(nodes), input);
         self.hold = self.find_hold(input);
         self.memory.listed_at = Some(input.now);
     }

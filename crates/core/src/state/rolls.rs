@@ -7,11 +7,15 @@ use itertools::Itertools;
 
 use crate::cluster::intern::Sym;
 use crate::inventory::Group;
-use crate::nodes::NodeState;
+use crate::nodes::{NodeState, PlanInput};
+
+/// For how many provision times a node is spared for a roll by hand: an hour, by default.
+const PROVISION_TIMES_SPARED: u32 = 4;
 
 pub(super) fn incoming<'a, 'c: 'a>(
     group: &Group,
     nodes: impl Iterator<Item = &'a NodeState<'c>> + Clone,
+    input: &PlanInput<'_>,
 ) -> HashSet<&'c Sym> {
     let current = nodes.clone().filter(|node| !node.is_outdated());
     if group.rolling_update {
@@ -21,12 +25,14 @@ pub(super) fn incoming<'a, 'c: 'a>(
         return nodes.filter(|node| !node.is_outdated() || is_ahead(node)).map(|node| node.name).collect();
     }
 
-    // A roll by hand shows only in its cordons. A cordon may also be forgotten, so each spares just one node.
+    // A roll by hand shows only in its cordons. A cordon may also be forgotten, so each spares one node, for a while.
     let awaits_drain = |node: &&NodeState<'_>| {
         node.is_outdated() && node.object.attributes.cordoned && node.deletion.is_none() && node.has_workloads()
     };
+    let spared_for = group.overrides.provision_time(input.options).saturating_mul(PROVISION_TIMES_SPARED);
+    let fresh = current.filter(|node| node.started.is_none_or(|started| input.now <= started + spared_for));
     match nodes.filter(awaits_drain).count() {
         0 => HashSet::default(),
-        cordoned => current.sorted_by_key(|node| Reverse(node.birth())).take(cordoned).map(|node| node.name).collect(),
+        cordoned => fresh.sorted_by_key(|node| Reverse(node.birth())).take(cordoned).map(|node| node.name).collect(),
     }
 }

@@ -188,3 +188,21 @@ fn fresh_nodes_of_a_rolling_update_are_spared() {
     let nodes = world.node_names();
     assert_eq!((blockers(&world, &nodes[0]), blockers(&world, &nodes[1])), (vec![], vec!["rolling-update"]));
 }
+
+#[test]
+fn a_forgotten_cordon_spares_a_fresh_node_for_an_hour_only() {
+    let mut world = world_of([(group("web", 1), node())]);
+    let old = world.node_names().remove(0);
+    world.apply(pod("app", "200m", json!({ "nodeName": old })));
+    world.edit_node(&old, |node| node["spec"]["unschedulable"] = true.into());
+    world.cloud.edit_group("web", |group, _| {
+        group.fingerprint = "second".to_owned();
+        group.desired = 2;
+    });
+    world.wait(MINUTE);
+    let fresh = world.node_names().remove(1);
+    world.wait(50 * MINUTE);
+    assert_eq!(blockers(&world, &fresh), ["rolling-update"]);
+    world.wait(20 * MINUTE);
+    assert_eq!(blockers(&world, &fresh), [""; 0]);
+}

@@ -129,6 +129,19 @@ async fn an_instance_whose_node_a_stalled_watch_hides_is_not_ended() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_instance_that_joins_while_the_list_of_nodes_is_on_its_way_is_not_ended() {
+    let mut sim = Sim::with_nodes(0).started();
+    sim.run(1).await;
+    sim.world().groups[0].boot = Some(50);
+    sim.world().stall(Kind::Node, 80);
+    sim.once(Call::List(Kind::Node), Mishap::SlowReply);
+    let big = sim.add_big_pods(1);
+    sim.run(120).await;
+    assert!(sim.world().faults.once.is_empty(), "the nodes were never listed");
+    assert_eq!((sim.events("DeleteUnregistered").len(), sim.world().running(big)), (0, 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn it_carries_on_after_the_api_server_restarts() {
     let mut sim = Sim::with_nodes(0).started();
     let first = sim.add_big_pods(1);
