@@ -21,6 +21,17 @@ fn a_failed_launch_is_taken_back_and_the_next_group_is_tried() {
 }
 
 #[test]
+fn a_group_with_two_zones_gets_time_to_try_the_second() {
+    let mut world = world_of([(group("web", 0).in_zone("east").in_zone("west"), node())]);
+    world.cloud.limit_supply("web", Some(0));
+    world.want(1, json!({}));
+    assert_eq!(world.grown(), "web+1");
+    assert!(world.order().unwrap().cancels().is_empty());
+    world.wait(2 * MINUTE);
+    assert_eq!(world.order().unwrap().cancels()[0].to, 0);
+}
+
+#[test]
 fn an_unfilled_order_stands_where_a_busy_node_could_be_chosen() {
     let mut world = world_of([(group("web", 1), node())]);
     world.cloud.limit_supply("web", Some(1));
