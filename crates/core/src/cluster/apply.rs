@@ -20,10 +20,12 @@ impl Cluster {
     /// An object of a kind that planning does not read is skipped. A list or a watch event is an error.
     pub fn apply_json(&mut self, json: &str, kind: Option<Kind>) -> Result<Applied, ObjectError> {
         let applied = self.admit(json, kind, false)?;
-        match wire::wrapper(json).filter(|_| applied == Applied::Skipped) {
-            Some(cause) => Err(ObjectError::of_unknown_kind(cause.to_owned())),
-            None => Ok(applied),
+        if applied == Applied::Skipped
+            && let Some(cause) = wire::wrapper(json)
+        {
+            return Err(ObjectError::of_unknown_kind(cause.to_owned()));
         }
+        Ok(applied)
     }
 
     /// Like [`apply_json`](Self::apply_json), for files: of two copies of an object the newer wins, whichever
