@@ -34,7 +34,7 @@ impl<T> UndoLog<T> {
     }
 
     /// Ends the latest fork, and gives its entries, newest first.
-    pub(crate) fn revert(&mut self) -> impl Iterator<Item = T> + use<T> {
+    pub(crate) fn revert(&mut self) -> impl ExactSizeIterator<Item = T> + use<T> {
         let start = self.forks.pop().unwrap_or_default();
         self.entries.split_off(start).into_iter().rev()
     }

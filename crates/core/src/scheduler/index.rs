@@ -153,6 +153,12 @@ impl LabelIndex {
         }
     }
 
+    pub(super) fn forget_trees(&mut self) {
+        for key in &self.listed {
+            self.keys[*key].lists.iter_mut().for_each(|list| list.tree = None);
+        }
+    }
+
     pub(super) fn list(&self, key: KeyId, value: Option<&Sym>) -> ListId {
         ListId { key, value: value.map_or(Some(UNKNOWN), |value| self.keys[key].values.get(value).copied()) }
     }

@@ -214,7 +214,12 @@ impl<'c> Scheduler<'c> {
 
     /// Takes back the changes of the latest fork.
     pub(crate) fn revert(&mut self) {
-        for undo in self.log.revert() {
+        let changes = self.log.revert();
+        // After this many changes, building the trees again costs less than keeping them up.
+        if changes.len() > self.snapshot.nodes().len() {
+            self.snapshot.forget_capacity_trees();
+        }
+        for undo in changes {
             match undo {
                 Undo::RemoveLastNode => self.remove_last_node(),
                 Undo::MoveBack(pod, place) => _ = self.move_to(pod, place),

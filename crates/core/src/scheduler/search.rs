@@ -182,6 +182,27 @@ mod tests {
     }
 
     #[test]
+    fn room_that_a_revert_frees_is_found_again_after_few_changes_or_many() {
+        for placed in [2, 4] {
+            let pods = (0..4).map(|number| pod(&number.to_string()).cpu("1"));
+            let cluster = cluster([node("a"), node("b")].into_iter().chain(pods));
+            let mut scheduler = scheduler_of(&cluster);
+            let pods = cluster.pods.by_name(cluster.pods.unbound.iter().copied());
+            let class = scheduler.class_of(pods[0]);
+            let mut search = Search::new(&mut scheduler, &class);
+            scheduler.fork();
+            for &pod in &pods[..placed] {
+                let node = search.next(&mut scheduler, &class, pod).unwrap();
+                scheduler.place(&class, pod, node);
+            }
+            scheduler.revert();
+
+            let found = Search::new(&mut scheduler, &class).next(&mut scheduler, &class, pods[0]);
+            assert_eq!(found, Some(NodeId::new(0)), "after {placed} pods");
+        }
+    }
+
+    #[test]
     fn a_node_that_a_spread_refused_is_asked_again_once_the_others_have_caught_up() {
         let nodes = vec![node("a").label("zone", "a"), node("b").label("zone", "a"), node("c").label("zone", "b")];
         assert_eq!(placements(nodes, 6, |name| pod(name).cpu("1").spreading("zone", json!({}))), "02021-");

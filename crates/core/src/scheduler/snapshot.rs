@@ -250,6 +250,10 @@ impl<'c> Snapshot<'c> {
         std::mem::replace(&mut self.order, order)
     }
 
+    pub(super) fn forget_capacity_trees(&mut self) {
+        self.index.forget_trees();
+    }
+
     pub(super) fn index(&self) -> &LabelIndex {
         &self.index
     }
