@@ -69,8 +69,11 @@ impl<'c> Fit<'c> {
     fn judge(&mut self, pod: &str, target: Target) -> Result<Option<Reason>, NotFound> {
         let id = find_pod(self.scheduler.snapshot().cluster(), pod)?;
         let class = self.scheduler.class_of(id);
-        self.scheduler.fork();
+        if self.scheduler.snapshot().node_of(id).is_none() {
+            return Ok(self.nominees.refusal(&mut self.scheduler, &class, id, target));
+        }
         // A pod that is running must not be in its own way.
+        self.scheduler.fork();
         self.scheduler.move_pod(id, None);
         let refusal = self.nominees.refusal(&mut self.scheduler, &class, id, target);
         self.scheduler.revert();

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 
 use foldhash::HashMap;
-use itertools::Itertools;
 
 use crate::cluster::Cluster;
 use crate::cluster::intern::Sym;
@@ -60,8 +59,15 @@ impl<'c> AttachedVolumes<'c> {
 }
 
 fn attachments<'c>(pods: impl IntoIterator<Item = &'c Pod>, claims: &Claims<'c>) -> Vec<Attachment> {
-    let of_pod = |pod: &'c Pod| pod.mounts.iter().filter_map(move |mount| claims.attachment(pod, mount));
-    pods.into_iter().flat_map(of_pod).unique().collect()
+    let mut distinct = Vec::new();
+    for pod in pods {
+        for attachment in pod.mounts.iter().filter_map(|mount| claims.attachment(pod, mount)) {
+            if !distinct.contains(&attachment) {
+                distinct.push(attachment);
+            }
+        }
+    }
+    distinct
 }
 
 fn by_node(cluster: &Cluster) -> HashMap<&Sym, Vec<Attachment>> {
